@@ -1,0 +1,217 @@
+"""The state of a walk through a list, and its first request.
+
+It is plain JSON of a fixed size, replaced rather than changed, so that a checkpoint of it can be resumed anywhere.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal, TypedDict
+
+from langchain_composio_skills.paging.detection import big_page, detect, first_number, hints_at_paging, size_parameter
+from langchain_composio_skills.paging.parameters import Parameter, parameters
+from langchain_composio_skills.paging.paths import read, squash, whole_number, write
+from langchain_composio_skills.paging.spec import Paging, Place, Style, to_path
+
+FALLBACK_SIZES = (100, 50, 20)
+
+
+class Plan(TypedDict):
+    """What the schema and the user say about the tool; fixed for the whole walk."""
+
+    style: Style
+    param: list[str] | None
+    param_type: Literal["string", "number"] | None
+    takes_url: bool
+    token_names: list[str]
+    """Reply fields that the description of `param` mentions."""
+    size_param: list[str] | None
+    size_is_text: bool
+    default_size: int | None
+    least_size: int
+    size_choices: list[int]
+    may_hide_more: bool
+    """The tool has a limit, or arguments that hint at paging."""
+    items_path: list[str] | None
+    next_path: list[str] | None
+    has_more_path: list[str] | None
+    total_path: list[str] | None
+
+
+class Progress(TypedDict):
+    arguments: dict[str, Any]
+    """What to send next."""
+    pages: int
+    count: int
+    done: bool
+    complete: bool
+    stop_reason: str | None
+    """A key of `STOP_REASONS`; None while not done, and when complete."""
+    plan: Plan
+    fetch: Literal["all"] | int | None
+    size: int | None
+    """The page size in force, where it is known."""
+    fallbacks: list[int | None]
+    """Sizes to try if the first request is refused; None is the app's default."""
+    position: int
+    """The page number or offset that `arguments` asks for."""
+    from_zero: bool
+    """Pages are counted from 0, until page 1 turns out to be the same page."""
+    items_path: list[str] | None
+    next_path: list[str] | None
+    """Where earlier pages named their successor."""
+    total: int | None
+    widest: int
+    idle: int
+    """Pages in a row that brought nothing new."""
+    marks: list[int]
+    """Checksums of the first page, the latest page and its last item."""
+    doubt: str | None
+    """Why the list will not be complete even if its end is reached."""
+
+
+def begin(
+    schema: Any, arguments: Mapping[str, Any], fetch: Literal["all"] | int | None, stated: Paging | None = None
+) -> Progress:
+    """The first request for `fetch` items: "all", a number, or None for one request with the arguments as they are."""
+    if fetch not in (None, "all") and (type(fetch) is not int or fetch < 1):
+        raise ValueError(f"fetch must be 'all', a whole number from 1, or None for one page, not {fetch!r}.")
+    found = parameters(schema)
+    paging = stated or detect(schema) or Paging(style="none")
+    selector = _parameter(found, paging.param)
+    sizer = _parameter(found, paging.size_param) or size_parameter(found)
+    plan = _plan(paging, selector, sizer, hinted=not stated and hints_at_paging(found))
+    own_size = whole_number(read(arguments, plan["size_param"]))
+    progress = Progress(
+        arguments=dict(arguments),
+        pages=0,
+        count=0,
+        done=False,
+        complete=False,
+        stop_reason=None,
+        plan=plan,
+        fetch=fetch,
+        size=own_size or plan["default_size"],
+        fallbacks=[],
+        position=0,
+        from_zero=False,
+        items_path=plan["items_path"],
+        next_path=plan["next_path"],
+        total=None,
+        widest=0,
+        idle=0,
+        marks=[],
+        doubt=None,
+    )
+    if selector:
+        progress = _start(progress, selector, paging)
+    # Page 3 means other items at another size.
+    size_is_fixed = paging.style == "page" and progress["doubt"]
+    if fetch is None or sizer is None or size_is_fixed:
+        return progress
+    size = paging.page_size if stated and paging.page_size else max(big_page(sizer), own_size or 0)
+    progress = with_size(progress, size if fetch == "all" else min(size, fetch))
+    return _with_fallbacks(progress, own_size, sizer.required)
+
+
+def smaller(progress: Progress) -> Progress | None:
+    """A humbler first request, for when the app refuses the one that `begin` chose; None if there is none left."""
+    if progress["pages"] or progress["fetch"] is None:
+        return None
+    if progress["fallbacks"]:
+        size, *rest = progress["fallbacks"]
+        return {**with_size(progress, size), "fallbacks": rest}
+    # Only once no size is left to blame does a refusal of page 0 show that pages start at 1.
+    if progress["from_zero"] and whole_number(read(progress["arguments"], progress["plan"]["param"])) == 0:
+        return {**with_selector(progress, 1), "position": 1, "from_zero": False}
+    return None
+
+
+def with_size(progress: Progress, size: int | None) -> Progress:
+    plan = progress["plan"]
+    if not plan["size_param"]:
+        return progress
+    if size is not None:
+        least = max(size, plan["least_size"])
+        size = next((choice for choice in plan["size_choices"] if choice >= least), least)
+    arguments = write(progress["arguments"], plan["size_param"], str(size) if size and plan["size_is_text"] else size)
+    return {**progress, "arguments": arguments, "size": size or plan["default_size"]}
+
+
+def with_selector(progress: Progress, value: Any) -> Progress:
+    plan = progress["plan"]
+    if value is not None and plan["param_type"] == "string":
+        value = str(value)
+    elif plan["param_type"] == "number" and whole_number(value) is not None:
+        value = whole_number(value)
+    return {**progress, "arguments": write(progress["arguments"], plan["param"] or (), value)}
+
+
+def _parameter(found: list[Parameter], place: Place | None) -> Parameter | None:
+    if place is None:
+        return None
+    path = tuple(to_path(place) or ())
+    return next((each for each in found if each.path in (path, (place,))), Parameter(path, {}))
+
+
+def _plan(paging: Paging, selector: Parameter | None, sizer: Parameter | None, *, hinted: bool) -> Plan:
+    selector_type: Literal["string", "number"] | None = None
+    if selector and (selector.textual or selector.numeric):
+        selector_type = "string" if selector.textual else "number"
+    mentioned = re.findall(r"\w+(?=[`'\"])|\w+_\w+|[a-z]+[A-Z]\w+", selector.description if selector else "")
+    token_names = {squash(word) for word in mentioned if re.search("(?i)next|cursor|token|after|continu|key", word)}
+    if selector and squash(selector.name) == "pagetoken":
+        token_names.add("nextpagetoken")
+    return Plan(
+        style=paging.style,
+        param=list(selector.path) if selector else None,
+        param_type=selector_type,
+        takes_url=bool(
+            selector and (re.search("(link|url|uri)$", selector.name) or selector.says(r"(full|entire) (\S+ )?url"))
+        ),
+        token_names=sorted(token_names),
+        size_param=list(sizer.path) if sizer else None,
+        size_is_text=bool(sizer and sizer.textual),
+        default_size=sizer.default if sizer else None,
+        least_size=(sizer and sizer.minimum) or 1,
+        size_choices=sizer.choices if sizer else [],
+        may_hide_more=hinted or sizer is not None,
+        items_path=to_path(paging.items_path),
+        next_path=to_path(paging.next_path),
+        has_more_path=to_path(paging.has_more_path),
+        total_path=to_path(paging.total_path),
+    )
+
+
+def _start(progress: Progress, selector: Parameter, paging: Paging) -> Progress:
+    """Points the walk at the start of the list, unless the caller pointed it elsewhere."""
+    given = read(progress["arguments"], selector.path)
+    walking = progress["fetch"] is not None
+    if paging.style not in ("page", "offset"):
+        if given not in (None, "", "*", 0, "0", selector.schema.get("default")):
+            return {**progress, "doubt": "mid_list"}
+        opens_with_star = selector.says(r"[`'\"]\*[`'\"] (for|on|as|to) (the )?(first|start|initial)")
+        return with_selector(progress, "*") if walking and opens_with_star and not given else progress
+    first = first_number(paging.style, selector) if paging.first_page is None else paging.first_page
+    number = whole_number(given)
+    # Whoever asks for page 1 without knowing where pages start means the first page.
+    means_first = walking and paging.style == "page" and first is None and number == 1
+    if given not in (None, "") and not means_first and (number is None or number > (first or 0)):
+        return {**progress, "position": number or 0, "doubt": "mid_list"}
+    position = first or 0
+    progress = {**progress, "position": position, "from_zero": paging.style == "page" and position == 0}
+    default_differs = selector.default not in (None, position)
+    if not walking:
+        return {**progress, "doubt": "mid_list"} if given is None and (selector.default or 0) > position else progress
+    explicit = selector.required or default_differs or (given is not None and first is not None)
+    return with_selector(progress, position if explicit else None)
+
+
+def _with_fallbacks(progress: Progress, own_size: int | None, required: bool) -> Progress:
+    asked = progress["size"] or 0
+    if asked == own_size:
+        return progress
+    floor = max(own_size or 0, progress["plan"]["least_size"])
+    sizes: list[int | None] = [size for size in FALLBACK_SIZES if floor < size < asked]
+    if progress["plan"]["size_choices"]:
+        sizes = []
+    return {**progress, "fallbacks": sizes if required and not own_size else [*sizes, own_size]}

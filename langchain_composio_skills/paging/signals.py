@@ -1,0 +1,219 @@
+"""Reads what a reply says around its list: the next token, a flag, totals, and whatever is left unexplained.
+
+Only fields beside the list or in paging objects are believed. The unexplained matters because a reply without a token
+that we know is either the last page or one whose token has a name that we do not know.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from langchain_composio_skills.paging.paths import Path, leaves, read, snake, squash, whole_number
+from langchain_composio_skills.paging.progress import Progress
+
+_HOLDER = re.compile(r"pag(e|ing|ination)|meta|link|cursor|next|info|additional|context|^(data|result|response)")
+_NOT_NEXT = re.compile(r"(^|_)(prev|previous|before|sync|delta|self|first|current|csrf|access|refresh)(_|$)")
+_NEXT = re.compile(
+    r"(^|_)next(_?(page|records|results|batch))?(_?(token|cursor|offset|start|start_at|marker|key|id|number|after))?"
+    r"(_?(link|url|uri|href))?$|(^|_)continuation(_token)?$"
+)
+_POSITION = re.compile(r"(end_|after_|last_)?cursor|after|(page|pagination|paging)_token|marker|bookmark|scroll_id")
+_MORE = re.compile(r"(has|is)_?(more|next)(_\w+)?|more(_\w+)?|(is_)?truncated")
+_LAST = re.compile(r"(is_)?last(_page)?|done|end_of_\w+|no_more\w*")
+_TOTAL = re.compile(
+    r"total(_?(count|results?|items|size|entries|records|elements|rows|hits|found|value))?(_count)?|odata_count|nb_hits|num_found"
+)
+_PAGES = re.compile(r"(total|num|nb|number_of)_pages?(_count)?|pages|last_page")
+_TROUBLE = re.compile(r"errors?|error_\w+|incomplete_\w+|timed_out")
+_SUSPECT = re.compile(r"next|cursor|token|continu|marker|scroll|more|resum|remaining|after|last_(id|key|evaluated)")
+_HARMLESS = re.compile(
+    r"(\w+_)?(kind|etag|object|type|status|id|time_zone|role|context|version|code|summary|description|query|name"
+    r"|title|range|dimension|updated|expand|order|sort|message|url|href|warning)"
+)
+
+
+class Field(NamedTuple):
+    path: tuple[str, ...]
+    name: str
+    value: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signals:
+    next: Field | None
+    """Where the reply names the next page, even if it is empty there."""
+    promised: bool
+    """`next` is named as the next page, not merely as a position, which a last page has too."""
+    token: Any
+    """What `next` gives to send, taken out of its URL if need be."""
+    more: bool | None
+    total: int | None
+    total_pages: int | None
+    trouble: bool
+    unexplained: bool
+
+    @property
+    def points_on(self) -> bool:
+        return self.next is not None and not is_blank(self.next.value)
+
+
+def is_blank(value: Any) -> bool:
+    return not value or value in ("0", "-1", -1, "null", "None")
+
+
+def read_signals(progress: Progress, data: Any, list_path: Path) -> Signals:
+    fields = _fields(data, list_path)
+    near = [field for field in fields if _is_near(field.path, list_path)]
+    promised, chosen = _next(progress, fields, near)
+    return Signals(
+        next=chosen,
+        promised=promised,
+        token=_token(progress, chosen.value) if chosen else None,
+        more=_more(progress, data, near),
+        total=_total(progress, data, near, list_path),
+        total_pages=max(_numbers(near, _PAGES), default=None),
+        trouble=any(_is_trouble(field) for field in near),
+        unexplained=any(_is_unexplained(field, progress) for field in fields if field is not chosen),
+    )
+
+
+def is_bare(data: Any) -> bool:
+    """Whether a reply with no list is an empty page that leaves its list out, rather than something else."""
+    known = (_NEXT, _POSITION, _MORE, _LAST, _TOTAL, _PAGES, _NOT_NEXT)
+    return isinstance(data, dict) and not any(
+        _is_trouble(field)
+        or (
+            field.value
+            and not any(pattern.search(field.name) for pattern in known)
+            and not re.fullmatch(
+                r"kind|etag|object|ok|success(ful)?|request_id|count|limit|offset|\w*page\w*", field.name
+            )
+        )
+        for field in _fields(data, None)
+    )
+
+
+def _fields(data: Any, list_path: Path | None) -> list[Field]:
+    fields = []
+    for path, value in leaves(data):
+        if not path or (list_path is not None and path == tuple(list_path)):
+            continue
+        name = snake(path[-1])
+        if name.endswith("links") and isinstance(value, list):
+            links = [link for link in value if isinstance(link, dict) and link.get("rel") == "next"]
+            fields += [Field(path, "next", link.get("href") or link.get("url")) for link in links]
+            continue
+        parent = snake(path[-2]) if len(path) > 1 else ""
+        if parent in ("next", "next_page", "prev", "previous", "prev_page", "self", "first", "total"):
+            name = f"{parent}_{name}"
+        fields.append(Field(path, name, value))
+    return fields
+
+
+def _is_near(path: Path, list_path: Path) -> bool:
+    holders = [key for depth, key in enumerate(path[:-1], 1) if tuple(path[:depth]) != tuple(list_path[:depth])]
+    return all(_HOLDER.search(snake(key)) or key == "total" for key in holders)
+
+
+def _next(progress: Progress, fields: list[Field], near: list[Field]) -> tuple[bool, Field | None]:
+    plan = progress["plan"]
+    if plan["next_path"]:
+        return True, next((field for field in fields if list(field.path) == plan["next_path"]), None)
+    param = squash(plan["param"][-1]) if plan["param"] else None
+    usable = [field for field in near if not isinstance(field.value, bool) and not _NOT_NEXT.search(field.name)]
+    promises = [field for field in usable if _NEXT.search(field.name)]
+    if plan["style"] in ("page", "offset"):
+        promises = [field for field in promises if not re.search("cursor|token", field.name)]
+        positions = []
+    else:
+        positions = [
+            field
+            for field in usable
+            if _POSITION.fullmatch(field.name) or squash(field.name) in (param, *plan["token_names"])
+        ]
+
+    def rank(field: Field) -> tuple[bool, ...]:
+        named = squash(field.path[-1]) in (param, *plan["token_names"])
+        sendable = _token(progress, field.value) is not None
+        return sendable, not is_blank(field.value), named, bool(re.search("cursor|token", field.name))
+
+    best = max(promises, key=rank, default=None)
+    position = max(positions, key=rank, default=None)
+    if best is None:
+        return False, position
+    if position and _token(progress, best.value) is None and _token(progress, position.value) is not None:
+        return (True, position) if not is_blank(best.value) else (False, position)
+    return True, best
+
+
+def _token(progress: Progress, value: Any) -> Any:
+    param = progress["plan"]["param"]
+    if not param or is_blank(value) or not isinstance(value, str | int | float):
+        return None
+    is_url = isinstance(value, str) and re.match(r"https?://|\S*\?\S+=|/\w+/v?\w+/", value)
+    if not is_url or progress["plan"]["takes_url"]:
+        return value
+    # Not parse_qs, which would turn the + of a base64 token into a space.
+    query = {squash(unquote(key)): unquote(text) for key, text in re.findall(r"[?&]([^=&#]+)=([^&#]+)", value)}
+    for name in (squash("_".join(param)), squash(param[-1])):
+        if name in query:
+            return query[name]
+    tokens = [text for key, text in query.items() if re.search(r"cursor|(page|skip|next)token|after$|pageinfo", key)]
+    return tokens[0] if len(tokens) == 1 and progress["plan"]["style"] not in ("page", "offset") else None
+
+
+def _more(progress: Progress, data: Any, near: list[Field]) -> bool | None:
+    if stated := progress["plan"]["has_more_path"]:
+        flag = _flag(read(data, stated))
+        return None if flag is None else flag != bool(_LAST.fullmatch(snake(stated[-1])))
+    votes = []
+    for field in near:
+        flag = _flag(field.value)
+        if flag is None or _NOT_NEXT.search(field.name):
+            continue
+        if _MORE.fullmatch(field.name) or (isinstance(field.value, bool) and _NEXT.fullmatch(field.name)):
+            # "Not truncated" can be about this reply alone, so it does not end a list.
+            votes += [flag] if flag or "truncated" not in field.name else []
+        elif _LAST.fullmatch(field.name) and isinstance(field.value, bool):
+            votes.append(not flag)
+    return any(votes) if votes else None
+
+
+def _flag(value: Any) -> bool | None:
+    return (
+        {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower())
+        if not isinstance(value, list)
+        else None
+    )
+
+
+def _total(progress: Progress, data: Any, near: list[Field], list_path: Path) -> int | None:
+    if stated := progress["plan"]["total_path"]:
+        return whole_number(read(data, stated))
+    noun = re.escape(snake(list_path[-1])) if list_path else "items"
+    totals = _numbers(near, _TOTAL) or _numbers(near, re.compile(rf"total_{noun}"))
+    # `count` is the total, the length of this page, or an echo of the size asked for.
+    counts = [count for count in _numbers(near, re.compile("count")) if count != progress["size"]]
+    return max(totals or counts, default=None)
+
+
+def _numbers(fields: list[Field], name: re.Pattern[str]) -> list[int]:
+    numbers = (whole_number(field.value) for field in fields if name.fullmatch(field.name))
+    return [number for number in numbers if number is not None and number >= 0]
+
+
+def _is_trouble(field: Field) -> bool:
+    if field.name in ("ok", "success", "successful"):
+        return field.value is False
+    in_error = any(_TROUBLE.fullmatch(snake(key)) for key in field.path)
+    return in_error and not is_blank(field.value)
+
+
+def _is_unexplained(field: Field, progress: Progress) -> bool:
+    if is_blank(field.value) or _NOT_NEXT.search(field.name):
+        return False
+    if _SUSPECT.search(snake("_".join(field.path))):
+        return True
+    opaque = isinstance(field.value, str) and not re.search(r"\s|^\d{4}-\d\d-\d\d|^\d{1,4}$", field.value)
+    return opaque and not _HARMLESS.fullmatch(field.name) and field.value not in progress["arguments"].values()

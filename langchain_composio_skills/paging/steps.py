@@ -1,0 +1,137 @@
+"""For each style: after this page, is there another, is there proof of the end, or are we stuck?
+
+A short page is never proof by itself, since apps clamp sizes silently. Numbered styles ask until a page is empty.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from langchain_composio_skills.paging.identity import own_id
+from langchain_composio_skills.paging.paths import read, whole_number
+from langchain_composio_skills.paging.progress import Progress
+from langchain_composio_skills.paging.signals import Signals
+
+
+class Page(NamedTuple):
+    items: list[Any]
+    signals: Signals
+    count: int
+    """Distinct items so far, this page's included."""
+
+
+class Step(NamedTuple):
+    """The value that selects the next page, or why there is none. With neither, the list has ended."""
+
+    go: Any = None
+    stuck: str | None = None
+
+
+END = Step()
+EMPTY_PAGES_FOR_A_TOTAL = 3
+
+
+def looks_full(progress: Progress, page: Page) -> bool:
+    """Whether the page has the size asked for, or a round length that suggests a silent limit."""
+    length = len(page.items)
+    return length > 0 and (length == progress["size"] or length % 10 == 0 or length % 25 == 0)
+
+
+def falls_short(progress: Progress, page: Page) -> bool:
+    return max(progress["total"] or 0, page.signals.total or 0) > page.count
+
+
+def _cursor(progress: Progress, page: Page) -> Step:
+    signals, plan = page.signals, progress["plan"]
+    if signals.token is not None and (signals.promised or signals.more is not False):
+        return Step(go=signals.token)
+    if signals.more is False and not (signals.promised and signals.points_on):
+        return END
+    if not signals.next and page.items and (edge := read(page.items[-1], ["cursor"])):
+        return Step(go=edge)
+    if signals.more and not signals.points_on and "after" in "".join(plan["param"] or ()).lower():
+        return _last_id(progress, page)
+    if signals.more or signals.points_on:
+        return Step(stuck="no_way_to_ask")
+    if progress["next_path"] and (progress["pages"] or plan["next_path"]):
+        return END
+    if signals.next and signals.promised and not signals.unexplained:
+        return END
+    # Leaving the token out ends a list too, but so it would look if the token were in a header or had an odd name.
+    token_is_expected = signals.next or plan["token_names"]
+    if signals.unexplained or (looks_full(progress, page) and not token_is_expected):
+        return Step(stuck="no_evidence")
+    return END
+
+
+def _last_id(progress: Progress, page: Page) -> Step:
+    signals = page.signals
+    if signals.more is False and not (signals.promised and signals.points_on):
+        return END
+    if signals.token is not None and (page.items or signals.more or signals.promised):
+        return Step(go=signals.token)
+    if not page.items:
+        return Step(stuck="no_way_to_ask") if signals.more or (signals.promised and signals.points_on) else END
+    anchor = own_id(page.items[-1], progress["items_path"] or ())
+    return Step(stuck="no_way_to_ask") if anchor is None else Step(go=anchor)
+
+
+def _page(progress: Progress, page: Page) -> Step:
+    position, signals = progress["position"], page.signals
+    if position == 0 and not page.items and read(progress["arguments"], progress["plan"]["param"]) is not None:
+        return Step(go=1)
+    if signals.total_pages and signals.more is None and not signals.points_on:
+        if position + progress["from_zero"] < signals.total_pages:
+            return Step(go=position + 1)
+        # Counted from 0, `last_page: 3` could be the third page or the fourth.
+        if not progress["from_zero"] or page.count == signals.total:
+            return END
+    if _has_ended(progress, page):
+        return END
+    return Step(go=2 if position == 0 and whole_number(signals.token) == 2 else position + 1)
+
+
+def _offset(progress: Progress, page: Page) -> Step:
+    if _has_ended(progress, page):
+        return END
+    counted = progress["position"] + (len(page.items) or progress["widest"] or 1)
+    told = whole_number(page.signals.token) or 0
+    # An app can work out its next offset from the size asked for and not the size sent, so counting is safer.
+    return Step(go=told if told > progress["position"] and not page.items else counted)
+
+
+def _has_ended(progress: Progress, page: Page) -> bool:
+    signals = page.signals
+    if signals.more or signals.points_on:
+        return False
+    if signals.more is False or progress["next_path"]:
+        return True
+    if falls_short(progress, page):
+        return not page.items and progress["idle"] >= EMPTY_PAGES_FOR_A_TOTAL
+    if not page.items or (signals.next and not looks_full(progress, page)):
+        return True
+    # A total can be a page's own length, a cap or an estimate: it must have held still, and fall inside a page.
+    return page.count == signals.total == progress["total"] and len(page.items) < progress["widest"]
+
+
+def _single(progress: Progress, page: Page) -> Step:
+    signals, size = page.signals, progress["size"]
+    if signals.more or (signals.points_on and (signals.promised or signals.more is None)):
+        return Step(stuck="no_way_to_ask")
+    if signals.more is False or (signals.next and signals.promised) or not page.items:
+        return END
+    if size and len(page.items) >= size:
+        return Step(stuck="fills_limit")
+    if page.count == signals.total and not looks_full(progress, page):
+        return END
+    unsure = progress["plan"]["may_hide_more"] or signals.unexplained or (signals.total_pages or 0) > 1
+    return Step(stuck="no_evidence") if unsure or looks_full(progress, page) else END
+
+
+STEPS: dict[str, Callable[[Progress, Page], Step]] = {
+    "cursor": _cursor,
+    "next_url": _cursor,
+    "last_id": _last_id,
+    "page": _page,
+    "offset": _offset,
+    "none": _single,
+}

@@ -1,0 +1,161 @@
+"""Reads one reply: keeps what is new, and decides whether to go on. The only place that calls a list complete."""
+
+import re
+from typing import Any
+from zlib import crc32
+
+from langchain_composio_skills.paging.identity import encode, own_id
+from langchain_composio_skills.paging.lists import Found, find_list
+from langchain_composio_skills.paging.paths import leaves, read, whole_number
+from langchain_composio_skills.paging.progress import Progress, with_selector, with_size
+from langchain_composio_skills.paging.signals import is_bare, read_signals
+from langchain_composio_skills.paging.steps import END, STEPS, Page, Step, falls_short, looks_full
+
+MAX_IDLE_PAGES = 25
+
+_ELISION = re.compile(rb'"\.\.\. ?\(?\d+ more \w+\)?"')
+
+
+def advance(progress: Progress, data: Any, seen: set[int]) -> tuple[list[Any] | None, Progress]:
+    """The new items in a reply, and the progress after it. Items are None if the first reply is not a list at all.
+
+    `seen` is updated in place; `identities` rebuilds it.
+    """
+    preview = any("data_preview" in path for path, _ in leaves(data))
+    found = _locate(progress, data)
+    if found is None:
+        first = progress["pages"] == 0
+        reason = "preview" if preview else "not_a_list" if first else "unreadable_page"
+        return None if first else [], _stop({**progress, "pages": progress["pages"] + 1}, reason)
+
+    items, encoded = found.items, [encode(item) for item in found.items]
+    content = b"\n".join(encoded)
+    if _ELISION.search(content):
+        preview = True
+        encoded = [text for text in encoded if not _ELISION.fullmatch(text)]
+        items = [item for item in items if not _ELISION.fullmatch(encode(item))]
+    checksum = crc32(content)
+    repeated = bool(items) and checksum in progress["marks"][:2]
+    fresh, overlaps = ([], False) if repeated else _sift(progress, found._replace(items=items), encoded, seen)
+
+    page = Page(items, read_signals(progress, data, found.path), progress["count"] + len(fresh))
+    doubts = {"partial_reply": page.signals.trouble, "several_lists": found.rivalled, "possible_overlap": overlaps}
+    if progress["doubt"] in (None, "possible_overlap"):
+        progress = {**progress, "doubt": next((code for code, holds in doubts.items() if holds), progress["doubt"])}
+    if items:
+        progress = {**progress, "items_path": list(found.path)}
+    if repeated and progress["from_zero"] and progress["position"] == 1:
+        progress, repeated = {**progress, "from_zero": False}, False
+    step = Step(stuck="preview") if preview else _step(progress, page, bool(fresh), repeated)
+
+    if isinstance(progress["fetch"], int):
+        fresh = fresh[: progress["fetch"] - progress["count"]]
+    marks = [(progress["marks"] or [checksum])[0], checksum, crc32(encoded[-1])] if items else progress["marks"]
+    after: Progress = {
+        **progress,
+        "pages": progress["pages"] + 1,
+        "count": progress["count"] + len(fresh),
+        "total": max(progress["total"] or 0, page.signals.total or 0) or None,
+        "widest": max(progress["widest"], len(items)),
+        "idle": 0 if fresh else progress["idle"] + 1,
+        "marks": marks,
+    }
+    return fresh, _decide(after, page, step)
+
+
+def _locate(progress: Progress, data: Any) -> Found | None:
+    plan, path = progress["plan"], progress["items_path"]
+    pageable = plan["style"] != "none"
+    if path is None:
+        if found := find_list(data, pageable=pageable):
+            return found
+    elif isinstance(items := read(data, path), list):
+        return Found(tuple(path), items)
+    # `{}` is an empty page in APIs that leave out all that is empty, and a broken reply in the others.
+    broken = data == {} and progress["pages"] > 0 and "nextpagetoken" not in plan["token_names"]
+    return Found(tuple(path or ()), []) if (pageable or path) and is_bare(data) and not broken else None
+
+
+def _sift(progress: Progress, found: Found, encoded: list[bytes], seen: set[int]) -> tuple[list[Any], bool]:
+    """The items that are not repeats, and whether some that were kept may be."""
+    keys = [hash(text) for text in encoded]
+    known = [key in seen for key in keys]
+    seen.update(keys)
+    if not any(known):
+        return found.items, False
+    if len(set(keys)) == len(keys) and all(own_id(item, found.path) is not None for item in found.items):
+        return [item for item, old in zip(found.items, known, strict=True) if not old], False
+    # An overlap would open the page with known rows, up to the row that closed the page before.
+    opening = encoded[: known.index(False)] if False in known else encoded
+    return found.items, progress["marks"][-1] in map(crc32, opening)
+
+
+def _step(progress: Progress, page: Page, gained: bool, repeated: bool) -> Step:
+    style = progress["plan"]["style"]
+    if repeated or (style == "last_id" and page.items and not gained):
+        # Some apps answer a page past the end with the last page, or with the anchor item alone.
+        counted = page.count == progress["total"] == page.signals.total and page.count > progress["widest"]
+        anchor_alone = style == "last_id" and len(page.items) == 1 and _is_anchor(progress, page)
+        return END if (counted or anchor_alone) and not page.signals.more else Step(stuck="repeated_page")
+    step = STEPS[style](progress, page)
+    if step.go is None or gained:
+        return step
+    if str(step.go) == str(read(progress["arguments"], progress["plan"]["param"])):
+        return Step(stuck="repeated_cursor")
+    if progress["idle"] + 1 >= MAX_IDLE_PAGES:
+        return Step(stuck="repeated_page" if page.items else "empty_pages")
+    return step
+
+
+def _is_anchor(progress: Progress, page: Page) -> bool:
+    sent = read(progress["arguments"], progress["plan"]["param"])
+    had_room = progress["widest"] > 1 and progress["size"] != 1
+    return had_room and str(own_id(page.items[0], progress["items_path"] or ())) == str(sent)
+
+
+def _decide(progress: Progress, page: Page, step: Step) -> Progress:
+    fetch, plan, doubt = progress["fetch"], progress["plan"], progress["doubt"]
+    if doubt == "possible_overlap" and page.count == progress["total"]:
+        doubt = None
+    short = falls_short(progress, page)
+    if step == END and page.count == progress["count"] and not short:
+        return _stop(progress, doubt)
+    if step.stuck == "preview":
+        return _stop(progress, "preview")
+    wanted = whole_number(read(progress["arguments"], plan["size_param"])) if fetch is None else fetch
+    if isinstance(wanted, int) and 0 < wanted <= progress["count"]:
+        return _stop(progress, "enough" if doubt in (None, "mid_list") else doubt)
+    if step == END:
+        return _stop(progress, doubt or "total_mismatch")
+    if fetch is None:
+        return _stop(progress, _after_one_request(progress, page, step))
+    if step.stuck:
+        return _stop(progress, step.stuck)
+    return _go(progress, page, step.go)
+
+
+def _after_one_request(progress: Progress, page: Page, step: Step) -> str:
+    if step.stuck in ("no_way_to_ask", "fills_limit"):
+        return step.stuck
+    signals = page.signals
+    more = signals.more or signals.points_on or falls_short(progress, page) or (signals.total_pages or 0) > 1
+    if progress["plan"]["style"] == "none":
+        return "no_way_to_ask" if more else progress["doubt"] or "unconfirmed"
+    return "one_page" if more or looks_full(progress, page) else progress["doubt"] or "unconfirmed"
+
+
+def _go(progress: Progress, page: Page, selector: Any) -> Progress:
+    style, fetch, size = progress["plan"]["style"], progress["fetch"], progress["size"]
+    if page.signals.next and page.signals.points_on:
+        progress = {**progress, "next_path": list(page.signals.next.path)}
+    if style in ("page", "offset"):
+        skipped_to_two = progress["position"] == 0 and selector == 2
+        progress = {**progress, "position": selector, "from_zero": progress["from_zero"] and not skipped_to_two}
+    # After a page with repeats, asking only for the remainder could bring nothing but repeats.
+    if style != "page" and isinstance(fetch, int) and size and not progress["idle"]:
+        progress = with_size(progress, min(size, fetch - progress["count"]))
+    return with_selector(progress, selector)
+
+
+def _stop(progress: Progress, reason: str | None) -> Progress:
+    return {**progress, "done": True, "complete": reason is None, "stop_reason": reason}
