@@ -23,7 +23,7 @@ def property_names(names: Iterable[str]) -> dict[str, str]:
     plain = {name: name if _PROPERTY_NAME.fullmatch(name) else _plain(name) for name in names}
     uses = Counter(plain.values())
     return {
-        name: bound if bound == name or (uses[bound] == 1 and len(bound) <= _MAX_LENGTH) else _with_digest(name)
+        name: bound if len(bound) <= _MAX_LENGTH and (bound == name or uses[bound] == 1) else _with_digest(name)
         for name, bound in plain.items()
     }
 

@@ -39,7 +39,8 @@ def portable_parameters(root: Shape) -> Json:
 
 def portable(shape: Shape, *, required: bool = False) -> Json:
     """The schema of one value."""
-    description, notes = _description(shape), []
+    description = _description(shape)
+    notes: list[str] = []
     types = [name for name in shape.types if name != "null" and not (name == "integer" and "number" in shape.types)]
     if shape.options:
         options = [portable(option) for option in shape.options if option.types != ("null",)]
@@ -50,7 +51,7 @@ def portable(shape: Shape, *, required: bool = False) -> Json:
     else:
         options = [_typed(shape, name) for name in types]
         notes = _unportable(shape, options, description)
-    schema = dict(options[0]) if len(options) == 1 else {"anyOf": options or _ANY_VALUE}
+    schema: Json = dict(options[0]) if len(options) == 1 else {"anyOf": options or _ANY_VALUE}
 
     default = shape.notes.get("default")
     if default not in (None, "", [], {}) and fits(default, shape):

@@ -121,7 +121,7 @@ class _Reader:
 
     def read(self, raw: Any, path: str, refs: tuple[str, ...]) -> Shape:
         node, refs = self._flatten(raw, path, refs)
-        notes = {key: node[key] for key in ("description", "default", "examples", "format") if key in node}
+        notes: Json = {key: node[key] for key in ("description", "default", "examples", "format") if key in node}
         if node.get("file_uploadable"):
             return self._file(node, notes, path)
         if keyword := next((key for key in ("anyOf", "oneOf") if node.get(key)), None):
@@ -152,7 +152,8 @@ class _Reader:
         self._nodes += 1
         if self._nodes > 25 * _MAX_NODES:
             raise SchemaError("the input schema is too large to show to a model")
-        node, merged, followed = _keywords(raw, path), {}, refs
+        node, followed = _keywords(raw, path), refs
+        merged: Json = {}
         if ref := node.pop("$ref", None):
             target = self._look_up(ref)
             if ref in refs or self._nodes > _MAX_NODES:
