@@ -1,0 +1,232 @@
+"""Run one statement, as a script in a process of its own.
+
+SQLite cannot be bounded within the host's process: its heap limit is shared by every connection, and its progress
+handler does not run during one long function call. A child can be limited and killed. This file imports only the
+standard library, so that it starts in milliseconds.
+"""
+
+import faulthandler
+import json
+import marshal
+import math
+import re
+import sqlite3
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+Column = tuple[str, str, list[Any], list[int]]
+"""Name, declared type, cells, and the indexes of the cells that are JSON for a nested value."""
+
+# Declared types give the affinity (WIDE and MIXED have none) and tell what a selected column's cells stood for.
+TEXT, JSON, BOOLEAN, INTEGER, WIDE, MIXED = "TEXT", "JSON_TEXT", "BOOLEAN", "INTEGER", "WIDE_BLOB", "BLOB"
+BASE_MEMORY = 64_000_000
+CELL_BYTES = 16
+READ_ONLY = "only one read-only SELECT is allowed"
+
+_READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+_BARRED_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
+_COMPOUNDS = {"union", "intersect", "except", "values"}
+_BUILDERS = {"json", "json_array", "json_object", "json_group_array", "json_group_object"} | {
+    f"json_{edit}" for edit in ("set", "insert", "replace", "remove", "patch")
+}
+_NO_COLUMN = re.compile(r"no such column: (?:([^.]+)\.)?(.+)|cannot join using column (.+) - .*")
+
+
+class Refused(Exception):
+    """The statement passed a limit, or is not a query."""
+
+
+def run(
+    sql: str, names: set[str], tables: dict[str, list[Column]], max_rows: int, max_bytes: int, memory: int
+) -> tuple[list[str], list[list[Any]], list[str]]:
+    """The output's column names, its values column by column, and the tables that were read."""
+    db = sqlite3.connect(":memory:", isolation_level=None, cached_statements=0)
+    db.text_factory = lambda raw: raw.decode(errors="replace")
+    db.execute("PRAGMA temp_store=MEMORY")
+    db.execute(f"PRAGMA hard_heap_limit={memory}")
+    # The first use of these updates the schema, which the authorizer would refuse.
+    db.execute("SELECT 1 FROM json_each('0'), json_tree('0')").fetchall()
+    cursor, sources = _start(db, sql, names, tables)
+    rows = _fetch(cursor, max_rows, max_bytes)
+    labels = [column[0] for column in cursor.description]
+    # A compound's column has the declared type of just one of its arms.
+    declared = _declared_types(db, sql) if names.isdisjoint(_COMPOUNDS) else [MIXED] * len(labels)
+    origins = cache(lambda: _origins(column for id in sources for column in tables[id]))
+    builds = not names.isdisjoint(_BUILDERS)
+    columns = zip(declared, zip(*rows, strict=True), strict=False)
+    return labels, [_restore(cells, kind, builds, origins) for kind, cells in columns], sources
+
+
+def _start(
+    db: sqlite3.Connection, sql: str, names: set[str], tables: dict[str, list[Column]]
+) -> tuple[sqlite3.Cursor, list[str]]:
+    """Execute, loading each table when SQLite asks for it, which also tells exactly which ones are read."""
+    waiting = {id.lower(): id for id in tables}
+    sources: list[str] = []
+    guessed: set[str] = set()
+    while True:
+        db.set_authorizer(_authorize)
+        try:
+            cursor = db.execute(sql)
+        except sqlite3.OperationalError as error:
+            db.set_authorizer(None)
+            if id := waiting.pop(re.sub(r"^no such table: (main\.)?", "", str(error).lower()), None):
+                _load(db, id, tables[id])
+                sources.append(id)
+                continue
+            # An empty list has whatever columns are asked of it, unless they could be a joined table's, misspelt.
+            missing = _NO_COLUMN.fullmatch(str(error))
+            empty = [id for id in sources if not tables[id]]
+            if not missing or not empty or (name := missing[2] or missing[3]).lower() in guessed:
+                raise
+            if "join" in names and not (missing[1] or missing[3]) and len(empty) < len(sources):
+                raise
+            guessed.add(name.lower())
+            for id in empty:
+                with suppress(sqlite3.OperationalError):
+                    db.execute(f"ALTER TABLE {_quote(id)} ADD {_quote(name)}")
+        else:
+            if cursor.description is None:
+                raise Refused(READ_ONLY)
+            return cursor, sources
+
+
+def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
+    barred = action == sqlite3.SQLITE_FUNCTION and second in _BARRED_FUNCTIONS
+    return sqlite3.SQLITE_OK if action in _READS and not barred else sqlite3.SQLITE_DENY
+
+
+def _quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _load(db: sqlite3.Connection, id: str, columns: list[Column]) -> None:
+    definitions = ",".join(f"{_quote(name)} {declared}" for name, declared, *_ in columns)
+    db.execute(f"CREATE TABLE {_quote(id)} ({definitions or 'value'})")
+    if columns:
+        db.execute("BEGIN")
+        rows = zip(*(column[2] for column in columns), strict=True)
+        db.executemany(f"INSERT INTO {_quote(id)} VALUES ({','.join('?' * len(columns))})", rows)
+        db.execute("COMMIT")
+
+
+def _fetch(cursor: sqlite3.Cursor, max_rows: int, max_bytes: int) -> list[tuple[Any, ...]]:
+    rows: list[tuple[Any, ...]] = []
+    size = 0
+    for row in cursor:
+        rows.append(row)
+        size += CELL_BYTES * len(row)
+        for cell in row:
+            if type(cell) is str:
+                size += len(cell) if cell.isascii() else len(cell.encode())
+            elif type(cell) is bytes:
+                size += 2 * len(cell)
+        if len(rows) > max_rows:
+            raise Refused(f"it gives more than {max_rows} rows; filter, group or use LIMIT")
+        if size > max_bytes:
+            raise Refused(f"it gives more than {max_bytes} bytes; select fewer rows or columns")
+    return rows
+
+
+def _declared_types(db: sqlite3.Connection, sql: str) -> list[str]:
+    """Python's cursor does not give declared types; a view of the statement does."""
+    db.set_authorizer(None)
+    db.execute(f'CREATE TEMP VIEW " output" AS {sql}')
+    return [column[2] for column in db.execute('PRAGMA temp.table_info(" output")')]
+
+
+def _restore(
+    cells: tuple[Any, ...], declared: str, builds: bool, origins: Callable[[], tuple[set[str], set[str]]]
+) -> list[Any]:
+    """Give an output column's cells back their JSON types."""
+    if declared == BOOLEAN:
+        return [cell if cell is None else bool(cell) for cell in cells]
+    if declared == WIDE:
+        return [int(cell) if isinstance(cell, str) else cell for cell in cells]
+    if declared == JSON:
+        return [_container(cell) for cell in cells]
+    plain = [_plain(cell) for cell in cells]
+    if declared == TEXT:
+        return plain
+    # A computed text is JSON if it was nested in the data or may have been built, and no app sent it as mere text.
+    parsed = [_container(cell) for cell in plain]
+    if all(value is cell for value, cell in zip(parsed, plain, strict=True)):
+        return plain
+    built = builds and not any(isinstance(value, str) for value in parsed)
+    texts, nested = origins()
+    return [
+        value if cell not in texts and (built or cell in nested) else cell
+        for value, cell in zip(parsed, plain, strict=True)
+    ]
+
+
+def _plain(cell: Any) -> Any:
+    if isinstance(cell, bytes):
+        return cell.hex()
+    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
+
+
+_decode = json.JSONDecoder(parse_float=lambda text: _plain(float(text)), parse_constant=lambda _: None).decode
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def _container(cell: Any) -> Any:
+    """The list or object that a cell spells, or else the cell."""
+    if isinstance(cell, str) and cell.startswith(("[", "{")):
+        try:
+            return _decode(cell)
+        except (ValueError, RecursionError):
+            pass
+    return cell
+
+
+def _origins(columns: Iterable[Column]) -> tuple[set[str], set[str]]:
+    """What in the data looks like JSON, at any depth: the mere texts, and the values that really were nested."""
+    texts: set[str] = set()
+    nested: set[str] = set()
+    for _, _, cells, indexes in columns:
+        skip = set(indexes)
+        pending = [cell for index, cell in enumerate(cells) if index not in skip]
+        pending += [value for cell in {cells[index] for index in indexes} if (value := _container(cell)) is not cell]
+        while pending:
+            value = pending.pop()
+            if isinstance(value, dict | list):
+                nested.add(_encode(value))
+                pending += [*value, *value.values()] if isinstance(value, dict) else value
+            elif isinstance(value, str) and value.startswith(("[", "{")):
+                texts.add(value)
+    return texts, nested
+
+
+def _limit_address_space(size: int) -> None:
+    """Bound Python's side too, and SQLite builds that keep no count of their heap."""
+    if sys.platform != "win32":
+        import resource
+
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_AS, (size, size))
+
+
+def main() -> None:
+    request = sys.stdin.buffer.read()
+    seconds, sql, names, tables, max_rows, max_bytes = marshal.loads(request)
+    # The parent kills this process on time; this is for when the parent has died.
+    faulthandler.dump_traceback_later(seconds + 1, exit=True)
+    sys.set_int_max_str_digits(0)
+    memory = BASE_MEMORY + max_bytes + 4 * len(request)
+    _limit_address_space(4 * BASE_MEMORY + 4 * memory + 20 * len(request))
+    try:
+        reply = marshal.dumps(run(sql, names, tables, max_rows, max_bytes, memory))
+    except MemoryError:
+        reply = marshal.dumps("it needs too much memory; work on fewer rows or columns")
+    except (sqlite3.Error, Refused, ValueError, RecursionError) as error:
+        denied = re.match("not authorized|authorization denied", str(error))
+        reply = marshal.dumps(f"{error}: {READ_ONLY}" if denied else str(error))
+    sys.stdout.buffer.write(reply)
+
+
+if __name__ == "__main__":
+    main()
