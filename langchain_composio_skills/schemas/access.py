@@ -31,8 +31,8 @@ _WRITE_VERBS = _set(
 # May be nouns, so they are harmless after a sure read verb: GET_POST, but not LIST_SHARE.
 _LEADING_WRITE_VERBS = _set(
     """block book charge claim clone close copy deploy empty export follow forward import increment invite join leave
-    lock mark merge patch pay pin pop post push refund reply reserve run set share sort star start stop sync transfer
-    trash trigger upload watch"""
+    lock mark merge patch pay pin pop post push refund reply reserve retry run schedule set share sort star start stop
+    sync transfer trash trigger upload watch"""
 )
 _CONJUNCTIONS = re.compile(r" (?:and|or|then|n) ")
 _QUALIFIER = re.compile(r"batch|bulk|admin|api|v\d+")
@@ -44,7 +44,7 @@ def is_read(slug: str, tags: Iterable[str] = (), toolkit: str = "") -> bool:
     """Hint tags decide; without them the name does, and doubt is a write.
 
     Give `toolkit` where it is known, so that a verb in its name is not taken for the tool's. Without it, the first
-    word of an upper-case slug is taken as the toolkit.
+    word of an upper-case slug is taken as the toolkit, unless it is a write verb.
     """
     hints = set(tags)
     if hints & _WRITE_HINTS:
@@ -69,7 +69,7 @@ def _words(name: str) -> list[str]:
 def _split(slug: str, toolkit: str) -> tuple[list[str], list[str]]:
     """The words of the toolkit's name, which some slugs repeat, and the words after it."""
     words, name = _words(slug), "".join(_words(toolkit))
-    fallback = 1 if slug.isupper() else 0
+    fallback = int(slug.isupper() and (_WRITE_VERBS | _LEADING_WRITE_VERBS).isdisjoint(words[:1]))
     size = next((n for n in range(1, len(words) + 1) if "".join(words[:n]) == name), fallback)
     app, action = words[:size], words[size:]
     while app and action[:size] == app:

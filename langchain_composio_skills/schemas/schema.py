@@ -8,7 +8,8 @@ from typing import Any
 from langchain_composio_skills.schemas.arguments import conform, suggest
 from langchain_composio_skills.schemas.errors import ArgumentError, SchemaError
 from langchain_composio_skills.schemas.portable import portable, portable_parameters
-from langchain_composio_skills.schemas.shape import Json, Shape, read_shape
+from langchain_composio_skills.schemas.reader import read_shape
+from langchain_composio_skills.schemas.shape import Json, Shape
 
 _STATED_LIMIT = re.compile(
     r"\b(?:max(?:imum)?(?: of| items)?|up to|at most|no more than|limited to)[\s:*]+"

@@ -45,13 +45,14 @@ def gemini_violations(name, parameters):
     if parameters.get("type") != "object":
         problems.append("the root is not an object")
     for path, node in _nodes(parameters):
-        kind, enum = node.get("type"), node.get("enum")
+        kind, enum, required = node.get("type"), node.get("enum"), node.get("required", [])
         rules = {
             f"unknown keywords {sorted(node.keys() - GEMINI_KEYWORDS)}": node.keys() <= GEMINI_KEYWORDS,
             "needs one type, or anyOf": kind in GEMINI_TYPES or (kind is None and node.get("anyOf")),
             "items go with arrays": ("items" in node) == (kind == "array"),
             "properties go with objects": kind == "object" or not node.keys() & {"properties", "required"},
-            "requires an undeclared property": set(node.get("required", ())) <= set(node.get("properties", ())),
+            "requires an undeclared property": isinstance(required, list)
+            and set(required) <= set(node.get("properties", ())),
             "enums hold non-empty strings": enum is None
             or (kind == "string" and enum and all(isinstance(value, str) and value for value in enum)),
             "unsupported string format": kind != "string" or node.get("format") in (None, "enum", "date-time"),

@@ -1,0 +1,98 @@
+"""Every captured schema, filled in from nothing but what a model is shown, and judged by the raw schema."""
+
+import json
+import random
+import re
+from functools import cache
+
+import pytest
+from hypothesis import Phase, find, settings
+from hypothesis.strategies import from_regex
+from jsonschema import Draft202012Validator
+from langchain_anthropic import ChatAnthropic
+from langchain_openai import ChatOpenAI
+
+from langchain_composio_skills.schemas import compile_schema, tool_name
+from tests.real_data import DATA, needs_data, records
+from tests.schemas.provider_rules import violations
+
+pytestmark = needs_data
+
+
+@pytest.fixture(scope="module")
+def tools():
+    found = [(tool["slug"], tool["input_schema"]) for tool in records("tools/*.jsonl") + records("more_tools.jsonl")]
+    for path in sorted(DATA.glob("search/*.json")):
+        schemas = json.loads(path.read_bytes())["data"].get("tool_schemas") or {}
+        found += [(slug, tool["input_schema"]) for slug, tool in schemas.items() if tool.get("input_schema")]
+    assert len(found) > 3_058
+    return [(slug, raw, compile_schema(raw)) for slug, raw in found]
+
+
+@cache
+def matching(pattern, shortest, longest):
+    options = settings(database=None, phases=[Phase.generate], max_examples=2_000)
+    texts = from_regex(pattern, alphabet=[chr(code) for code in range(32, 127)])
+    return find(texts, lambda text: shortest <= len(text) <= longest, settings=options, random=random.Random(0))
+
+
+def generate(node, rng):
+    if "anyOf" in node:
+        return generate(rng.choice(node["anyOf"]), rng)
+    if "enum" in node:
+        return rng.choice(node["enum"])
+    if spoken := re.search(r"One of: ([\d,]+)\.", node.get("description", "")):
+        return int(rng.choice(spoken[1].split(",")))
+    match node["type"]:
+        case "object":
+            return {name: generate(child, rng) for name, child in node.get("properties", {}).items()}
+        case "array":
+            return [generate(node["items"], rng) for _ in range(node.get("minItems") or 1)]
+        case "string" if "pattern" in node:
+            return matching(node["pattern"], node.get("minLength", 0), node.get("maxLength", 999))
+        case "string":
+            return "x" * node.get("minLength", 1)
+        case "boolean":
+            return rng.random() < 0.5
+    return node.get("maximum", node.get("minimum", 0) + 1)
+
+
+def test_every_schema_passes_the_providers_rules(tools):
+    assert [(slug, v) for slug, _, schema in tools for v in violations(tool_name(slug), schema.parameters)] == []
+    assert len({tool_name(slug) for slug, _, _ in tools}) == len({slug for slug, _, _ in tools})
+
+
+def test_the_real_clients_bind_every_schema_unchanged(tools):
+    functions = [{"name": tool_name(slug), "description": slug, "parameters": s.parameters} for slug, _, s in tools]
+    definitions = [{"type": "function", "function": function} for function in functions]
+    expected = [schema.parameters for _, _, schema in tools]
+    offline = {"api_key": "unused", "base_url": "http://127.0.0.1:9"}
+    openai = ChatOpenAI(model="gpt-4o", **offline).bind_tools(definitions)
+    anthropic = ChatAnthropic(model="claude-sonnet-4-5", **offline).bind_tools(definitions)
+    assert [tool["function"]["parameters"] for tool in openai.kwargs["tools"]] == expected
+    assert [tool["input_schema"] for tool in anthropic.kwargs["tools"]] == expected
+
+
+def test_generated_arguments_are_accepted_under_their_real_names(tools):
+    rng = random.Random(0)
+    for slug, raw, schema in tools:
+        sent = schema.check(generate(schema.parameters, rng))
+        assert list(sent) == list(raw.get("properties", {})), slug
+        assert schema.check(sent) == sent, slug
+        errors = Draft202012Validator(raw).iter_errors(sent)
+        assert [error.message for error in errors if "file_uploadable" not in json.dumps(error.schema)] == [], slug
+
+
+def test_schemas_shrink_and_keep_their_descriptions(tools):
+    def size(value):
+        return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+
+    before = after = 0
+    for slug, raw, schema in tools:
+        parameters = schema.parameters
+        before, after = before + size(raw), after + size(parameters)
+        for name, shown in parameters["properties"].items():
+            original = raw["properties"][schema.real_name(name)].get("description") or ""
+            assert original.strip() in shown.get("description", ""), (slug, name)
+    print(f"{len(tools)} schemas: {before:,} characters raw, {after:,} bound")
+    assert after < 0.82 * before
