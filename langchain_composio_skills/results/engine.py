@@ -105,7 +105,7 @@ def _quote(name: str) -> str:
 
 def _load(db: sqlite3.Connection, id: str, columns: list[Column]) -> None:
     definitions = ",".join(f"{_quote(name)} {declared}" for name, declared, *_ in columns)
-    db.execute(f"CREATE TABLE {_quote(id)} ({definitions or 'value'})")
+    db.execute(f"CREATE TABLE {_quote(id)} ({definitions or '_'})")
     if columns:
         db.execute("BEGIN")
         rows = zip(*(column[2] for column in columns), strict=True)
@@ -142,6 +142,8 @@ def _restore(
     cells: tuple[Any, ...], declared: str, builds: bool, origins: Callable[[], tuple[set[str], set[str]]]
 ) -> list[Any]:
     """Give an output column's cells back their JSON types."""
+    if declared == INTEGER and set(map(type, cells)) <= {int, type(None)}:
+        return list(cells)
     if declared == BOOLEAN:
         return [cell if cell is None else bool(cell) for cell in cells]
     if declared == WIDE:

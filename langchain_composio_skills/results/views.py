@@ -115,7 +115,7 @@ def _sketch(value: Any, detail: _Detail, depth: int) -> Any:
         if not depth:
             return f"…[{len(value)} fields]"
         keys = list(islice(value, ENVELOPE_FIELDS * 4))
-        kept = set(sorted(keys, key=lambda key: (key != "id", not is_id(key)))[: max(1, detail.fields)])
+        kept = set(sorted(keys, key=lambda key: _dullness(key, value[key]))[: max(1, detail.fields)])
         inner = detail._replace(fields=detail.fields // 2)
         sketch = {
             shorten(str(key), 60): _sketch(
@@ -130,6 +130,11 @@ def _sketch(value: Any, detail: _Detail, depth: int) -> Any:
         members = [_sketch(member, detail, depth - 1) for member in value[: count if depth else 0]]
         return members + [f"…[+{len(value) - len(members)} items]"] * (len(members) < len(value))
     return shorten(value, detail.chars) if isinstance(value, str) else value
+
+
+def _dullness(key: str, value: Any) -> tuple[bool, ...]:
+    """Sorts ids first, and links and nulls last."""
+    return key != "id", not is_id(key), value is None or (isinstance(value, str) and value.startswith("http"))
 
 
 def _other_fields(result: Result) -> Any:
