@@ -1,0 +1,71 @@
+"""What the built-in apps share: methods declared as tools, and pages that cost their own size, not the list's."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..catalog import AppError, Json, Tool
+
+if TYPE_CHECKING:
+    from ..world import Call
+
+Method = TypeVar("Method", bound=Callable[[Any, Json], Json])
+
+READ = ("readOnlyHint", "idempotentHint", "openWorldHint")
+CREATE = ("createHint", "openWorldHint")
+
+
+class Toolkit:
+    """The tools of one app, each a method of the object that holds a user's data."""
+
+    def __init__(self, slug: str, attribute: str) -> None:
+        self.slug = slug
+        self.attribute = attribute
+        self.tools: list[Tool] = []
+
+    def tool(self, slug: str, description: str, schema: Json, tags: Sequence[str] = ()) -> Callable[[Method], Method]:
+        def register(method: Method) -> Method:
+            def run(call: "Call") -> Json:
+                apps = call.world.apps(call.session.user_id)
+                with apps.lock:
+                    return method(getattr(apps, self.attribute), call.arguments)
+
+            self.tools.append(Tool(slug, self.slug, run, description, schema, tags, keywords=description))
+            return method
+
+        return register
+
+
+def page(
+    items: Sequence[Json],
+    cursor: str | None,
+    size: int,
+    keep: Callable[[Json], bool] = lambda item: True,
+    *,
+    backwards: bool = False,
+) -> tuple[list[Json], str]:
+    """Up to `size` kept items from `cursor` on, and the next cursor, which is empty at the end."""
+    if cursor and not re.fullmatch("pos[0-9a-f]+", cursor):
+        raise AppError("invalid_cursor: pass the value that the previous page returned")
+    start = int(cursor.removeprefix("pos"), 16) if cursor else None
+    positions = range(len(items))[start :: -1 if backwards else 1]
+    size = max(size, 1)
+    found = list(islice((at for at in positions if keep(items[at])), size + 1))
+    return [items[at] for at in found[:size]], f"pos{found[size]:06x}" if len(found) > size else ""
+
+
+class Index:
+    """Finds items by a key, in a list that tests are free to change."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+        self._positions: dict[Any, int] = {}
+
+    def find(self, items: Sequence[Json], value: Any) -> Json:
+        at = self._positions.get(value, len(items))
+        if at >= len(items) or items[at][self._key] != value:
+            self._positions = {item[self._key]: at for at, item in enumerate(items)}
+        if value not in self._positions:
+            raise AppError(f"Not found: nothing has the {self._key} {value!r}", 404)
+        return items[self._positions[value]]

@@ -1,0 +1,151 @@
+"""Gmail: page tokens, a default page of one, a silent clamp at 500, and a count that is only an estimate."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+
+from ..catalog import AppError, Json, array, boolean, integer, string, takes
+from .base import Index, Toolkit, page
+
+gmail = Toolkit("gmail", "gmail")
+
+ME = "me@example.com"
+_NEWEST = datetime(2026, 1, 1, tzinfo=UTC)
+_TOPICS = (
+    ("billing", "Invoice {}", "Invoice {} is ready and is due in 30 days."),
+    ("alerts", "Disk alert {}", "Disk use on host {} passed 90%."),
+    ("support", "Ticket {}", "Ticket {} is waiting for your reply."),
+    ("newsletter", "Newsletter {}", "Edition {} covers this week's releases."),
+    ("security", "Access review {}", "Please confirm access review {} by Friday."),
+)
+_EMAIL = takes(
+    recipient_email=string("The address to send to."),
+    cc=array("Addresses to copy."),
+    subject=string("The subject line."),
+    body=string("The text of the email."),
+    is_html=boolean("Whether the body is HTML.", default=False),
+    attachment=string("A file to attach.", file_uploadable=True),
+)
+_DRAFT = takes("draft_id", draft_id=string("The draft's id."))
+
+
+class Gmail:
+    """`messages`, newest first; `sent` and `drafts`, each with the arguments that made it, `to` and an `id`.
+
+    All messages start in the inbox, every third is unread, and they come in turn from billing@, alerts@, support@,
+    newsletter@ and security@example.com.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.messages = [_message(number) for number in range(1, count + 1)]
+        self.sent: list[Json] = []
+        self.drafts: list[Json] = []
+        self._drafted = 0
+        self._messages = Index("messageId")
+        self._drafts = Index("id")
+
+    @gmail.tool(
+        "GMAIL_FETCH_EMAILS",
+        "List or search the emails in a Gmail inbox, latest first: all, unread, or by sender.",
+        takes(
+            query=string("Words to look for, and operators such as from:, subject:, is:unread and in:inbox."),
+            label_ids=array("Only messages with all of these labels."),
+            max_results=integer("Messages per page, up to 500.", default=1, minimum=1),
+            page_token=string("The previous page's nextPageToken."),
+            ids_only=boolean("Return ids without content.", default=False),
+        ),
+    )
+    def _fetch(self, arguments: Json) -> Json:
+        terms = (arguments.get("query") or "").lower().replace('"', "").split()
+        terms += [f"label:{label}" for label in arguments.get("label_ids") or ()]
+        tests = [_test(term) for term in terms]
+        size = min(arguments.get("max_results") or 1, 500)
+        found, token = page(self.messages, arguments.get("page_token"), size, lambda m: all(t(m) for t in tests))
+        if arguments.get("ids_only"):
+            found = [{"messageId": message["messageId"], "threadId": message["threadId"]} for message in found]
+        return {"messages": found, "nextPageToken": token or None, "resultSizeEstimate": 201 if token else len(found)}
+
+    @gmail.tool(
+        "GMAIL_FETCH_MESSAGE_BY_MESSAGE_ID",
+        "Get the full content of one Gmail email by its id.",
+        takes("message_id", message_id=string("The messageId from a list of emails.")),
+    )
+    def _get(self, arguments: Json) -> Json:
+        return self._messages.find(self.messages, arguments["message_id"])
+
+    @gmail.tool("GMAIL_SEND_EMAIL", "Send an email from Gmail, with or without an attachment.", _EMAIL)
+    def _send(self, arguments: Json) -> Json:
+        if not any(arguments.get(name) for name in ("recipient_email", "cc", "bcc")):
+            raise AppError("An email needs a recipient: give recipient_email")
+        sent_id = f"5e{len(self.sent) + 1:014x}"
+        self.sent.append({**arguments, "to": arguments.get("recipient_email"), "id": sent_id})
+        return {"id": sent_id, "threadId": sent_id, "labelIds": ["SENT"]}
+
+    @gmail.tool("GMAIL_CREATE_EMAIL_DRAFT", "Create a draft email in Gmail.", _EMAIL)
+    def _draft(self, arguments: Json) -> Json:
+        self._drafted += 1
+        draft_id = f"r-{self._drafted}"
+        self.drafts.append({**arguments, "to": arguments.get("recipient_email"), "id": draft_id})
+        return {"id": draft_id, "message": {"id": f"d{self._drafted:015x}", "labelIds": ["DRAFT"]}}
+
+    @gmail.tool("GMAIL_GET_DRAFT", "Get the recipient, subject and text of a Gmail draft.", _DRAFT)
+    def _get_draft(self, arguments: Json) -> Json:
+        draft = self._drafts.find(self.drafts, arguments["draft_id"])
+        message = {"sender": ME, "to": draft.get("to"), "subject": draft.get("subject")}
+        return {"id": draft["id"], "message": {**message, "messageText": draft.get("body"), "labelIds": ["DRAFT"]}}
+
+    @gmail.tool("GMAIL_SEND_DRAFT", "Send an existing Gmail draft as it stands.", _DRAFT)
+    def _send_draft(self, arguments: Json) -> Json:
+        draft = self._drafts.find(self.drafts, arguments["draft_id"])
+        reply = self._send({"recipient_email": draft.get("to"), **draft})
+        self.drafts.remove(draft)
+        return reply
+
+    @gmail.tool(
+        "GMAIL_BATCH_MODIFY_MESSAGES",
+        "Archive, label or mark many Gmail emails at once.",
+        takes(
+            "messageIds",
+            messageIds=array("The messages to change.", maxItems=1000),
+            addLabelIds=array("Labels to add, such as STARRED."),
+            removeLabelIds=array("Labels to remove: INBOX to archive, UNREAD to mark as read."),
+        ),
+    )
+    def _modify(self, arguments: Json) -> Json:
+        add, remove = arguments.get("addLabelIds") or [], arguments.get("removeLabelIds") or []
+        if not add and not remove:
+            raise AppError("Nothing to change: give addLabelIds or removeLabelIds")
+        messages = [self._messages.find(self.messages, message_id) for message_id in arguments["messageIds"]]
+        for message in messages:
+            message["labelIds"] = [label for label in dict.fromkeys(message["labelIds"] + add) if label not in remove]
+        return {"success": True, "modified_count": len(messages)}
+
+
+def _message(number: int) -> Json:
+    sender, subject, text = _TOPICS[(number - 1) % len(_TOPICS)]
+    return {
+        "messageId": f"19{number:014x}",
+        "threadId": f"19{number:014x}",
+        "sender": f"{sender}@example.com",
+        "to": ME,
+        "subject": subject.format(number),
+        "messageText": text.format(number),
+        "messageTimestamp": (_NEWEST - timedelta(hours=number)).isoformat().replace("+00:00", "Z"),
+        "labelIds": ["INBOX", "UNREAD"] if number % 3 == 0 else ["INBOX"],
+        "attachmentList": [],
+    }
+
+
+def _test(term: str) -> Callable[[Json], bool]:
+    """One term of a query. Operators that the fake does not know match everything."""
+    match term.split(":", 1):
+        case ["is", "read"]:
+            return lambda message: "UNREAD" not in message["labelIds"]
+        case ["is" | "in" | "label", label]:
+            return lambda message: label.upper() in map(str.upper, message["labelIds"])
+        case ["from", sender]:
+            return lambda message: sender in message["sender"].lower()
+        case ["to" | "subject" as name, word]:
+            return lambda message: word in message[name].lower()
+        case [word]:
+            return lambda message: any(word in message[name].lower() for name in ("sender", "subject", "messageText"))
+    return lambda message: True

@@ -1,0 +1,92 @@
+"""Google Sheets: rows go in as one array argument, and its tools disagree on how to spell the spreadsheet's id."""
+
+import re
+from typing import Any
+
+from ..catalog import AppError, Json, array, integer, string, takes
+from .base import CREATE, READ, Toolkit, page
+
+sheets = Toolkit("googlesheets", "sheets")
+
+_ID = string("The spreadsheet's id, not its name.")
+_CELL = {"type": ["string", "number", "boolean", "null"]}
+
+
+class Sheets:
+    """`rows` and `names` by spreadsheet id. Each has one tab, Sheet1. "Bug tracker" (`sheet-bugs`) starts empty."""
+
+    def __init__(self) -> None:
+        self.rows: dict[str, list[list[Any]]] = {"sheet-bugs": []}
+        self.names = {"sheet-bugs": "Bug tracker"}
+
+    @sheets.tool(
+        "GOOGLESHEETS_SEARCH_SPREADSHEETS",
+        "Find a Google Sheets spreadsheet and its id by name.",
+        takes(
+            query=string("All or part of the name."),
+            max_results=integer("Spreadsheets per page.", default=10, minimum=1, maximum=1000),
+            page_token=string("The previous page's next_page_token."),
+        ),
+        READ,
+    )
+    def _search(self, arguments: Json) -> Json:
+        query = (arguments.get("query") or "").lower()
+        name = quoted[1] if (quoted := re.search("'(.+?)'", query)) else query
+        files = [{"id": key, "name": self.names.get(key, key)} for key in self.rows]
+        size = arguments.get("max_results") or 10
+        found, token = page(files, arguments.get("page_token"), size, lambda file: name in file["name"].lower())
+        return {"spreadsheets": found, "next_page_token": token or None}
+
+    @sheets.tool(
+        "GOOGLESHEETS_BATCH_GET",
+        "Read the rows, cells and values of a Google Sheets spreadsheet.",
+        takes("spreadsheet_id", spreadsheet_id=_ID, ranges=array("Ranges such as Sheet1!A1:C9. Omit for all cells.")),
+        READ,
+    )
+    def _get(self, arguments: Json) -> Json:
+        rows = self._rows(arguments["spreadsheet_id"])
+        ranges = [
+            {"range": cells, "majorDimension": "ROWS", "values": _within(rows, cells)}
+            for cells in arguments.get("ranges") or ["Sheet1"]
+        ]
+        return {"spreadsheetId": arguments["spreadsheet_id"], "valueRanges": ranges}
+
+    @sheets.tool(
+        "GOOGLESHEETS_SPREADSHEETS_VALUES_APPEND",
+        "Append rows to a Google Sheets spreadsheet.",
+        takes(
+            "spreadsheetId",
+            "range",
+            "valueInputOption",
+            "values",
+            spreadsheetId=_ID,
+            range=string("The tab to append to, such as Sheet1."),
+            valueInputOption=string("RAW keeps text as it is; USER_ENTERED parses it.", enum=["RAW", "USER_ENTERED"]),
+            values=array("The rows, each a list of cells.", {"type": "array", "items": _CELL}),
+        ),
+        CREATE,
+    )
+    def _append(self, arguments: Json) -> Json:
+        rows, values = self._rows(arguments["spreadsheetId"]), arguments["values"]
+        updates = {
+            "updatedRange": f"Sheet1!{len(rows) + 1}:{len(rows) + len(values)}",
+            "updatedRows": len(values),
+            "updatedCells": sum(map(len, values)),
+        }
+        rows.extend(map(list, values))
+        return {"spreadsheetId": arguments["spreadsheetId"], "updates": updates}
+
+    def _rows(self, spreadsheet_id: str) -> list[list[Any]]:
+        if spreadsheet_id not in self.rows:
+            raise AppError(f"Not found: no spreadsheet has the id {spreadsheet_id!r}", 404)
+        return self.rows[spreadsheet_id]
+
+
+def _within(rows: list[list[Any]], cells: str) -> list[list[Any]]:
+    """The cells of an A1 range within columns A to Z; any other range is the whole tab."""
+    corners = re.fullmatch(r"([A-Z]?)(\d*)(?::([A-Z]?)(\d*))?", cells.rpartition("!")[2])
+    if not corners:
+        return rows[:]
+    left, top, right, bottom = corners.groups() if ":" in corners[0] else corners.groups()[:2] * 2
+    columns = slice(ord(left or "A") - ord("A"), ord(right or "Z") - ord("A") + 1)
+    return [row[columns] for row in rows[int(top or 1) - 1 : int(bottom or len(rows))]]

@@ -1,0 +1,119 @@
+"""What the fake offers: tools and skills.
+
+Arguments are checked by the service's rules rather than by plain JSON Schema: unknown and null arguments pass, and a
+file must be an uploaded object whatever type its schema declares.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+if TYPE_CHECKING:
+    from .world import Call
+
+Json: TypeAlias = dict[str, Any]
+
+
+class AppError(Exception):
+    """Raise it in a tool's handler to refuse the call as an app does: inside an HTTP 200, with the app's status."""
+
+    def __init__(self, message: str, status: int | None = 400) -> None:
+        super().__init__(message)
+        self.data: Json = {"message": message, "status_code": status}
+
+
+class PartlyFailed(AppError):
+    """A batch in which some items failed: the reply reads as failed and still holds them all."""
+
+    def __init__(self, message: str, data: Json) -> None:
+        super().__init__(message)
+        self.data = data
+
+
+def _check_type(validator: Any, types: Any, instance: Any, schema: Json) -> Iterator[ValidationError]:
+    if schema.get("file_uploadable"):
+        if not (isinstance(instance, dict) and {"name", "mimetype", "s3key"} <= instance.keys()):
+            yield ValidationError("a file must be an object with name, mimetype and s3key")
+    elif instance is not None or not schema.get("nullable"):
+        yield from Draft202012Validator.VALIDATORS["type"](validator, types, instance, schema)
+
+
+_ServiceValidator = validators.extend(Draft202012Validator, {"type": _check_type})  # type: ignore[no-untyped-call]
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    slug: str
+    toolkit: str
+    run: Callable[["Call"], Json]
+    description: str = ""
+    input_schema: Any = field(default_factory=lambda: takes())
+    tags: Sequence[str] = ()
+    no_auth: bool = False
+    meta: bool = False
+    keywords: str = ""
+    """What searches match in place of the description, so that replacing a description does not change them."""
+
+    @cached_property
+    def _validator(self) -> Any:
+        try:
+            Draft202012Validator.check_schema(self.input_schema)
+        except SchemaError:
+            return _ServiceValidator({})
+        return _ServiceValidator(self.input_schema, registry=Registry())
+
+    def check(self, arguments: Json) -> None:
+        """Refuse arguments that break the schema. A malformed schema accepts anything."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            problems = [f"- {error.json_path}: {error.message[-200:]}" for error in self._validator.iter_errors(given)]
+        except Unresolvable:
+            return
+        if problems:
+            raise AppError("\n".join(["Invalid request data provided", *problems[:10]]), status=None)
+
+
+@dataclass(frozen=True)
+class Skill:
+    use_case: str
+    tools: Sequence[str]
+    related: Sequence[str] = ()
+    steps: Sequence[str] = ()
+    pitfalls: Sequence[str] = ()
+    snippets: Sequence[Json] = ()
+
+    @property
+    def plan(self) -> Json:
+        """The fields of a search result that only a skill has."""
+        parts = {
+            "recommended_plan_steps": self.steps,
+            "known_pitfalls": self.pitfalls,
+            "reference_workbench_snippets": self.snippets,
+        }
+        return {name: list(part) for name, part in parts.items() if part}
+
+
+def takes(*required: str, **properties: Json) -> Json:
+    """The schema of an object with these properties."""
+    return {"type": "object", "properties": properties, **({"required": list(required)} if required else {})}
+
+
+def string(description: str, **keywords: Any) -> Json:
+    return {"type": "string", "description": description, **keywords}
+
+
+def integer(description: str, **keywords: Any) -> Json:
+    return {"type": "integer", "description": description, **keywords}
+
+
+def boolean(description: str, **keywords: Any) -> Json:
+    return {"type": "boolean", "description": description, **keywords}
+
+
+def array(description: str, items: Json | None = None, **keywords: Any) -> Json:
+    return {"type": "array", "description": description, "items": items or {"type": "string"}, **keywords}

@@ -1,0 +1,229 @@
+"""The fake's controls.
+
+It stands in at the HTTP boundary, so the real SDK builds every request and parses every reply, and the code under test
+cannot tell. It follows Composio's published types and recorded replies; it is not checked against the live service.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import httpx
+from composio import Composio
+
+from .apps import APP_TOOLS, Apps
+from .catalog import Json, Skill, Tool
+from .connections import Connections
+from .faults import ROUTES, Fault
+from .meta import META_TOOLS
+from .routes import respond
+from .server import serve
+from .sessions import Session
+from .skills import SKILLS
+from .world import Call, Request, Settings, World
+
+
+class FakeComposio(Settings):
+    """Composio with Slack, Gmail, GitHub and Google Sheets, in memory. Safe to share between threads.
+
+    ```python
+    fake = FakeComposio()
+    session = fake.client().sessions.create(user_id="u1")
+    session.execute("SLACK_SEND_MESSAGE", arguments={"channel": "eng", "text": "Shipped"})
+    assert fake.apps("u1").slack.posted[0]["text"] == "Shipped"
+    ```
+
+    It has skills for posting to Slack, for fetching, sending and archiving email, and for appending to a sheet. The
+    one for listing GitHub issues is wrong on purpose. Sessions honour toolkit and tool filters, but not tag filters
+    or hooks.
+
+    Args:
+        connected: The toolkits that every user starts signed in to.
+        emails: The size of each user's inbox.
+        issues: The number of issues in each user's acme/api repository.
+        latency: Seconds that each request takes.
+        api_key: The key that it accepts.
+
+    Attributes:
+        workbench: `(user_id, code) -> stdout`, which answers for the remote workbench. The fake never runs code.
+        offload_threshold: Characters above which a COMPOSIO_MULTI_EXECUTE_TOOL reply becomes a preview and a file.
+    """
+
+    def __init__(
+        self,
+        *,
+        connected: Iterable[str] = ("slack", "gmail", "github", "googlesheets"),
+        emails: int = 45,
+        issues: int = 60,
+        latency: float = 0.0,
+        api_key: str = "fake-key",
+    ) -> None:
+        self.api_key = api_key
+        self.latency = latency
+        self.offload_threshold = 20_000
+        self.workbench = lambda user_id, code: ""
+        self._world = World(
+            self,
+            Connections(_listed("connected", connected)),
+            partial(Apps, emails=emails, issues=issues),
+            {tool.slug: tool for tool in (*META_TOOLS, *APP_TOOLS)},
+            list(SKILLS),
+        )
+
+    def client(self, **sdk_options: Any) -> Composio[Any, Any]:
+        """The real SDK, telemetry off, talking to this fake in process, or over HTTP given `serve`'s `base_url`."""
+        options: Json = {"api_key": self.api_key, "allow_tracking": False}
+        if "base_url" not in sdk_options:
+            transport = httpx.MockTransport(partial(respond, self._world))
+            options |= {"base_url": "https://composio.test", "http_client": httpx.Client(transport=transport)}
+        return Composio(**options | sdk_options)
+
+    def serve(self, port: int = 0) -> AbstractContextManager[str]:
+        """Listen on loopback for the length of a `with` block, which gets the URL. Opening a link there signs in."""
+        return serve(partial(respond, self._world), port)
+
+    def apps(self, user_id: str) -> Apps:
+        """A user's own `.slack`, `.gmail`, `.github` and `.sheets`, to seed and to assert on."""
+        return self._world.apps(user_id)
+
+    @property
+    def requests(self) -> list[Request]:
+        """Every API request in order, refused ones too. A COMPOSIO_MULTI_EXECUTE_TOOL batch is one request."""
+        return self._world.requests
+
+    def calls(self, slug: str) -> list[Json]:
+        """The arguments of each request for this tool."""
+        return [request.arguments for request in self.requests if request.target == slug]
+
+    @property
+    def sessions(self) -> list[Session]:
+        """Every session made, in order, with its `id`, `user_id` and whether it is `deleted`."""
+        return list(self._world.sessions.values())
+
+    @property
+    def links(self) -> list[str]:
+        """Every sign-in link issued, in order."""
+        return self._world.connections.links
+
+    @property
+    def files(self) -> dict[str, Json]:
+        """By path, the whole replies that were swapped for a preview."""
+        return self._world.files
+
+    def add_tool(
+        self,
+        slug: str,
+        handler: Callable[[Json], Json] | None,
+        *,
+        input_schema: Any = None,
+        description: str = "",
+        toolkit: str | None = None,
+        tags: Sequence[str] | None = None,
+        no_auth: bool = False,
+    ) -> None:
+        """Add a tool, or replace the given parts of one that exists.
+
+        `handler` takes the arguments and returns the data, or raises `AppError`; `None` keeps what the tool does.
+        `input_schema` is served as it is, even if malformed. `toolkit` defaults to the slug's prefix. Unless the tool
+        is `no_auth`, users need a connection to it: see `connected` and `connect`.
+        """
+        world = self._world
+        if handler is not None:
+
+            def run(call: Call) -> Json:
+                return handler(call.arguments)
+
+            tool = (
+                replace(world.tools[slug], run=run) if slug in world.tools else Tool(slug, world.toolkit_of(slug), run)
+            )
+        elif slug in world.tools:
+            tool = world.tools[slug]
+        else:
+            raise ValueError(f"There is no tool {slug} to change. Give a handler to add it.")
+        world.tools[slug] = replace(
+            tool,
+            input_schema=tool.input_schema if input_schema is None else input_schema,
+            description=description or tool.description,
+            toolkit=(toolkit or tool.toolkit).lower(),
+            tags=tool.tags if tags is None else _listed("tags", tags),
+            no_auth=no_auth or tool.no_auth,
+        )
+
+    def add_skill(
+        self,
+        use_case: str,
+        *,
+        tools: Sequence[str],
+        related: Sequence[str] = (),
+        steps: Sequence[str] = (),
+        pitfalls: Sequence[str] = (),
+        snippets: Sequence[Json] = (),
+    ) -> None:
+        """Answer searches like `use_case` with this. The later skill wins a tie, and the tools need not exist.
+
+        A snippet is `{"description": ..., "code": ...}`. With no steps, pitfalls or snippets it is a fixed list of
+        tools, which `search_strategy="tool_search"` returns too.
+        """
+        parts: Json = {"tools": tools, "related": related, "steps": steps, "pitfalls": pitfalls, "snippets": snippets}
+        self._world.skills.append(Skill(use_case, **{name: _listed(name, part) for name, part in parts.items()}))
+
+    def connect(self, user_id: str, toolkit: str, account: str | None = None) -> None:
+        """Sign a user in under the alias `account` (else "default"). With two aliases, each call must name one."""
+        self._world.connections.connect(user_id, toolkit, account)
+
+    def disconnect(self, user_id: str, toolkit: str) -> None:
+        """Expire all of a user's accounts for a toolkit."""
+        self._world.connections.expire(user_id, toolkit)
+
+    def sign_in(self, url: str | None = None) -> None:
+        """Follow a sign-in link as its user would; by default, every link that is still open."""
+        self._world.connections.sign_in(url)
+
+    def expire_links(self) -> None:
+        """Let the open links lapse: their accounts go from INITIATED to EXPIRED."""
+        self._world.connections.expire_links()
+
+    def refuse_connection(self, toolkit: str, message: str) -> None:
+        """Make attempts to connect a toolkit fail with this message."""
+        self._world.connections.refusals[toolkit] = message
+
+    def delete_sessions(self) -> None:
+        """Make every session so far a 404."""
+        for session in self.sessions:
+            session.deleted = True
+
+    def fail(self, target: str, fault: int | str, *, times: int | None = 1, after: int = 0, **details: Any) -> None:
+        """Make `times` requests fail (`None`: all), once `after` more have come. Faults due together fire in turn.
+
+        `target` is a tool's slug (calls inside a batch are not requests), or a route: "sessions", "toolkits", "tools"
+        or "tags". The SDK itself retries routes, unless its `max_retries` is 0.
+
+        | `fault` | The tool runs | The client gets | `details` |
+        |---|---|---|---|
+        | 400 to 599 | no | That HTTP status | `message`, `retry_after`, `suggested_fix` |
+        | "refuse" | no | The app's refusal, inside a 200 | `message`, `status` |
+        | "drop" | yes | A dead connection | |
+        | "timeout" | yes | A read timeout: at once in process, after its own `timeout` over HTTP | |
+        | "crash" | yes | A 500 | |
+        | "malformed" | yes | Broken JSON in a 200 | |
+        | "blocked" | no | A hook's block | `message` |
+        | "response_blocked" | yes | A hook's block | `message` |
+        | "input_required" | once accepted | The question "confirm", until it is answered | `message`, `schema` |
+        | "disconnect" | no | No active connection, from now on | |
+        | "query_error" | | One failed query in a search; a rate limit by default | `message`, `index` (from 1) |
+        | "reply" | no | `data`, as failed if there is an `error` | `data`, `error` |
+        """
+        if target not in self._world.tools and target not in ROUTES:
+            raise ValueError(f"Unknown target {target!r}. Use one of {ROUTES} or a tool's slug; add_tool adds one.")
+        planned = Fault(target, fault, details, times, after)
+        if fault == "disconnect" and self._world.tools[target].no_auth:
+            raise ValueError(f"{target} has no connection to lose. Set 'disconnect' on a tool that needs a sign-in.")
+        self._world.faults.add(planned)
+
+
+def _listed(name: str, values: Iterable[Any]) -> list[Any]:
+    if isinstance(values, str):
+        raise TypeError(f"{name} takes a list, not a string. Write [{values!r}].")
+    return list(values)

@@ -1,0 +1,193 @@
+"""Composio's HTTP routes, as one function from request to response that both transports share.
+
+A lost reply is raised as the httpx error that the client should see.
+"""
+
+import json
+import logging
+import re
+import time
+from http.client import responses
+
+import httpx
+
+from .catalog import Json, Tool
+from .connections import CREATED_AT
+from .execution import answers, execute
+from .faults import Fault, HttpError
+from .sessions import Session, custom_tools
+from .world import Call, Request, World
+
+logger = logging.getLogger(__name__)
+
+_PATH = re.compile(r"/api/v3(?:\.1)?/(?:(?P<tags>tools)|tool_router/session(?:/(?P<id>[^/]+)(?:/(?P<action>\w+))?)?)")
+_TARGETS = {None: "sessions", "attach": "sessions", "toolkits": "toolkits", "tools": "tools"}
+_SLUG_FIELDS = {"execute": "tool_slug", "execute_meta": "slug"}
+
+
+def respond(world: World, http: httpx.Request) -> httpx.Response:
+    time.sleep(world.settings.latency)
+    try:
+        return _open_link(world, http) if http.url.path.startswith("/link/") else _api(world, http)
+    except HttpError as error:
+        return _json(error.status, error.body, error.headers)
+
+
+def _api(world: World, http: httpx.Request) -> httpx.Response:
+    path = _PATH.fullmatch(http.url.path)
+    if not path or path["action"] not in _TARGETS.keys() | _SLUG_FIELDS.keys() or http.method in ("PATCH", "PUT"):
+        raise HttpError(404, "Route_NotFound", f"FakeComposio does not serve {http.method} {http.url.path}")
+    body = _body(http)
+    session = world.sessions.get(path["id"])
+    if slug_field := _SLUG_FIELDS.get(path["action"]):
+        target, arguments = str(body.get(slug_field)), body.get("arguments") or {}
+    else:
+        target, arguments = "tags" if path["tags"] else _TARGETS[path["action"]], body
+    user_id = session.user_id if session else body.get("user_id")
+    request = Request(target, user_id, path["id"], arguments, body.get("account"))
+    world.requests.append(request)
+
+    if http.headers.get("x-api-key") != world.settings.api_key:
+        raise HttpError(401, "HTTP_Unauthorized", "Invalid API key", "Use the key that the fake was given.")
+    if path["id"] and (session is None or session.deleted):
+        raise HttpError(404, "ToolRouterV2_SessionNotFound", f"Tool router session {path['id']} not found")
+    fault = world.faults.take(target, answers=answers(body))
+    if fault and isinstance(fault.kind, int):
+        phrase = responses.get(fault.kind, "Error")
+        raise HttpError(fault.kind, f"HTTP_{phrase.replace(' ', '')}", **{"message": phrase, **fault.details})
+    try:
+        response = _json(200, _route(world, http, body, request, fault))
+    except HttpError as error:
+        response = _json(error.status, error.body)
+    except Exception as error:
+        logger.exception("FakeComposio failed on %s", target)
+        raise HttpError(500, "HTTP_InternalServerError", f"{target} raised {error!r}") from error
+    return _deliver(response, fault)
+
+
+def _body(http: httpx.Request) -> Json:
+    if http.method == "GET":
+        return {name: ",".join(http.url.params.get_list(name)) for name in http.url.params}
+    try:
+        body = json.loads(http.content or b"{}")
+    except ValueError:
+        body = None
+    if not isinstance(body, dict) or not isinstance(body.get("arguments") or {}, dict):
+        raise HttpError(400, "Validation_Error", "The body, and any arguments in it, must be JSON objects.")
+    return body
+
+
+def _route(world: World, http: httpx.Request, body: Json, request: Request, fault: Fault | None) -> Json:
+    origin = f"{http.url.scheme}://{http.url.netloc.decode()}"
+    experimental = body.get("experimental") or {}
+    if request.target == "tags":
+        return _tags(world, body)
+    session = world.sessions[request.session_id] if request.session_id else _create_session(world, request)
+    match request.target:
+        case "sessions" if http.method == "DELETE":
+            session.deleted = True
+            return {"session_id": session.id, "deleted": True}
+        case "sessions":
+            return session.describe(origin, experimental)
+        case "toolkits":
+            return _toolkits(world, session, body)
+        case "tools":
+            tools = [*(world.tools[slug] for slug in session.meta_tools), *filter(session.preloads, world.app_tools())]
+            return _listing([_tool(tool) for tool in tools])
+    call = Call(
+        world, session, origin, request.target, request.arguments, request.account, custom_tools(experimental), fault
+    )
+    return execute(call, body, request)
+
+
+def _deliver(response: httpx.Response, fault: Fault | None) -> httpx.Response:
+    match fault and fault.kind:
+        case "drop":
+            raise httpx.RemoteProtocolError("Server disconnected without sending a response.")
+        case "timeout":
+            raise httpx.ReadTimeout("The read operation timed out")
+        case "crash":
+            raise HttpError(500, "HTTP_InternalServerError", "Internal Server Error")
+        case "malformed":
+            return httpx.Response(200, content=b'{"data": {"', headers={"content-type": "application/json"})
+    return response
+
+
+def _create_session(world: World, request: Request) -> Session:
+    if not request.user_id:
+        raise HttpError(400, "Validation_Error", "A session needs a user_id.")
+    session = Session(f"trs_{next(world.ids):06}", request.user_id, request.arguments)
+    world.sessions[session.id] = session
+    request.session_id = session.id
+    return session
+
+
+def _tags(world: World, query: Json) -> Json:
+    if "tool_slugs" in query:
+        tools = [world.tools[slug] for slug in query["tool_slugs"].split(",") if slug in world.tools]
+    else:
+        tools = [t for t in world.app_tools() if t.toolkit in query.get("toolkit_slug", t.toolkit).lower().split(",")]
+    return _listing([_tool(tool) for tool in tools])
+
+
+def _tool(tool: Tool) -> Json:
+    versions = {"version": "latest", "available_versions": ["latest"], "is_deprecated": False}
+    return {
+        "slug": tool.slug,
+        "name": tool.slug,
+        "description": tool.description,
+        "toolkit": {"slug": tool.toolkit, "name": tool.toolkit, "logo": ""},
+        "input_parameters": {"title": tool.slug, **tool.input_schema} if tool.meta else tool.input_schema,
+        "output_parameters": {},
+        "tags": list(tool.tags),
+        "no_auth": tool.no_auth,
+        "scopes": [],
+        "deprecated": {"displayName": tool.slug, "toolkit": {"logo": ""}, **versions},
+        **versions,
+    }
+
+
+def _toolkits(world: World, session: Session, query: Json) -> Json:
+    known, items = world.toolkits(), []
+    for slug in filter(session.allows_toolkit, query["toolkits"].split(",") if query.get("toolkits") else known):
+        account = world.connections.current(session.user_id, slug)
+        connected = str(account is not None and account.status == "ACTIVE").lower()
+        if (slug not in known and account is None) or query.get("is_connected", connected) != connected:
+            continue
+        item: Json = {
+            "slug": slug,
+            "name": slug,
+            "enabled": True,
+            "is_no_auth": not known.get(slug, True),
+            "composio_managed_auth_schemes": ["OAUTH2"],
+            "meta": {"description": f"The {slug} toolkit.", "logo": ""},
+            "connected_account": None,
+        }
+        if account:
+            item["connected_account"] = {
+                "id": account.id,
+                "user_id": account.user_id,
+                "status": account.status,
+                "created_at": CREATED_AT,
+                "auth_config": {"id": f"ac_{slug}", "auth_scheme": "OAUTH2", "is_composio_managed": True},
+            }
+        items.append(item)
+    return _listing(items)
+
+
+def _open_link(world: World, http: httpx.Request) -> httpx.Response:
+    try:
+        world.connections.sign_in(str(http.url))
+    except ValueError as error:
+        return httpx.Response(410, text=str(error))
+    return httpx.Response(200, text="Signed in to the fake app. You can close this page.")
+
+
+def _listing(items: list[Json]) -> Json:
+    return {"items": items, "next_cursor": None, "current_page": 1, "total_pages": 1, "total_items": len(items)}
+
+
+def _json(status: int, body: Json, headers: dict[str, str] | None = None) -> httpx.Response:
+    return httpx.Response(
+        status, content=json.dumps(body), headers={"content-type": "application/json", **(headers or {})}
+    )

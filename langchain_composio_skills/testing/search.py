@@ -1,0 +1,131 @@
+"""COMPOSIO_SEARCH_TOOLS: a plan or bare tools for each query, with the schemas and connections that they need."""
+
+from datetime import UTC, datetime
+
+from .apps.github import LOGIN
+from .apps.gmail import ME
+from .catalog import Json, PartlyFailed, Skill, Tool
+from .connections import CREATED_AT
+from .matching import match_skill, match_tools
+from .world import Call
+
+_WORKFLOW_WORDS = ("kite", "moss", "reef", "dune", "fern")
+_RATE_LIMIT = '429 {"error":{"message":"Rate limit reached. Try again in 0.01s.","code":"rate_limit_exceeded"}}'
+_PROFILES: dict[str, Json] = {
+    "gmail": {"emailAddress": ME, "historyId": "1000"},
+    "googlesheets": {"email": ME},
+    "github": {"login": LOGIN, "id": 1},
+    "slack": {"user": LOGIN, "user_id": "U00000001", "team": "Acme"},
+}
+
+
+def search(call: Call) -> Json:
+    tools = call.visible_tools()
+    results = [
+        _result(call, index, query["use_case"], tools) for index, query in enumerate(call.arguments["queries"], 1)
+    ]
+    primary = [slug for result in results for slug in result["primary_tool_slugs"]]
+    related = [slug for result in results for slug in result["related_tool_slugs"]]
+    toolkits = dict.fromkeys(toolkit for result in results for toolkit in result["toolkits"])
+    failures = [f"query {result['index']}: {result['error']}" for result in results if "error" in result]
+    error = f"{len(failures)} out of {len(results)} searches failed, reasons: {'; '.join(failures)}"
+    given, now = (call.arguments.get("session") or {}).get("id"), datetime.now(UTC)
+    data = {
+        "results": results,
+        "tool_schemas": {
+            slug: full_schema(tools[slug]) if slug in primary else _schema_ref(tools[slug])
+            for slug in primary + related
+            if slug in tools
+        },
+        "toolkit_connection_statuses": [_status(call, toolkit) for toolkit in toolkits],
+        "time_info": {
+            "current_time_utc": now.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "current_time_utc_epoch_seconds": int(now.timestamp()),
+            "message": "Work out relative dates from this time, which is in UTC.",
+        },
+        "session": {**workflow(given or _new_workflow_id(call)), "generate_id": not given},
+        "next_steps_guidance": ["Connect any inactive toolkit, load any missing schema, then run the tools."],
+        "success": not failures,
+        "error": error if failures else None,
+    }
+    if failures:
+        raise PartlyFailed(error, data)
+    return data
+
+
+def workflow(workflow_id: str) -> Json:
+    return {"id": workflow_id, "instructions": f'Give "{workflow_id}" as session_id to the other meta tools.'}
+
+
+def full_schema(tool: Tool) -> Json:
+    return {**_heading(tool), "hasFullSchema": True, "input_schema": tool.input_schema}
+
+
+def _schema_ref(tool: Tool) -> Json:
+    reference = {"tool": "COMPOSIO_GET_TOOL_SCHEMAS", "args": {"tool_slugs": [tool.slug]}}
+    return {**_heading(tool), "hasFullSchema": False, "schemaRef": reference}
+
+
+def _heading(tool: Tool) -> Json:
+    return {"toolkit": tool.toolkit.upper(), "tool_slug": tool.slug, "description": tool.description}
+
+
+def _new_workflow_id(call: Call) -> str:
+    number = next(call.world.ids)
+    return f"{_WORKFLOW_WORDS[number % len(_WORKFLOW_WORDS)]}{number}"
+
+
+def _result(call: Call, index: int, use_case: str, tools: dict[str, Tool]) -> Json:
+    fault, world = call.fault, call.world
+    if fault and fault.kind == "query_error" and fault.details.get("index", 1) == index:
+        answer, extra = Skill(use_case, ()), {"difficulty": "", "error": fault.details.get("message", _RATE_LIMIT)}
+    else:
+        plans = call.arguments.get("search_strategy") != "tool_search"
+        skills = [
+            skill
+            for skill in world.skills
+            if (plans or not skill.plan)
+            and all(slug in tools or call.session.allows(slug, world.toolkit_of(slug)) for slug in skill.tools)
+        ]
+        candidates = list(tools.values())
+        answer = match_skill(use_case, skills, candidates) or match_tools(use_case, candidates)
+        extra = {"difficulty": "easy", **answer.plan}
+        if answer.plan:
+            extra |= {"plan_id": f"plan_{world.skills.index(answer) + 1}", "cached_plan_usecase": answer.use_case}
+    slugs = [*answer.tools, *answer.related]
+    return {
+        "index": index,
+        "use_case": use_case,
+        "primary_tool_slugs": list(answer.tools),
+        "related_tool_slugs": list(answer.related),
+        "toolkits": list(dict.fromkeys(tools[s].toolkit if s in tools else world.toolkit_of(s) for s in slugs)),
+        **extra,
+    }
+
+
+def _status(call: Call, toolkit: str) -> Json:
+    accounts = call.world.connections.active(call.session.user_id, toolkit)
+    active = bool(accounts) or not call.world.toolkits(call.custom.values()).get(toolkit, True)
+    status: Json = {
+        "toolkit": toolkit,
+        "description": f"The {toolkit} toolkit.",
+        "has_active_connection": active,
+        "connection_details": {},
+        "status_message": "Ready to use." if active else "Not connected. Call COMPOSIO_MANAGE_CONNECTIONS.",
+    }
+    if accounts:
+        status["connection_details"] = {"connected_account_id": accounts[0].id, "status": "ACTIVE"}
+        status["current_user_info"] = _PROFILES.get(toolkit, {"id": call.session.user_id})
+        status["accounts"] = [
+            {
+                "id": account.id,
+                "alias": account.alias,
+                "status": account.status,
+                "created_at": CREATED_AT,
+                "is_default": account is accounts[0],
+            }
+            for account in accounts
+        ]
+    if len(accounts) > 1:
+        status["account_selection"] = "required"
+    return status
