@@ -10,11 +10,15 @@ from langchain_composio_skills.paging.paths import snake, whole_number
 _HOLDER = re.compile(r"pag(e|ing|ination)(_(info|options|params))?|cursor|options|params|query|body|request|variables")
 _NUMBER = r"(\d{1,3}(?:,\d{3})+|\d+)"
 _MAXIMUM = re.compile(
-    rf"\b[01] ?(?:-|\u2013|\.\.+|to|and) ?{_NUMBER}"
-    rf"|(?:\bmax(?:imum)?(?: (?:allowed|value|limit|page size|of|is))*|up to|at most|exceed|capped at|<=)"
+    rf"(?:\b[01]|\(\d+) ?(?:-|\u2013|\.\.+|to|and) ?{_NUMBER}"
+    rf"|(?:\bmax(?:imum)?(?: (?:allowed|value|limit|page size|of|is))*|up to|at most|exceed|capped at|<=|\u2264)"
     rf"[ :=`'(]*{_NUMBER}"
 )
-_FROM = r"\b(?:{0})[- ](?:based|index)|(?:start|begin)\w* (?:at|from|with|is) (?:page |index )?`?(?:{0})\b|first page is `?(?:{0})\b"
+_MINIMUM = re.compile(r"\bmin(?:imum)?(?: (?:value|of|is))*[ :=]*(\d+)|\((\d+) ?- ?\d+\)")
+_FROM = (
+    r"\b(?:{0})[- ](?:based|index)|first page is `?(?:{0})\b"
+    r"|(?:start|begin)\w* (?:at|from|with|is) (?:page |index )?`?(?:{0})\b"
+)
 _FROM_ZERO, _FROM_ONE = re.compile(_FROM.format("0|zero")), re.compile(_FROM.format("1|one"))
 _DEFAULT = re.compile(rf"default(?:s| value)?(?: is| to| of)?[ :=`'(]*{_NUMBER}")
 
@@ -51,7 +55,8 @@ class Parameter:
 
     @property
     def scalar(self) -> bool:
-        return self.numeric or self.textual or not self.types
+        takes_words_only = bool(self.schema.get("enum")) and not self.choices
+        return (self.numeric or self.textual or not self.types) and not takes_words_only
 
     @property
     def default(self) -> int | None:
@@ -60,7 +65,8 @@ class Parameter:
 
     @property
     def minimum(self) -> int | None:
-        return self._bound("minimum", "exclusiveMinimum", 1)
+        declared = self._bound("minimum", "exclusiveMinimum", 1)
+        return self._described(_MINIMUM) if declared is None else declared
 
     @property
     def maximum(self) -> int | None:

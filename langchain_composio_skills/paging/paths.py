@@ -44,7 +44,7 @@ def write(data: Any, path: Path, value: Any) -> dict[str, Any]:
 
 
 def leaves(data: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Every value that objects alone lead to. Lists are not entered: what is inside an item says nothing of its page."""
+    """Every value that objects alone lead to. Lists are not entered: an item says nothing about its page."""
     if isinstance(data, dict) and data and len(path) < MAX_DEPTH:
         for key, value in data.items():
             yield from leaves(value, (*path, key))

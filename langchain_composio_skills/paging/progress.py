@@ -7,7 +7,15 @@ import re
 from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
-from langchain_composio_skills.paging.detection import big_page, detect, first_number, hints_at_paging, size_parameter
+from langchain_composio_skills.paging.detection import (
+    big_page,
+    detect,
+    first_number,
+    hints_at_paging,
+    is_ambiguous,
+    other_selectors,
+    size_parameter,
+)
 from langchain_composio_skills.paging.parameters import Parameter, parameters
 from langchain_composio_skills.paging.paths import read, squash, whole_number, write
 from langchain_composio_skills.paging.spec import Paging, Place, Style, to_path
@@ -22,8 +30,12 @@ class Plan(TypedDict):
     param: list[str] | None
     param_type: Literal["string", "number"] | None
     takes_url: bool
+    unsure: bool
+    """The schema leaves open what `param` takes: a number or a token, pages or items, a token from a header."""
     token_names: list[str]
     """Reply fields that the description of `param` mentions."""
+    spare_offset: list[str] | None
+    """An offset to use instead, should the app give no cursor."""
     size_param: list[str] | None
     size_is_text: bool
     default_size: int | None
@@ -79,7 +91,7 @@ def begin(
     paging = stated or detect(schema) or Paging(style="none")
     selector = _parameter(found, paging.param)
     sizer = _parameter(found, paging.size_param) or size_parameter(found)
-    plan = _plan(paging, selector, sizer, hinted=not stated and hints_at_paging(found))
+    plan = _plan(paging, selector, sizer, stated=stated is not None, hinted=hints_at_paging(found))
     own_size = whole_number(read(arguments, plan["size_param"]))
     progress = Progress(
         arguments=dict(arguments),
@@ -104,8 +116,10 @@ def begin(
     )
     if selector:
         progress = _start(progress, selector, paging)
+    if selector and not stated:
+        progress = _mind_others(progress, other_selectors(found, selector))
     # Page 3 means other items at another size.
-    size_is_fixed = paging.style == "page" and progress["doubt"]
+    size_is_fixed = progress["doubt"] and (paging.style == "page" or not read(arguments, plan["param"]))
     if fetch is None or sizer is None or size_is_fixed:
         return progress
     size = paging.page_size if stated and paging.page_size else max(big_page(sizer), own_size or 0)
@@ -153,7 +167,7 @@ def _parameter(found: list[Parameter], place: Place | None) -> Parameter | None:
     return next((each for each in found if each.path in (path, (place,))), Parameter(path, {}))
 
 
-def _plan(paging: Paging, selector: Parameter | None, sizer: Parameter | None, *, hinted: bool) -> Plan:
+def _plan(paging: Paging, selector: Parameter | None, sizer: Parameter | None, *, stated: bool, hinted: bool) -> Plan:
     selector_type: Literal["string", "number"] | None = None
     if selector and (selector.textual or selector.numeric):
         selector_type = "string" if selector.textual else "number"
@@ -168,13 +182,15 @@ def _plan(paging: Paging, selector: Parameter | None, sizer: Parameter | None, *
         takes_url=bool(
             selector and (re.search("(link|url|uri)$", selector.name) or selector.says(r"(full|entire) (\S+ )?url"))
         ),
+        unsure=bool(selector and not stated and is_ambiguous(paging.style, selector)),
         token_names=sorted(token_names),
+        spare_offset=None,
         size_param=list(sizer.path) if sizer else None,
         size_is_text=bool(sizer and sizer.textual),
         default_size=sizer.default if sizer else None,
         least_size=(sizer and sizer.minimum) or 1,
         size_choices=sizer.choices if sizer else [],
-        may_hide_more=hinted or sizer is not None,
+        may_hide_more=(hinted and not stated) or sizer is not None,
         items_path=to_path(paging.items_path),
         next_path=to_path(paging.next_path),
         has_more_path=to_path(paging.has_more_path),
@@ -204,6 +220,19 @@ def _start(progress: Progress, selector: Parameter, paging: Paging) -> Progress:
         return {**progress, "doubt": "mid_list"} if given is None and (selector.default or 0) > position else progress
     explicit = selector.required or default_differs or (given is not None and first is not None)
     return with_selector(progress, position if explicit else None)
+
+
+def _mind_others(progress: Progress, others: list[tuple[Style, Parameter]]) -> Progress:
+    plan = progress["plan"]
+    for style, other in others:
+        given = read(progress["arguments"], other.path)
+        if given not in (None, "") and whole_number(given) not in (0, first_number(style, other) or 0):
+            progress = {**progress, "doubt": "mid_list"}
+        if plan["style"] == "cursor" and style == "offset" and other.numeric and not progress["doubt"]:
+            plan = {**plan, "spare_offset": list(other.path)}
+        elif plan["style"] == "cursor" and not plan["token_names"] and style == "page":
+            plan = {**plan, "unsure": True}
+    return {**progress, "plan": plan}
 
 
 def _with_fallbacks(progress: Progress, own_size: int | None, required: bool) -> Progress:

@@ -19,6 +19,7 @@ _NEXT = re.compile(
     r"(_?(link|url|uri|href))?$|(^|_)continuation(_token)?$"
 )
 _POSITION = re.compile(r"(end_|after_|last_)?cursor|after|(page|pagination|paging)_token|marker|bookmark|scroll_id")
+_URL = re.compile(r"https?://|\S*\?\S+=")
 _MORE = re.compile(r"(has|is)_?(more|next)(_\w+)?|more(_\w+)?|(is_)?truncated")
 _LAST = re.compile(r"(is_)?last(_page)?|done|end_of_\w+|no_more\w*")
 _TOTAL = re.compile(
@@ -151,8 +152,7 @@ def _token(progress: Progress, value: Any) -> Any:
     param = progress["plan"]["param"]
     if not param or is_blank(value) or not isinstance(value, str | int | float):
         return None
-    is_url = isinstance(value, str) and re.match(r"https?://|\S*\?\S+=|/\w+/v?\w+/", value)
-    if not is_url or progress["plan"]["takes_url"]:
+    if not isinstance(value, str) or not _URL.match(value) or progress["plan"]["takes_url"]:
         return value
     # Not parse_qs, which would turn the + of a base64 token into a space.
     query = {squash(unquote(key)): unquote(text) for key, text in re.findall(r"[?&]([^=&#]+)=([^&#]+)", value)}

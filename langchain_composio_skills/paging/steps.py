@@ -15,7 +15,7 @@ from langchain_composio_skills.paging.signals import Signals
 class Page(NamedTuple):
     items: list[Any]
     signals: Signals
-    count: int
+    gathered: int
     """Distinct items so far, this page's included."""
 
 
@@ -37,7 +37,7 @@ def looks_full(progress: Progress, page: Page) -> bool:
 
 
 def falls_short(progress: Progress, page: Page) -> bool:
-    return max(progress["total"] or 0, page.signals.total or 0) > page.count
+    return max(progress["total"] or 0, page.signals.total or 0) > page.gathered
 
 
 def _cursor(progress: Progress, page: Page) -> Step:
@@ -58,7 +58,7 @@ def _cursor(progress: Progress, page: Page) -> Step:
         return END
     # Leaving the token out ends a list too, but so it would look if the token were in a header or had an odd name.
     token_is_expected = signals.next or plan["token_names"]
-    if signals.unexplained or (looks_full(progress, page) and not token_is_expected):
+    if signals.unexplained or (plan["unsure"] and page.items) or (looks_full(progress, page) and not token_is_expected):
         return Step(stuck="no_evidence")
     return END
 
@@ -83,7 +83,7 @@ def _page(progress: Progress, page: Page) -> Step:
         if position + progress["from_zero"] < signals.total_pages:
             return Step(go=position + 1)
         # Counted from 0, `last_page: 3` could be the third page or the fourth.
-        if not progress["from_zero"] or page.count == signals.total:
+        if not progress["from_zero"] or page.gathered == signals.total:
             return END
     if _has_ended(progress, page):
         return END
@@ -91,9 +91,15 @@ def _page(progress: Progress, page: Page) -> Step:
 
 
 def _offset(progress: Progress, page: Page) -> Step:
+    gained, unsure = page.gathered - progress["count"], progress["plan"]["unsure"]
+    # An offset that may count pages is tested by stepping one item short: counting items, that item comes again.
+    if unsure and progress["pages"] == 1 and progress["widest"] > 1 and gained == len(page.items):
+        return Step(stuck="no_evidence")
     if _has_ended(progress, page):
         return END
-    counted = progress["position"] + (len(page.items) or progress["widest"] or 1)
+    if unsure and progress["pages"] == 0 and gained > 1:
+        return Step(go=progress["position"] + gained - 1)
+    counted = progress["position"] + (gained or len(page.items) or progress["widest"] or 1)
     told = whole_number(page.signals.token) or 0
     # An app can work out its next offset from the size asked for and not the size sent, so counting is safer.
     return Step(go=told if told > progress["position"] and not page.items else counted)
@@ -110,7 +116,7 @@ def _has_ended(progress: Progress, page: Page) -> bool:
     if not page.items or (signals.next and not looks_full(progress, page)):
         return True
     # A total can be a page's own length, a cap or an estimate: it must have held still, and fall inside a page.
-    return page.count == signals.total == progress["total"] and len(page.items) < progress["widest"]
+    return page.gathered == signals.total == progress["total"] and len(page.items) < progress["widest"]
 
 
 def _single(progress: Progress, page: Page) -> Step:
@@ -121,7 +127,7 @@ def _single(progress: Progress, page: Page) -> Step:
         return END
     if size and len(page.items) >= size:
         return Step(stuck="fills_limit")
-    if page.count == signals.total and not looks_full(progress, page):
+    if page.gathered == signals.total and not looks_full(progress, page):
         return END
     unsure = progress["plan"]["may_hide_more"] or signals.unexplained or (signals.total_pages or 0) > 1
     return Step(stuck="no_evidence") if unsure or looks_full(progress, page) else END

@@ -28,6 +28,7 @@ def advance(progress: Progress, data: Any, seen: set[int]) -> tuple[list[Any] | 
         reason = "preview" if preview else "not_a_list" if first else "unreadable_page"
         return None if first else [], _stop({**progress, "pages": progress["pages"] + 1}, reason)
 
+    progress = _settle_style(progress, data, found)
     items, encoded = found.items, [encode(item) for item in found.items]
     content = b"\n".join(encoded)
     if _ELISION.search(content):
@@ -76,6 +77,18 @@ def _locate(progress: Progress, data: Any) -> Found | None:
     return Found(tuple(path or ()), []) if (pageable or path) and is_bare(data) and not broken else None
 
 
+def _settle_style(progress: Progress, data: Any, found: Found) -> Progress:
+    """Lets the first reply settle what the schema left open, by whether it offers a token."""
+    plan = progress["plan"]
+    if not progress["pages"] and plan["spare_offset"] and not read_signals(progress, data, found.path).points_on:
+        return {**progress, "plan": {**plan, "style": "offset", "param": plan["spare_offset"], "param_type": "number"}}
+    if progress["pages"] or not plan["unsure"] or plan["param_type"] != "string" or plan["style"] == "cursor":
+        return progress
+    as_cursor: Progress = {**progress, "plan": {**plan, "style": "cursor", "unsure": False}, "from_zero": False}
+    token = read_signals(as_cursor, data, found.path).token
+    return as_cursor if token is not None and whole_number(token) is None else progress
+
+
 def _sift(progress: Progress, found: Found, encoded: list[bytes], seen: set[int]) -> tuple[list[Any], bool]:
     """The items that are not repeats, and whether some that were kept may be."""
     keys = [hash(text) for text in encoded]
@@ -94,7 +107,7 @@ def _step(progress: Progress, page: Page, gained: bool, repeated: bool) -> Step:
     style = progress["plan"]["style"]
     if repeated or (style == "last_id" and page.items and not gained):
         # Some apps answer a page past the end with the last page, or with the anchor item alone.
-        counted = page.count == progress["total"] == page.signals.total and page.count > progress["widest"]
+        counted = page.gathered == progress["total"] == page.signals.total and page.gathered > progress["widest"]
         anchor_alone = style == "last_id" and len(page.items) == 1 and _is_anchor(progress, page)
         return END if (counted or anchor_alone) and not page.signals.more else Step(stuck="repeated_page")
     step = STEPS[style](progress, page)
@@ -115,10 +128,10 @@ def _is_anchor(progress: Progress, page: Page) -> bool:
 
 def _decide(progress: Progress, page: Page, step: Step) -> Progress:
     fetch, plan, doubt = progress["fetch"], progress["plan"], progress["doubt"]
-    if doubt == "possible_overlap" and page.count == progress["total"]:
+    if doubt == "possible_overlap" and page.gathered == progress["total"]:
         doubt = None
     short = falls_short(progress, page)
-    if step == END and page.count == progress["count"] and not short:
+    if step == END and page.gathered == progress["count"] and not short:
         return _stop(progress, doubt)
     if step.stuck == "preview":
         return _stop(progress, "preview")
