@@ -1,0 +1,7 @@
+"""The only code that touches the Composio SDK: sessions, calls and retries, with replies turned into our types."""
+
+from langchain_composio_skills.gateway.meta import MetaTools
+from langchain_composio_skills.gateway.replies import Reply
+from langchain_composio_skills.gateway.sessions import Gateway, Line
+
+__all__ = ["Gateway", "Line", "MetaTools", "Reply"]

@@ -1,0 +1,123 @@
+"""Composio's meta tools, as typed calls."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.gateway.replies import Reply, rate_limit, read_response
+from langchain_composio_skills.gateway.sessions import Line
+from langchain_composio_skills.skills import SearchReply, SearchResult, ToolInfo, read_search_reply
+from langchain_composio_skills.skills.reply import read_tools
+
+SEARCH = "COMPOSIO_SEARCH_TOOLS"
+SCHEMAS = "COMPOSIO_GET_TOOL_SCHEMAS"
+CONNECT = "COMPOSIO_MANAGE_CONNECTIONS"
+WORKBENCH = "COMPOSIO_REMOTE_WORKBENCH"
+# A plan may name these. As app tools they would be a way round the write policy.
+META_TOOLS = frozenset(
+    {SEARCH, SCHEMAS, CONNECT, WORKBENCH}
+    | {f"COMPOSIO_{name}" for name in ("MULTI_EXECUTE_TOOL", "REMOTE_BASH_TOOL", "WAIT_FOR_CONNECTIONS")}
+    | {f"COMPOSIO_{name}" for name in ("PROXY_EXECUTE", "SUBMIT_FEEDBACK", "CREATE_PLAN")}
+)
+MAX_QUERIES = 7
+
+NO_META_TOOLS = (
+    "This Composio session has no meta tools, which the graph needs. "
+    "Create it without the direct-tools preset, and leave its search on."
+)
+
+
+@dataclass
+class MetaTools:
+    """The meta calls of one task. Each goes through `traced(slug, arguments, send)`."""
+
+    line: Line
+    workflow_id: str | None
+    traced: Callable[[str, dict[str, Any], Callable[[], Reply]], Reply]
+
+    def search(self, queries: Sequence[dict[str, str]], strategy: str, model: str | None) -> SearchReply:
+        """One result per query, in order. Queries that met a rate limit inside the reply are asked again."""
+        results: dict[int, SearchResult] = {}
+        found = SearchReply((), {}, {}, None)
+        waiting: list[int] = []
+
+        def attempt() -> Reply:
+            arguments = {
+                "queries": [queries[position] for position in waiting],
+                "session": {"id": self.workflow_id} if self.workflow_id else {"generate_id": True},
+                "search_strategy": strategy,
+                **({"model": model} if model else {}),
+            }
+            reply = self.traced(SEARCH, arguments, lambda: self.line.using(lambda s: _search(s, arguments)))
+            try:
+                part = read_search_reply(reply.data)
+            except ValueError:
+                return Reply("unknown", error="Composio's reply held no results.") if reply.kind == "ok" else reply
+            self.workflow_id = self.workflow_id or part.workflow_id
+            found.tools.update(part.tools)
+            found.connections.update(part.connections)
+            slots = dict(enumerate(waiting, min([1, *(result.index for result in part.results)])))
+            results.update({slots[result.index]: result for result in part.results if result.index in slots})
+            waits = {p: wait for p in waiting if p in results and (wait := rate_limit(results[p].error)) is not None}
+            waiting[:] = waits
+            return Reply("failed", transient=True, retry_after=max(waits.values()) or None) if waits else Reply("ok")
+
+        for start in range(0, len(queries), MAX_QUERIES):
+            batch = range(len(queries))[start : start + MAX_QUERIES]
+            waiting[:] = batch
+            error = self.line.retry(attempt).error or "Composio gave no result for it."
+            for position in batch:
+                results.setdefault(position, SearchResult(position + 1, "", (), (), (), None, None, (), error))
+        return replace(found, results=tuple(results[position] for position in range(len(queries))))
+
+    def schemas(self, slugs: Sequence[str]) -> tuple[dict[str, ToolInfo], str | None]:
+        """The tools that exist, and an error if Composio could not say."""
+        reply = self._call(SCHEMAS, {"tool_slugs": list(slugs)})
+        answered = isinstance(reply.data, dict) and reply.data.keys() & {"tool_schemas", "not_found"}
+        return (read_tools(reply.data), None) if answered else ({}, reply.error or "Composio's reply held no schemas.")
+
+    def connect(self, toolkits: Sequence[str], *, afresh: bool) -> dict[str, dict[str, Any]]:
+        """For each toolkit `{"active": True}`, `{"url": ...}` or `{"error": ...}`."""
+        reply = self._call(CONNECT, {"toolkits": list(toolkits), **({"reinitiate_all": True} if afresh else {})})
+        results = reply.data.get("results") if isinstance(reply.data, dict) else None
+        results = results if isinstance(results, dict) else {}
+        by_name = {name.lower(): result for name, result in results.items() if isinstance(result, dict)}
+
+        def read(result: dict[str, Any]) -> dict[str, Any]:
+            if str(result.get("status")).lower() == "active":
+                return {"active": True}
+            if isinstance(result.get("redirect_url"), str) and result["redirect_url"]:
+                return {"url": result["redirect_url"]}
+            return {"error": result.get("error_message") or reply.error or "Composio gave no sign-in link."}
+
+        return {toolkit: read(by_name.get(toolkit, {})) for toolkit in toolkits}
+
+    def connections(self, toolkits: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """Each toolkit's `active`, and its `dead_account` if a sign-in expired or failed. Makes no link."""
+
+        def read(session: Any) -> Reply:
+            states = {}
+            for item in session.toolkits(toolkits=list(toolkits)).items:
+                account = item.connection and item.connection.connected_account
+                states[item.slug.lower()] = {
+                    "active": item.connection is None or item.connection.is_active,
+                    "dead_account": account.id if account and account.status in ("EXPIRED", "FAILED") else None,
+                }
+            return Reply("ok", states)
+
+        return self.traced("check_connections", {"toolkits": toolkits}, lambda: self.line.using(read)).data or {}
+
+    def _call(self, slug: str, arguments: dict[str, Any]) -> Reply:
+        if self.workflow_id:
+            arguments["session_id"] = self.workflow_id
+        return self.traced(slug, arguments, lambda: self.line.execute(slug, arguments))
+
+
+def _search(session: Any, arguments: dict[str, Any]) -> Reply:
+    if getattr(getattr(session.config, "search", None), "enable", None) is False:
+        raise SetupError(NO_META_TOOLS)
+    reply = read_response(session.execute(SEARCH, arguments=arguments), write=False)
+    if "inside a tool-router session" in (reply.error or ""):
+        raise SetupError(NO_META_TOOLS)
+    return reply

@@ -1,0 +1,41 @@
+"""The bounds on one task."""
+
+from dataclasses import dataclass, fields
+
+from langchain_composio_skills.errors import SetupError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """Bounds on one task. A run that reaches one ends with a status and all that it gathered."""
+
+    model_turns: int = 20
+    """Model calls."""
+    searches: int = 4
+    """Searches, each of one or more queries. A `tool_search` retry is not counted."""
+    repairs: int = 3
+    """Model turns in a row in which nothing could be run, such as calls with invalid arguments."""
+    pages: int = 5_000
+    """Pages of one list."""
+    items: int = 250_000
+    """Items of one list, and rows of one query."""
+    bytes: int = 200_000_000
+    """Bytes of JSON read from apps. The results kept for follow-ups are bounded by the same number."""
+    bulk_calls: int = 2_000
+    """Requests that one `for_each` may make. A larger one is refused before any is sent."""
+    seconds: float = 1_800
+    """Running time, not counting pauses. Checked between requests, so a request in flight is never cut off."""
+    result_tokens: int = 8_000
+    """Tokens of one result that the model is shown at once."""
+    kept_results: int = 20
+    """Results of a thread's earlier tasks that follow-ups can use."""
+    attempts: int = 4
+    """Tries of a request that is safe to repeat, the first included."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            whole = field.type is int
+            if isinstance(value, bool) or not isinstance(value, int if whole else int | float) or not value > 0:
+                kind = "whole number" if whole else "number"
+                raise SetupError(f"Limits.{field.name} must be a {kind} above zero, not {value!r}.")
