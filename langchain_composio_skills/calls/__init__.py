@@ -1,0 +1,1 @@
+"""The life of an app call: queued, checked, gated, sent, and recorded."""

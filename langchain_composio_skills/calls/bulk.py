@@ -1,0 +1,83 @@
+"""SQL over the results, and `for_each`: from rows to requests, and from their outcomes to a report."""
+
+from collections import Counter
+from typing import Any
+
+from langchain_composio_skills.calls import record
+from langchain_composio_skills.model import transcript
+from langchain_composio_skills.paging import STOP_REASONS
+from langchain_composio_skills.results import query
+from langchain_composio_skills.runtime.run import Run
+from langchain_composio_skills.schemas import ArgumentError, Schema
+from langchain_composio_skills.state import Call, Json, Watch
+
+_SQL_SECONDS = 20
+_ROWS_REPORTED = 10
+
+
+def select(run: Run, sql: str, *, whole: bool = False) -> tuple[list[Json], str | None]:
+    """The rows, and a stop reason if they come from less than a whole list. With `whole`, that is an error."""
+    seconds = max(1.0, min(_SQL_SECONDS, run.seconds_left()))
+    rows, sources = query(sql, run.results, seconds=seconds, max_rows=run.limits.items, max_bytes=run.limits.bytes)
+    reasons = {id_: reason for id_ in sources if (reason := run.results[id_].get("stop_reason"))}
+    short = {id_: reason for id_, reason in reasons.items() if reason != "enough"}
+    if short and whole:
+        lists = "; ".join(f"{id_} is incomplete: {STOP_REASONS[reason]}" for id_, reason in short.items())
+        raise ArgumentError(f'{lists}. Read it again with fetch="all", or set accept_incomplete and tell the user.')
+    for id_ in short:
+        if id_ in run.task["lists"] or int(id_[1:]) < run.task["first_id"]:
+            run.task["lists"].setdefault(id_, Watch(filter="", turn=0, queried=True))["queried"] = True
+    return rows, "source_incomplete" if short else "enough" if reasons else None
+
+
+def expand(run: Run, call: Call, schema: Schema, constants: Json) -> dict[str, Json]:
+    """Every request of a `for_each`, all of them checked before any is sent."""
+    bulk = call["bulk"]
+    rows, bulk["stop_reason"] = select(run, bulk["sql"], whole=not bulk.get("accept_incomplete"))
+    parts = _gather(rows, schema, bulk) if bulk.get("collect") else rows
+    if len(parts) > run.limits.bulk_calls:
+        raise ArgumentError(
+            f"That is {len(parts):,} requests and the limit is {run.limits.bulk_calls:,}. "
+            "Use `collect` with a tool that takes an array, or select fewer rows."
+        )
+    bulk["rows"] = len(rows)
+    requests: dict[str, tuple[str, Json]] = {}
+    for number, part in enumerate(parts, 1):
+        try:
+            arguments = schema.check({**constants, **{k: v for k, v in part.items() if v is not None}})
+        except ArgumentError as error:
+            raise ArgumentError(f"{'Request' if bulk.get('collect') else 'Row'} {number}: {error}") from None
+        requests.setdefault(record.key_of(call, arguments), (f"{call['id']}.{number}", arguments))
+    if repeats := len(parts) - len(requests):
+        call["note"] = f"{repeats} requests were the same as earlier ones and were left out."
+    return dict(requests.values())
+
+
+def _gather(rows: list[Json], schema: Schema, bulk: Json) -> list[Json]:
+    name, array = schema.array(bulk["collect"])
+    kind = array.get("items", {}).get("type")
+
+    def element(row: Json) -> Any:
+        values = list(row.values())
+        if len(values) == 1 and (kind not in ("array", "object") or isinstance(values[0], list | dict)):
+            return values[0]
+        return values if kind == "array" else row
+
+    elements = [element(row) for row in rows]
+    size = min(array.get("maxItems") or len(rows), bulk.get("batch_size") or len(rows)) or 1
+    return [{name: elements[start : start + size]} for start in range(0, len(rows), size)]
+
+
+def report(run: Run, call: Call) -> str:
+    """What the model is told: the counts, the requests that went wrong, and for reads the data."""
+    entries = [entry for entry in run.calls if entry["id"].startswith(f"{call['id']}.")]
+    counts = ", ".join(f"{n} {outcome}" for outcome, n in Counter(entry["outcome"] for entry in entries).items())
+    wrong = [entry for entry in entries if entry["outcome"] != "ok"]
+    lines = [f"{call['id']}: {call['bulk']['rows']} rows; requests: {counts or 'none new'}."]
+    lines += [record.failure_text(run, call, entry) for entry in wrong[:1]]
+    lines += [record.failure_text(run, {**call, "tool": ""}, entry)[:400] for entry in wrong[1:_ROWS_REPORTED]]
+    if call["id"] in run.results and not call["write"]:
+        lines.append(transcript.view(run, call["id"]))
+    elif call["id"] in run.results:
+        lines.append(f"Table {call['id']} has each request's row, outcome, error and data.")
+    return "\n".join(lines)

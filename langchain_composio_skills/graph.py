@@ -1,0 +1,76 @@
+"""The wiring. Besides the routes drawn here, any node goes to `finish` when the task must stop."""
+
+from typing import Any, Unpack, cast
+
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.nodes.approve import approve
+from langchain_composio_skills.nodes.branch_on_skill import branch_on_skill
+from langchain_composio_skills.nodes.call_tools import call_tools
+from langchain_composio_skills.nodes.connect import connect, wait_for_connection
+from langchain_composio_skills.nodes.execute_steps import execute_steps
+from langchain_composio_skills.nodes.finish import finish
+from langchain_composio_skills.nodes.paginate import paginate
+from langchain_composio_skills.nodes.schema_load import schema_load
+from langchain_composio_skills.nodes.search import search, tool_search
+from langchain_composio_skills.options import AgentOptions, GraphOptions, Settings
+from langchain_composio_skills.runtime.node import Step, add_nodes
+from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState
+
+ROUTES: dict[Step, tuple[str, ...]] = {
+    search: ("branch_on_skill", "execute_steps", "finish"),
+    branch_on_skill: ("connect", "tool_search"),
+    tool_search: ("branch_on_skill",),
+    connect: ("schema_load", "wait_for_connection", "tool_search"),
+    wait_for_connection: ("connect",),
+    schema_load: ("execute_steps", "tool_search"),
+    execute_steps: ("approve", "finish", "search", "tool_search", "connect", "schema_load", "execute_steps"),
+    approve: ("call_tools", "approve"),
+    call_tools: ("paginate", "execute_steps"),
+    paginate: ("paginate", "execute_steps"),
+    finish: (END,),
+}
+
+# `Limits` end a run. This only keeps a parent graph's low recursion limit from being inherited.
+_RECURSION_LIMIT = 1_000_000
+
+Builder = StateGraph[Any, Any, Any, Any]
+Agent = CompiledStateGraph[Any, Any, Any, Any]
+
+
+def build_skill_graph(model: Any, **options: Unpack[GraphOptions]) -> Builder:
+    """The skill graph, not yet compiled, for you to extend. See `create_skill_agent`."""
+    graph: Builder = StateGraph(SkillState, SkillContext, input_schema=SkillInput, output_schema=SkillOutput)
+    add_nodes(graph, Settings(required(model), **options), ROUTES)
+    return graph.add_edge(START, "search")
+
+
+def create_skill_agent(model: Any, **options: Unpack[AgentOptions]) -> Agent:
+    """An agent that finds Composio tools for a request, follows their skill, and reports how far it got.
+
+    Args:
+        model: A chat model that can call tools, or `"provider:name"` if `langchain` is installed.
+        **options: `composio`, `session`, `user_id`, `writes`, `reads`, `interactive`, `workbench`, `tools`,
+            `middleware`, `paging`, `limits`, `system_prompt`, `response_format`, `name`, `checkpointer` and `store`.
+
+    Raises:
+        SetupError: An option is wrong. A missing key or user is raised by the run, before anything is sent.
+    """
+    return compile_graph(build_skill_graph(model, **graph_options(options)), options, "composio_skills")
+
+
+def required(model: Any) -> Any:
+    if model is None:
+        raise SetupError('A model is needed: pass a chat model, or "provider:name".')
+    return model
+
+
+def graph_options(options: AgentOptions) -> GraphOptions:
+    return cast("GraphOptions", {k: v for k, v in options.items() if k not in ("name", "checkpointer", "store")})
+
+
+def compile_graph(graph: Builder, options: AgentOptions, name: str) -> Agent:
+    compiled = graph.compile(options.get("checkpointer"), store=options.get("store"), name=options.get("name") or name)
+    return compiled.with_config(recursion_limit=_RECURSION_LIMIT)

@@ -1,0 +1,152 @@
+"""One model turn: ask, then turn the reply into work for the graph."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.messages import AIMessage, ToolCall, message_to_dict
+
+from langchain_composio_skills import catalog, prompts
+from langchain_composio_skills.calls import record
+from langchain_composio_skills.calls.bulk import select
+from langchain_composio_skills.calls.recovery import recover
+from langchain_composio_skills.model import transcript
+from langchain_composio_skills.model.builtin import BUILTIN_TOOLS
+from langchain_composio_skills.model.client import call_model
+from langchain_composio_skills.model.toolbox import definitions
+from langchain_composio_skills.results import Result, ResultError, read
+from langchain_composio_skills.runtime.run import Run, Stop
+from langchain_composio_skills.schemas import compile_schema
+from langchain_composio_skills.skills.plan import Query, new_query
+from langchain_composio_skills.state import Json
+from langchain_composio_skills.status import assess
+
+MAX_QUERIES_AT_ONCE = 14
+
+
+def take_turn(run: Run, tools: list[Json] | None = None) -> None:
+    """Leaves the reply in the task as an answer, or as queries, calls and tools to load."""
+    task = run.task
+    if task["repairs"] > run.limits.repairs:
+        raise Stop(f"The model made no usable call in {task['repairs']} turns in a row (Limits.repairs).")
+    recover(run)
+    # An answer that needs a caveat is not streamed, so that nobody reads it without the caveat.
+    message = call_model(run, transcript.prompt(run), tools or definitions(run), stream=not assess(run).caveats)
+    task["repairs"] += 1  # until something is done
+    for query in run.live:
+        query["reviewed"] = True
+    if not message.tool_calls and not message.invalid_tool_calls:
+        _answer(run, message)
+        return
+    transcript.add_turn(run, message)
+    for broken in message.invalid_tool_calls:
+        transcript.reply(run, broken["id"], prompts.BROKEN_CALL, error=True)
+    for call in message.tool_calls:
+        try:
+            _start(run, call, message)
+        except (ValueError, ResultError) as error:
+            transcript.reply(run, call["id"], str(error), error=True)
+
+
+def report_mismatch(run: Run, arguments: Json, among: list[Query]) -> None:
+    """Reject the query that the model named; or, if it named none, those most likely to be meant."""
+    named = str(arguments.get("query") or "")
+    queries = [query for query in run.live if named in (str(query["number"]), query["use_case"])]
+    untried = [query for query in among if query["strategy"] == "auto"]
+    queries = queries or [query for query in untried if query["has_skill"]] or untried or among
+    if not queries:
+        raise ValueError("There is no plan to reject. Call search_tools.")
+    for query in queries:
+        catalog.reject(run, query, str(arguments.get("reason") or "the model found that it does not fit")[:300])
+    run.task["repairs"] = 0
+
+
+def _answer(run: Run, message: AIMessage) -> None:
+    response_format = run.settings.response_format
+    if not message.text.strip():
+        run.task["news"].append(prompts.EMPTY_REPLY)
+    elif response_format and not any(_asks_for_format(run, entry["text"]) for entry in run.task["transcript"]):
+        transcript.add_turn(run, message)
+        run.task["news"].append(prompts.USE_FORMAT.format(name=response_format.name))
+    else:
+        run.task["answer"] = message_to_dict(message)
+        if response_format:
+            run.task["gaps"].append("The model did not answer in the response_format.")
+
+
+def _asks_for_format(run: Run, text: str) -> bool:
+    return text.endswith(prompts.USE_FORMAT.format(name=getattr(run.settings.response_format, "name", "")))
+
+
+def _start(run: Run, call: ToolCall, message: AIMessage) -> None:
+    name, arguments, response_format = call["name"], call["args"], run.settings.response_format
+    if response_format and name == response_format.name:
+        if len(message.tool_calls) > 1:
+            raise ValueError(prompts.FORMAT_LAST)
+        run.task["structured"] = response_format.read(arguments)
+        run.task["answer"] = message_to_dict(AIMessage(json.dumps(run.task["structured"], ensure_ascii=False)))
+    elif name == "search_tools" and run.settings.can_search:
+        _search(run, arguments)
+    elif name == "report_mismatch":
+        report_mismatch(run, arguments, run.live)
+    elif name == "for_each":
+        bulk = _checked(name, arguments)
+        record.queue(run, bulk["tool"], bulk.get("arguments", {}), reply_to=call["id"], bulk=bulk)
+    elif name in _ANSWERED_AT_ONCE:
+        transcript.reply(run, call["id"], _ANSWERED_AT_ONCE[name](run, _checked(name, arguments)))
+        run.task["repairs"] = 0
+    else:
+        record.queue(run, name, arguments, reply_to=call["id"])
+
+
+def _checked(name: str, arguments: Json) -> Json:
+    return compile_schema(BUILTIN_TOOLS[name][1]).check(arguments)
+
+
+def _search(run: Run, arguments: Json) -> None:
+    if run.task["searches"] >= run.limits.searches:
+        gap = f"The limit of {run.limits.searches} searches was reached (Limits.searches)."
+        run.task["gaps"] += [] if gap in run.task["gaps"] else [gap]
+        raise ValueError(prompts.SEARCH_LIMIT)
+    raw: Any = arguments.get("queries", arguments)
+    with suppress(TypeError, ValueError):
+        raw = json.loads(raw)
+    raw = raw if isinstance(raw, list) else [raw]
+    if not 0 < len(raw) <= MAX_QUERIES_AT_ONCE:
+        raise ValueError(f"Give 1 to {MAX_QUERIES_AT_ONCE} queries.")
+    first = max((query["number"] for query in run.task["queries"]), default=0) + 1
+    run.task["queries"] += [new_query(each, number) for number, each in enumerate(raw, first)]
+    run.task["repairs"] = 0
+
+
+def _load(run: Run, arguments: Json) -> str:
+    slugs = {name: catalog.find(run, name) for name in arguments["tools"]}
+    run.task["to_load"] += filter(None, slugs.values())
+    if unknown := [name for name, slug in slugs.items() if not slug]:
+        raise ValueError(record.no_such_tool(run, ", ".join(unknown)))
+    return ""  # answered with the news of the loading
+
+
+def _read(run: Run, arguments: Json) -> str:
+    id_ = arguments["id"]
+    if id_ not in run.results:
+        raise ValueError(f"There is no result {id_}. The results are: {', '.join(run.results) or 'none yet'}.")
+    return read(id_, run.results[id_], run.limits.result_tokens, arguments.get("fields"), arguments.get("offset", 0))
+
+
+def _query(run: Run, arguments: Json) -> str:
+    rows, stop_reason = select(run, arguments["sql"])
+    id_ = run.new_id()
+    result = Result(
+        tool="query_results", data=None, items=rows, pages=1, complete=stop_reason is None, stop_reason=stop_reason
+    )
+    run.keep(id_, result, call=arguments)
+    return transcript.view(run, id_)
+
+
+_ANSWERED_AT_ONCE: dict[str, Callable[[Run, Json], str]] = {
+    "load_tools": _load,
+    "read_result": _read,
+    "query_results": _query,
+}

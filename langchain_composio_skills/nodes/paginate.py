@@ -1,0 +1,73 @@
+"""`paginate`: follows pages without the model, several per step, so that a killed run resumes near where it was."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_composio_skills.calls import lists
+from langchain_composio_skills.calls.detours import take_detour
+from langchain_composio_skills.calls.send import send
+from langchain_composio_skills.gateway import Reply
+from langchain_composio_skills.nodes.call_tools import stop_if_blocked
+from langchain_composio_skills.paging import advance, identities
+from langchain_composio_skills.results import fence
+from langchain_composio_skills.runtime.run import Run, size
+from langchain_composio_skills.runtime.threads import concurrently
+from langchain_composio_skills.runtime.tracing import span
+from langchain_composio_skills.state import Call, Json
+
+_PAGES_PER_STEP = 25
+_STEP_SECONDS = 5
+
+
+@dataclass
+class _Gathered:
+    items: list[Any] = field(default_factory=list)
+    bytes: int = 0
+
+
+def paginate(run: Run) -> str:
+    calls = [call for call in run.task["pending"] if call["stage"] == "paging"]
+    gathered = {call["id"]: _Gathered() for call in calls}
+    detoured = False
+    try:
+        replies = concurrently(lambda call: _traced_pages(run, call, gathered[call["id"]]), calls)
+    finally:  # whatever ended the step, what came is kept
+        for call in calls:
+            run.task["bytes"] += gathered[call["id"]].bytes
+            lists.keep_pages(run, call, gathered[call["id"]].items)
+    for call, reply in zip(calls, replies, strict=True):
+        if take_detour(run, call, reply):
+            detoured = True
+        elif reply.kind != "ok":
+            call["note"] = f"Page {call['progress']['pages'] + 1} failed: {fence(reply.error or '')}"
+            lists.keep_pages(run, call, [], "error")
+            next(entry for entry in run.calls if entry["id"] == call["id"])["error"] = reply.error
+    stop_if_blocked(replies)
+    more = any(call["stage"] == "paging" for call in run.task["pending"])
+    return "paginate" if more and not detoured else "execute_steps"
+
+
+def _traced_pages(run: Run, call: Call, gathered: _Gathered) -> Reply:
+    def describe(_: Reply) -> Json:
+        progress = call["progress"]
+        return {"pages": progress["pages"], "items": progress["count"], "complete": progress["complete"]}
+
+    return span(run.config, call["tool"], call["progress"]["arguments"], lambda: _pages(run, call, gathered), describe)
+
+
+def _pages(run: Run, call: Call, gathered: _Gathered) -> Reply:
+    """Get one step's pages, and give the last reply."""
+    seen = identities(call["progress"], run.results[call["id"]]["items"])
+    for _ in range(_PAGES_PER_STEP):
+        reply = send(run, call, call["progress"]["arguments"])
+        if reply.kind != "ok":
+            break
+        call.pop("responses", None)
+        items, progress = advance(call["progress"], reply.data, seen)
+        call["progress"] = progress
+        gathered.items += items or ()
+        gathered.bytes += size(reply.data)
+        run.emit("page", id=call["id"], tool=call["tool"], page=progress["pages"], items=progress["count"])
+        if progress["done"] or lists.limit_reached(run, progress, gathered.bytes) or run.step_seconds() > _STEP_SECONDS:
+            break
+    return reply

@@ -1,0 +1,35 @@
+"""Whose run this is. There is never a default user, and a thread keeps the one who began it."""
+
+from collections.abc import Mapping
+
+from langchain_composio_skills.errors import SetupError, ThreadOwnerError
+from langchain_composio_skills.runtime.run import Run
+from langchain_composio_skills.state import FORMAT_VERSION
+
+
+def owner(run: Run) -> str:
+    """The run's user. Raises if there is none, or if the thread is someone else's."""
+    thread = run.state.get("skill_thread")
+    if thread and thread["version"] > FORMAT_VERSION:
+        raise SetupError("This thread was saved by a newer langchain-composio-skills. Upgrade the package.")
+    user = _claimed(run) or (thread["owner"] if thread else None)
+    if not user:
+        raise SetupError('No user. Pass context={"user_id": ...} with the run, or user_id= when you build the graph.')
+    if thread and user != thread["owner"]:
+        raise ThreadOwnerError(f'This thread belongs to another user. Give "{user}" a thread_id of their own.')
+    if run.settings.gateway.fixed_user not in (None, user):
+        raise SetupError(f'session= is not the session of "{user}". Pass a function from a user id to a session.')
+    return user
+
+
+def _claimed(run: Run) -> str | None:
+    context = run.runtime.context  # a parent graph's context arrives as the parent's own type
+    server_user = run.runtime.server_info and run.runtime.server_info.user
+    candidates = (
+        # Studio's user is the developer, who tries the graph out as whoever the context names.
+        server_user.identity if server_user and getattr(server_user, "kind", None) != "StudioUser" else None,
+        context.get("user_id") if isinstance(context, Mapping) else getattr(context, "user_id", None),
+        run.config.get("configurable", {}).get("user_id"),
+        run.settings.user_id,
+    )
+    return next((str(user) for user in candidates if user is not None and str(user).strip()), None)

@@ -1,0 +1,74 @@
+"""Lets a node be written once, as plain blocking code, and serve both `invoke` and `ainvoke`.
+
+Composio's SDK is synchronous. Under `ainvoke` a node runs on a pool of our own, since the default one has a handful of
+workers and belongs to the host, and hands whatever can be awaited (the model, tools, middleware) back to the loop.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextvars import copy_context
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Threads start on demand and are reused. The bound is out of reach because tasks here wait for one another.
+_POOL = ThreadPoolExecutor(max_workers=10_000, thread_name_prefix="composio-skills")
+AT_ONCE = 8
+
+
+def submit(function: Callable[..., R], *arguments: Any) -> Future[R]:
+    return _POOL.submit(copy_context().run, function, *arguments)
+
+
+async def in_pool(function: Callable[..., R], *arguments: Any) -> R:
+    return await asyncio.wrap_future(submit(function, *arguments))
+
+
+def concurrently(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`map`, a few at a time."""
+    if len(items) == 1:
+        return [function(items[0])]
+    results: list[R] = []
+    for start in range(0, len(items), AT_ONCE):
+        futures = [submit(function, item) for item in items[start : start + AT_ONCE]]
+        results += [future.result() for future in futures]
+    return results
+
+
+class Host:
+    """The caller of one node: its event loop, if it has one, and whether it has cancelled."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
+        self._loop = loop
+        self._cancelled = threading.Event()
+        self._awaited: set[Future[Any]] = set()
+
+    def call(self, blocking: Callable[[], R], awaitable: Callable[[], Coroutine[Any, Any, R]]) -> R:
+        """Run whichever form suits the caller."""
+        if self._loop is None:
+            return blocking()
+        self.check()
+        future = asyncio.run_coroutine_threadsafe(awaitable(), self._loop)
+        self._awaited.add(future)
+        try:
+            if self._cancelled.is_set():
+                future.cancel()
+            return future.result()
+        finally:
+            self._awaited.discard(future)
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        for future in list(self._awaited):
+            future.cancel()
+
+    def check(self) -> None:
+        """A thread cannot be stopped from outside, so it asks before each request."""
+        self.sleep(0)
+
+    def sleep(self, seconds: float) -> None:
+        if self._cancelled.wait(seconds):
+            raise CancelledError
