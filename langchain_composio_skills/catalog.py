@@ -61,9 +61,9 @@ def reads(run: Run, slug: str) -> bool:
     if own := run.settings.tools.get(slug):
         hints: dict[str, Any] = own.metadata or {}
         return bool(hints["readOnlyHint"]) if hints.get("readOnlyHint") is not None else is_read(slug)
-    toolkit = toolkit_of(run, slug)
-    tags = run.settings.gateway.tags(slug) if toolkit else []
-    return slug != WORKBENCH and is_read(slug.removeprefix("LOCAL_"), tags, toolkit)
+    if toolkit := toolkit_of(run, slug):
+        return is_read(slug, run.settings.gateway.tags(slug), toolkit)
+    return slug != WORKBENCH and is_read(slug, toolkit="local")  # the prefix of a session's custom tools
 
 
 def attach_pitfalls(run: Run, slugs: Iterable[str]) -> None:

@@ -17,6 +17,7 @@ from langchain_composio_skills.nodes.schema_load import schema_load
 from langchain_composio_skills.nodes.search import search, tool_search
 from langchain_composio_skills.options import AgentOptions, GraphOptions, Settings
 from langchain_composio_skills.runtime.node import Step, add_nodes
+from langchain_composio_skills.runtime.steps import without_step_limit
 from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState
 
 ROUTES: dict[Step, tuple[str, ...]] = {
@@ -32,9 +33,6 @@ ROUTES: dict[Step, tuple[str, ...]] = {
     paginate: ("paginate", "execute_steps"),
     finish: (END,),
 }
-
-# `Limits` end a run. This only keeps a parent graph's low recursion limit from being inherited.
-_RECURSION_LIMIT = 1_000_000
 
 Builder = StateGraph[Any, Any, Any, Any]
 Agent = CompiledStateGraph[Any, Any, Any, Any]
@@ -73,4 +71,4 @@ def graph_options(options: AgentOptions) -> GraphOptions:
 
 def compile_graph(graph: Builder, options: AgentOptions, name: str) -> Agent:
     compiled = graph.compile(options.get("checkpointer"), store=options.get("store"), name=options.get("name") or name)
-    return compiled.with_config(recursion_limit=_RECURSION_LIMIT)
+    return without_step_limit(compiled)

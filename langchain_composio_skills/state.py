@@ -11,6 +11,7 @@ from langchain_core.messages import AnyMessage
 from langgraph.channels import DeltaChannel, LastValue
 from langgraph.errors import EmptyChannelError
 from langgraph.graph import add_messages
+from langgraph.managed import RemainingSteps
 
 from langchain_composio_skills.paging import Progress
 from langchain_composio_skills.results import Result
@@ -236,3 +237,4 @@ class SkillState(SkillOutput, total=False):
 
     skill_task: Task
     skill_thread: Thread
+    skill_steps_left: RemainingSteps

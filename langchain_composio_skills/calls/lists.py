@@ -21,6 +21,7 @@ def keep_first_page(run: Run, call: Call, data: Any) -> None:
         return
     run.keep(call["id"], {**result, "items": []}, call=call["arguments"])
     run.task["lists"][call["id"]] = Watch(filter=_filter(run, call), turn=run.task["turns"], queried=False)
+    run.emit("page", id=call["id"], tool=call["tool"], page=1, items=call["progress"]["count"])
     keep_pages(run, call, items or [])
 
 

@@ -1,6 +1,6 @@
 """`response_format`, as a tool that the model calls last, since not every model has a JSON mode."""
 
-from typing import Any
+from typing import Any, is_typeddict
 
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import TypeAdapter
@@ -14,9 +14,11 @@ class ResponseFormat:
     def __init__(self, schema: Any) -> None:
         schema = getattr(schema, "schema", schema) if not isinstance(schema, type) else schema  # a ToolStrategy
         try:
+            if is_typeddict(schema):  # Pydantic refuses the standard library's before Python 3.12
+                schema = {**convert_to_openai_tool(schema)["function"]["parameters"], "title": schema.__name__}
             self._adapter = None if isinstance(schema, dict) else TypeAdapter(schema)
             raw = {"title": "final_answer", **(self._adapter.json_schema() if self._adapter else schema)}
-            self._schema = compile_schema(convert_to_openai_tool(raw)["function"]["parameters"])
+            self._schema = compile_schema({key: value for key, value in raw.items() if key != "description"})
             if "properties" not in raw:
                 raise ValueError("it has no fields")
         except Exception as error:

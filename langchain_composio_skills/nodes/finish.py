@@ -22,7 +22,7 @@ def finish(run: Run) -> str:
         recover(run)
     shortfalls, caveats = assess(run)
     status, stop_reason = task["stop"] or ("failed" if shortfalls else "completed", "")
-    if status == "failed" and any(call["outcome"] in ("ok", "unknown") for call in run.calls):
+    if status == "failed" and (task["lists"] or any(call["outcome"] in ("ok", "unknown") for call in run.calls)):
         status = "partial"
     sent = {mark["key"] for mark in task["marks"].values()}
     for call in left:

@@ -14,23 +14,20 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from langgraph.graph import END, StateGraph
-from langgraph.types import Command, TracePolicy
+from langgraph.types import Command
 
 from langchain_composio_skills.options import Settings
 from langchain_composio_skills.runtime.owner import owner
 from langchain_composio_skills.runtime.run import Run, Stop
 from langchain_composio_skills.runtime.threads import Host, in_pool
-from langchain_composio_skills.runtime.tracing import annotate
-from langchain_composio_skills.state import Json, SkillState
+from langchain_composio_skills.runtime.tracing import STEP_POLICY, traced_step
+from langchain_composio_skills.state import SkillState
 
 logger = logging.getLogger("langchain_composio_skills")
 
 Step = Callable[[Run], Any]
 
-_TRACE = TracePolicy(
-    process_inputs=lambda state: {},
-    process_outputs=lambda output: {"next": output.goto if isinstance(getattr(output, "goto", None), str) else None},
-)
+_LAST_STEPS = 2
 
 
 def add_nodes(
@@ -42,7 +39,7 @@ def add_nodes(
     """Add each step under its own name, with the routes to draw. `detours` renames routes, for a template."""
     for step, destinations in routes.items():
         node = _Node(step, settings, detours or {})
-        graph.add_node(step.__name__, node, destinations=destinations, trace_policy=_TRACE)
+        graph.add_node(step.__name__, node, destinations=destinations, trace_policy=STEP_POLICY)
 
 
 class _Node(Runnable[SkillState, Command[Any]]):
@@ -64,33 +61,25 @@ class _Node(Runnable[SkillState, Command[Any]]):
     def _run(self, state: SkillState, config: RunnableConfig, host: Host) -> Command[Any]:
         run = Run(self._settings, state, config, host)
         owner(run)
+        with traced_step(run, self._step.__name__):
+            route = self._route(run)
+        route = self._detours.get(route, route) if isinstance(route, str) else route
+        return Command(update=run.changes(), goto=() if route == END else route)
+
+    def _route(self, run: Run) -> Any:
         try:
             route = self._step(run)
+            # Only a graph that the user compiled can run out of steps.
+            if route not in (END, "finish") and run.state.get("skill_steps_left", _LAST_STEPS + 1) <= _LAST_STEPS:
+                raise Stop("The graph's recursion_limit was reached. Raise it in the run's config.")
+            return route
         except Stop as stop:
-            run.task["stop"], route = [stop.status, stop.reason], "finish"
+            run.task["stop"] = [stop.status, stop.reason]
         except Exception as error:
             # After a write, raising would invite a retry of the whole task.
             wrote = hasattr(run, "task") and run.task["wrote"] and not run.task["finished"]
             if not wrote or isinstance(error, GraphBubbleUp | CancelledError) or is_invalid_resume(error):
                 raise
             logger.warning("%s failed after a write, so the task ends here", self.name, exc_info=True)
-            run.task["stop"], route = ["failed", f"{type(error).__name__}: {error}"], "finish"
-        annotate(config, lambda: _metadata(run))
-        route = self._detours.get(route, route) if isinstance(route, str) else route
-        return Command(update=run.changes(), goto=() if route == END else route)
-
-
-def _metadata(run: Run) -> Json:
-    queries = [query for query in run.task["queries"] if query["stage"] != "wanted"]
-    retried = [query["error"] for query in queries if query["stage"] == "replaced"]
-    called = {run.thread["tools"][call["tool"]]["toolkit"] for call in run.calls if call["tool"] in run.thread["tools"]}
-    return {
-        "composio_has_skill": any(query["has_skill"] for query in run.live),
-        "composio_plan_id": ",".join(query["plan_id"] for query in run.live if query["plan_id"]) or None,
-        "composio_search_strategy": ("tool_search" if retried else "auto") if queries else None,
-        "composio_retry_reason": "; ".join(map(str, retried)) or None,
-        "composio_toolkits": ",".join(sorted(called.union(*(query["toolkits"] for query in run.live)) - {""})),
-        "composio_workflow_id": run.task["workflow_id"],
-        # A run that ends without reaching `finish` has paused, unless the trace shows an error.
-        "composio_status": run.update.get("skill_status") or "paused",
-    }
+            run.task["stop"] = ["failed", f"{type(error).__name__}: {error}"]
+        return "finish"

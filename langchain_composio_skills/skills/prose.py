@@ -7,7 +7,7 @@ _TAG = re.compile(r"\W*(?:(?:step\s*)?\d+\W*)?(required|optional)\b([^:]*)", re.
 _CONDITION = re.compile(r"\b(if|when|unless|for|only|fallback)\b", re.IGNORECASE)
 _OPENS_WITH_CONDITION = re.compile(r":\s*(if|when|unless)\b", re.IGNORECASE)
 _SLUG = re.compile(r"(?<![\w.=])_?[A-Z0-9]*[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
-_LEADS_TO_TOOL = re.compile(r"(?:\b(?:us(?:e|ing)|via|with|call(?:ing)?|run|before)\s+|^\[)`?$", re.IGNORECASE)
+_LEADS_TO_TOOL = re.compile(r"(?:\b(?:us(?:e|ing)|via|call(?:ing)?|run|before)\s+|^\[)`?$", re.IGNORECASE)
 
 # Composio has no list of toolkits in a search reply. These names are common and are not also ordinary words.
 _WELL_KNOWN_APPS = (
@@ -29,14 +29,13 @@ def read_tags(step: str) -> tuple[bool, bool]:
 def named_tools(text: str, slugs: Collection[str], toolkits: Collection[str]) -> tuple[str, ...]:
     """The tools in a sentence, in order, leaving out constants such as USER_ENTERED that look like slugs."""
     prefixes = tuple(f"{toolkit.upper()}_" for toolkit in toolkits)
-    found = [
-        match[0]
-        for match in _SLUG.finditer(text)
-        if match[0] in slugs
-        or match[0].startswith(prefixes)
-        or (match[0].count("_") > 1 and _LEADS_TO_TOOL.search(text, 0, match.start()))
-    ]
-    return tuple(dict.fromkeys(found))
+    return tuple(dict.fromkeys(word for word in _SLUG.findall(text) if word in slugs or word.startswith(prefixes)))
+
+
+def introduced_tools(text: str) -> list[str]:
+    """Words that the sentence itself presents as tools, as in "using ACME_FIND_THING"."""
+    words = [match for match in _SLUG.finditer(text) if match[0].count("_") > 1]
+    return [match[0] for match in words if _LEADS_TO_TOOL.search(text, 0, match.start())]
 
 
 def named_apps(text: str, toolkits: Collection[str] = ()) -> list[str]:

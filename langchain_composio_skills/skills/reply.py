@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_composio_skills.skills.prose import named_apps, named_tools, read_tags
+from langchain_composio_skills.skills.prose import introduced_tools, named_apps, named_tools, read_tags
 
 _IDENTITY_FIELDS = frozenset(
     {"email", "emailaddress", "login", "username", "user", "userid", "displayname", "realname", "name", "timezone"}
@@ -132,15 +132,12 @@ def _result(raw: Mapping[str, Any], position: int, tools: Mapping[str, ToolInfo]
     primary, related = _texts(raw.get("primary_tool_slugs")), _texts(raw.get("related_tool_slugs"))
     toolkits = tuple(toolkit.lower() for toolkit in _texts(raw.get("toolkits")))
     use_case = _text(raw.get("use_case"))
-    slugs = {*primary, *related, *tools}
+    plan, warnings = _texts(raw.get("recommended_plan_steps")), _texts(raw.get("known_pitfalls"))
+    slugs = {*primary, *related, *tools, *(slug for text in plan + warnings for slug in introduced_tools(text))}
     prefixes = {*toolkits, *named_apps(use_case), *(slug.lstrip("_").partition("_")[0] for slug in slugs)}
 
-    steps = tuple(
-        Step(text, named_tools(text, slugs, prefixes), *read_tags(text))
-        for text in _texts(raw.get("recommended_plan_steps"))
-    )
-    slugs.update(slug for step in steps for slug in step.tools)
-    pitfalls = tuple(Pitfall(text, named_tools(text, slugs, prefixes)) for text in _texts(raw.get("known_pitfalls")))
+    steps = tuple(Step(text, named_tools(text, slugs, prefixes), *read_tags(text)) for text in plan)
+    pitfalls = tuple(Pitfall(text, named_tools(text, slugs, prefixes)) for text in warnings)
     snippets = tuple(
         Snippet(_text(snippet.get("description")), _text(snippet.get("code")))
         for snippet in _mappings(raw.get("reference_workbench_snippets"))

@@ -7,6 +7,7 @@ from langgraph.graph import START, StateGraph
 
 from langchain_composio_skills import catalog, task
 from langchain_composio_skills.calls import record
+from langchain_composio_skills.calls.check import check
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent, Builder, compile_graph, graph_options
 from langchain_composio_skills.model.toolbox import extra_name
@@ -57,6 +58,8 @@ def request(run: Run) -> str:
     if not catalog.reads(run, slug):
         error = f"the collector only reads, and {slug} counts as a write; if it is a read, name it in reads="
         record.refuse(run, run.task["pending"][0], "blocked", error)
+    for call in run.task["pending"]:
+        check(run, call)  # before anyone is asked to sign in
     return "connect"
 
 

@@ -1,5 +1,7 @@
 """Each route of the graph, and the plan's part in it."""
 
+from itertools import pairwise
+
 import pytest
 
 from langchain_composio_skills import Limits
@@ -45,7 +47,15 @@ def test_a_skill_is_followed_to_the_post(drive, apps):
     ]
     assert [entry["id"] for entry in out["skill_calls"]] == list(out["skill_results"]) == ["r1", "r2"]
     assert all(entry["log_id"] for entry in out["skill_calls"])
-    assert [event["type"] for event in agent.events] == ["search", "plan", *["call_started", "call_finished"] * 2]
+    assert [event["type"] for event in agent.events] == [
+        "search",
+        "plan",
+        "call_started",
+        "page",
+        "call_finished",
+        "call_started",
+        "call_finished",
+    ]
 
 
 def test_the_output_has_the_contracts_keys_and_no_working_state(drive):
@@ -207,7 +217,7 @@ def test_the_prompt_only_grows_at_its_end(drive):
     agent = drive([SEARCH_SLACK, FIND, post(), "Posted."], writes="allow")
     agent.ask()
     prompts = [[(m.type, m.text) for m in prompt.messages] for prompt in agent.model.prompts]
-    assert all(later[: len(earlier)] == earlier for earlier, later in zip(prompts, prompts[1:], strict=False))
+    assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(prompts))
 
 
 def test_a_follow_up_sees_earlier_results_and_needs_no_search(drive, fake, apps):

@@ -1,0 +1,289 @@
+"""Whole lists, big results and bulk calls, through the graph."""
+
+import sqlite3
+import threading
+
+import pytest
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from langchain_composio_skills import Limits, Paging
+from langchain_composio_skills.testing import AppError, FakeComposio, call
+
+from .harness import ALL_MAIL, APPROVE, FIND, SEARCH_ARCHIVE, SEARCH_MAIL, SEARCH_SLACK, Driver, answer, email, search
+
+SEARCH_ROWS = search("list rows")
+ALL_ROWS = call("DB_LIST_ROWS", fetch="all")
+CURSOR = {"type": "object", "properties": {"cursor": {"type": "string"}, "limit": {"type": "integer"}}}
+
+
+def rows_app(fake, total=45, size=20, page=None, schema=CURSOR):
+    def paged(arguments):
+        start = int(arguments.get("cursor", "c0")[1:])
+        end = min(total, start + min(size, arguments.get("limit", size)))
+        rows = [{"id": n, "text": f"record {n} " + "x" * 100} for n in range(start, end)]
+        return {"rows": rows, "next_cursor": f"c{end}" if end < total else None}
+
+    fake.add_tool("DB_LIST_ROWS", page or paged, input_schema=schema, no_auth=True)
+    fake.add_skill("list rows", tools=["DB_LIST_ROWS", "GMAIL_SEND_EMAIL"])
+
+
+def extent(out, id_="r1"):
+    result = out["skill_results"][id_]
+    return len(result["items"]), result["complete"], result["stop_reason"]
+
+
+def test_every_page_arrives_with_no_model_turn_between(drive, fake):
+    rows_app(fake)
+    agent = drive([SEARCH_ROWS, ALL_ROWS, "Found."])
+    out = agent.ask()
+    assert (extent(out), out["skill_results"]["r1"]["pages"], out["skill_status"]) == ((45, True, None), 3, "completed")
+    assert "record 43 " in agent.told
+    assert [event["page"] for event in agent.events if event["type"] == "page"] == [1, 2, 3]
+
+
+def test_the_latest_five_is_one_request(drive, fake):
+    out = drive([SEARCH_MAIL, call("GMAIL_FETCH_EMAILS", fetch=5), "Five."]).ask()
+    assert fake.calls("GMAIL_FETCH_EMAILS") == [{"max_results": 5}]
+    assert (extent(out), out["skill_status"], answer(out)) == ((5, False, "enough"), "completed", "Five.")
+
+
+def test_one_page_is_never_passed_off_as_the_list(drive, fake):
+    rows_app(fake)
+    out = drive([SEARCH_ROWS, call("DB_LIST_ROWS"), "There are 20."]).ask()
+    assert out["skill_status"] == "partial"
+    assert "incomplete at 20 items" in answer(out)
+    assert drive([SEARCH_ROWS, call("DB_LIST_ROWS"), ALL_ROWS, "45."]).ask()["skill_status"] == "completed"
+
+
+def test_a_page_that_served_as_a_look_up_is_noted_and_no_shortfall(drive, fake):
+    rows_app(fake)
+    out = drive([SEARCH_ROWS, call("DB_LIST_ROWS"), email(), "Sent."], writes="allow").ask()
+    assert out["skill_status"] == "completed"
+    assert "Note: The list from DB_LIST_ROWS is incomplete" in answer(out)
+
+
+def test_endless_empty_pages_never_read_as_none(drive, fake):
+    rows_app(fake, page=lambda arguments: {"rows": [], "next_cursor": arguments.get("cursor", "") + "c"})
+    agent = drive([SEARCH_ROWS, ALL_ROWS, "No rows."])
+    out = agent.ask()
+    assert (extent(out), out["skill_status"]) == ((0, False, "empty_pages"), "partial")
+    assert "INCOMPLETE" in agent.told
+
+
+def test_a_preview_is_not_the_data(drive, fake):
+    rows_app(fake, page=lambda _: {"data_preview": {"rows": [{"id": 1}, "...6 more items"]}})
+    out = drive([SEARCH_ROWS, ALL_ROWS, "One."]).ask()
+    assert (extent(out)[1:], out["skill_status"]) == ((False, "preview"), "partial")
+
+
+def test_what_came_before_page_57_failed_is_kept(drive, fake):
+    rows_app(fake, total=1_000, size=10)
+    fake.fail("DB_LIST_ROWS", 429, after=10, retry_after=0)
+    fake.fail("DB_LIST_ROWS", 500, after=57, times=None, retry_after=0)
+    agent = drive([SEARCH_ROWS, ALL_ROWS, "560."])
+    out = agent.ask()
+    assert (extent(out), out["skill_status"]) == ((560, False, "error"), "partial")
+    assert "Page 57 failed" in agent.told
+
+
+def test_a_page_size_that_the_app_refuses_is_lowered(drive, fake):
+    def strict(arguments):
+        if arguments.get("limit", 0) > 50:
+            raise AppError("limit must be at most 50")
+        return {"rows": [{"id": 1}], "has_more": False}
+
+    rows_app(fake, page=strict)
+    assert extent(drive([SEARCH_ROWS, ALL_ROWS, "1."]).ask()) == (1, True, None)
+
+
+def test_stated_paging(drive, fake):
+    pages = {None: {"stuff": [{"id": 1}], "zork": "z"}, "z": {"stuff": [{"id": 2}], "zork": None}}
+    rows_app(
+        fake, page=lambda arguments: pages[arguments.get("frob")], schema={"properties": {"frob": {"type": "string"}}}
+    )
+    paging = {"DB_LIST_ROWS": Paging(style="cursor", param="frob", next_path="zork")}
+    assert extent(drive([SEARCH_ROWS, ALL_ROWS, "2."], paging=paging).ask()) == (2, True, None)
+
+
+@pytest.mark.parametrize(
+    ("limits", "expected"),
+    [
+        (Limits(pages=2), (40, False, "page_limit")),
+        (Limits(items=30), (30, False, "item_limit")),
+        (Limits(bytes=4_000), (40, False, "byte_limit")),
+    ],
+)
+def test_a_limit_ends_a_list_with_what_was_gathered(drive, fake, limits, expected):
+    rows_app(fake, total=500)
+    out = drive([SEARCH_ROWS, ALL_ROWS, "All of them!"], limits=limits).ask()
+    assert (extent(out), out["skill_status"]) == (expected, "partial")
+
+
+def test_the_time_limit(drive, fake, monkeypatch):
+    rows_app(fake, total=500)
+    clock = "langchain_composio_skills.runtime.run.Run.seconds_left"
+    monkeypatch.setattr(clock, lambda _: 3 - len(fake.calls("DB_LIST_ROWS")))
+    out = drive([SEARCH_ROWS, ALL_ROWS]).ask()
+    assert (extent(out), out["skill_status"]) == ((60, False, "time_limit"), "partial")
+    assert "Limits.seconds" in out["skill_reason"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "turn", "name"),
+    [(Limits(model_turns=4), FIND, "model_turns"), (Limits(searches=2), SEARCH_SLACK, "searches")],
+)
+def test_a_model_that_never_stops_is_stopped(drive, limits, turn, name):
+    out = drive([SEARCH_SLACK, *[turn] * 30], limits=limits).ask()
+    assert out["skill_status"] != "completed"
+    assert f"Limits.{name}" in out["skill_reason"]
+
+
+def test_the_reads_of_a_turn_run_together(drive, fake):
+    both = threading.Barrier(2, timeout=10)
+    rows_app(fake, page=lambda _: {"position": both.wait()})
+    out = drive([SEARCH_ROWS, [call("DB_LIST_ROWS"), call("DB_LIST_ROWS")], "ok"]).ask()
+    assert {result["data"]["position"] for result in out["skill_results"].values()} == {0, 1}
+
+
+def test_a_huge_body_is_cut_for_the_model_and_whole_for_the_program(drive, apps):
+    message = apps.gmail.messages[0]
+    message["messageText"] = "word " * 400_000
+    opened = call("GMAIL_FETCH_MESSAGE_BY_MESSAGE_ID", message_id=message["messageId"])
+    agent = drive(
+        [SEARCH_MAIL, opened, call("read_result", id="r1", fields=["messageText"], offset=1_999_990), "Long."]
+    )
+    out = agent.ask()
+    shown = agent.model.prompts[2].messages[-1].text
+    assert len(shown) < Limits().result_tokens * 4
+    assert message["messageId"] in shown
+    assert "word word" in agent.told
+    assert len(out["skill_results"]["r1"]["data"]["messageText"]) == 2_000_000
+
+
+def test_prompts_stay_flat_and_checkpoints_linear():
+    def measure(total):
+        fake, database = FakeComposio(), sqlite3.connect(":memory:", check_same_thread=False)
+        rows_app(fake, total=total, size=100)
+        count = call("query_results", sql="select count(*) as n from r1")
+        agent = Driver(fake, [SEARCH_ROWS, ALL_ROWS, count, "Counted."], checkpointer=SqliteSaver(database))
+        assert agent.ask()["skill_results"]["r2"]["items"] == [{"n": total}]
+        assert (
+            len(agent.graph.get_state({"configurable": {"thread_id": "t1"}}).values["skill_results"]["r1"]["items"])
+            == total
+        )
+        return len(agent.model.prompts[-1].text), len(database.serialize())
+
+    (prompt, saved), (double_prompt, double_saved) = measure(10_000), measure(20_000)
+    assert abs(double_prompt - prompt) < 20
+    assert double_saved < 2.2 * saved
+    assert saved < 3 * 10_000 * 130
+
+
+def test_sql_errors_go_back_to_the_model(drive):
+    agent = drive(
+        [SEARCH_MAIL, ALL_MAIL, call("query_results", sql="drop table r1"), call("read_result", id="r9"), "ok"]
+    )
+    assert extent(agent.ask())[0] == 45
+    assert [prompt.messages[-1].status for prompt in agent.model.prompts[3:]] == ["error", "error"]
+
+
+def test_old_results_are_dropped_and_ids_never_reused(drive):
+    agent = drive([SEARCH_SLACK, *[FIND, "ok"] * 4], limits=Limits(kept_results=2))
+    outputs = [agent.ask() for _ in range(4)]
+    assert list(outputs[-1]["skill_results"]) == ["r2", "r3", "r4"]
+
+
+def test_counting_an_earlier_tasks_short_list_is_partial(drive, fake):
+    rows_app(fake)
+    agent = drive(
+        [SEARCH_ROWS, call("DB_LIST_ROWS"), "Some.", call("query_results", sql="select count(*) from r1"), "20."]
+    )
+    agent.ask()
+    out = agent.ask("How many?")
+    assert (extent(out, "r2"), out["skill_status"]) == ((1, False, "source_incomplete"), "partial")
+
+
+ARCHIVE = call(
+    "for_each",
+    sql="select messageId from r1",
+    tool="GMAIL_BATCH_MODIFY_MESSAGES",
+    arguments={"removeLabelIds": ["INBOX"]},
+    collect="messageIds",
+)
+
+
+def mail_each(sql="select 'n' || id || '@example.com' as recipient_email from r1", body="Hello there", **more):
+    return call("for_each", sql=sql, tool="GMAIL_SEND_EMAIL", arguments={"subject": "Hi", "body": body}, **more)
+
+
+@pytest.mark.parametrize("fake", [1_200], indirect=True)
+def test_archiving_1200_emails_is_one_turn_one_approval_and_two_requests(drive, fake, apps):
+    agent = drive([SEARCH_ARCHIVE, ALL_MAIL, ARCHIVE, "Archived."])
+    (request,) = agent.ask()["question"]["action_requests"]
+    assert (request["name"], request["args"]["count"]) == ("GMAIL_BATCH_MODIFY_MESSAGES", 1_200)
+    assert apps.gmail.messages[0]["subject"] in request["description"]
+    assert agent.resume(APPROVE)["skill_status"] == "completed"
+    assert [len(each["messageIds"]) for each in fake.calls("GMAIL_BATCH_MODIFY_MESSAGES")] == [1_000, 200]
+    assert not any("INBOX" in message["labelIds"] for message in apps.gmail.messages)
+
+
+def test_every_row_is_checked_before_the_first_is_sent(drive, fake):
+    rows_app(fake)
+    bad = mail_each("select 'a@example.com' as recipient_email, iif(id = 44, 'maybe', 0) as is_html from r1")
+    agent = drive([SEARCH_ROWS, ALL_ROWS, bad, "ok"], writes="allow")
+    assert (agent.ask()["skill_status"], fake.calls("GMAIL_SEND_EMAIL")) == ("partial", [])
+    assert "Row 45: is_html" in agent.told
+
+
+def test_a_failure_at_row_600_is_reported_and_a_repeat_sends_only_that_row(drive, fake, apps):
+    rows_app(fake, total=700, size=700)
+    fake.fail("GMAIL_SEND_EMAIL", "refuse", after=599, message="bounced")
+    agent = drive([SEARCH_ROWS, ALL_ROWS, mail_each(), mail_each(), "Sent."], writes="allow")
+    out = agent.ask()
+    report = agent.model.prompts[3].messages[-1].text
+    assert "699 ok, 1 failed" in report
+    assert "r2.600 failed" in report
+    assert [row["row"] for row in out["skill_results"]["r2"]["items"] if row["outcome"] != "ok"] == [600]
+    assert (len(apps.gmail.sent), len(fake.calls("GMAIL_SEND_EMAIL")), out["skill_status"]) == (700, 701, "completed")
+
+
+def test_a_lost_reply_stops_a_bulk_call_until_a_person_skips_that_row(drive, fake, apps):
+    rows_app(fake, total=10)
+    fake.fail("GMAIL_SEND_EMAIL", "drop", after=3)
+    agent = drive([SEARCH_ROWS, ALL_ROWS, mail_each(), mail_each(), "Sent."], writes="allow")
+    assert agent.ask()["question"]["arguments"]["recipient_email"] == "n3@example.com"
+    assert len(apps.gmail.sent) == 4
+    assert agent.resume({"action": "skip"})["skill_status"] == "partial"
+    assert [sent["recipient_email"] for sent in fake.calls("GMAIL_SEND_EMAIL")] == [
+        f"n{n}@example.com" for n in range(10)
+    ]
+
+
+def test_a_bulk_call_that_keeps_failing_gives_up(drive, fake):
+    rows_app(fake)
+    fake.fail("GMAIL_SEND_EMAIL", "refuse", times=None)
+    drive([SEARCH_ROWS, ALL_ROWS, mail_each(), "No."], writes="allow").ask()
+    assert len(fake.calls("GMAIL_SEND_EMAIL")) == 5
+
+
+def test_an_incomplete_source_is_refused_until_acknowledged(drive, fake):
+    rows_app(fake)
+    agent = drive([SEARCH_ROWS, call("DB_LIST_ROWS"), mail_each(), mail_each(accept_incomplete=True), "All sent!"])
+    assert "INCOMPLETE" in agent.ask()["question"]["action_requests"][0]["description"]
+    assert "r1 is incomplete" in agent.told
+    assert (agent.resume(APPROVE)["skill_status"], len(fake.calls("GMAIL_SEND_EMAIL"))) == ("partial", 20)
+
+
+def test_a_bulk_call_past_the_limit_or_with_one_denied_row_sends_nothing(drive, fake):
+    rows_app(fake)
+    turns = [SEARCH_ROWS, ALL_ROWS, mail_each(), "No."]
+    drive(turns, writes="allow", limits=Limits(bulk_calls=44)).ask()
+    drive(turns, writes=lambda write: "deny" if "n44@" in str(write) else "allow").ask()
+    assert fake.calls("GMAIL_SEND_EMAIL") == []
+
+
+def test_reads_for_each_row(drive, apps):
+    each = call("for_each", sql="select messageId as message_id from r1", tool="GMAIL_FETCH_MESSAGE_BY_MESSAGE_ID")
+    out = drive([SEARCH_MAIL, call("GMAIL_FETCH_EMAILS", fetch=20), each, "Read."]).ask()
+    subjects = [row["data"]["subject"] for row in out["skill_results"]["r2"]["items"]]
+    assert (subjects, out["skill_status"]) == ([m["subject"] for m in apps.gmail.messages[:20]], "completed")
