@@ -1,0 +1,99 @@
+"""The commands and their options. Each imports its work when it runs, so that help and usage errors are quick."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from langchain_composio_skills.cli.parameters import export_file, json_object, not_blank
+from langchain_composio_skills.cli.report import reporting
+
+_EXIT_CODES = (
+    "Exit codes: 0 completed, 1 set-up or provider error, 2 wrong usage, 3 partly done, 4 failed, "
+    "5 needs a sign-in, 6 needs an answer, 130 interrupted."
+)
+_MODEL: dict[str, Any] = {
+    "metavar": "PROVIDER:NAME",
+    "envvar": "COMPOSIO_SKILLS_MODEL",
+    "show_envvar": True,
+    "callback": not_blank,
+}
+_user = click.option(
+    "--user", metavar="ID", envvar="COMPOSIO_SKILLS_USER", show_envvar=True, help="Whose connected accounts to use."
+)
+_fake = click.option("--fake", is_flag=True, help="Use fake Slack, Gmail, GitHub and Sheets. Needs no Composio key.")
+_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]}, epilog=_EXIT_CODES)
+@click.version_option(package_name="langchain-composio-skills")
+def main() -> None:
+    """Do tasks in your apps with Composio's tools and skills. Start with `demo`."""
+
+
+@main.command()
+def demo() -> None:
+    """Watch a task run on fake apps, with no keys."""
+    with reporting(stderr=False) as report:
+        from langchain_composio_skills.cli.demo import play
+
+        play(report)
+
+
+@main.command(epilog=_EXIT_CODES)
+@click.argument("task", required=False, callback=not_blank)
+@click.option("--model", required=True, help="A chat model that can call tools.", **_MODEL)
+@_user
+@click.option(
+    "--writes",
+    type=click.Choice(["ask", "allow", "deny"]),
+    default="ask",
+    show_default=True,
+    help="What to do before a call that changes something.",
+)
+@click.option("--thread", metavar="NAME", callback=not_blank, help="The conversation to start, follow up or resume.")
+@click.option("--answer", metavar="JSON", callback=json_object, help="Answer a paused thread's question, or @file.")
+@click.option("--db", type=click.Path(dir_okay=False, path_type=Path), help="The SQLite file that keeps threads.")
+@_fake
+@_json
+def run(as_json: bool, **options: Any) -> None:
+    """Do TASK, asking for sign-ins and approvals.
+
+    With --thread and no TASK, go on with a run that paused or was killed.
+    """
+    if not options["task"] and not options["thread"]:
+        raise click.UsageError("Give a task, or the --thread to resume.")
+    if options["task"] and options["answer"] is not None:
+        raise click.UsageError("--answer resumes a paused thread, so it takes no task.")
+    with reporting(as_json=as_json) as report:
+        from langchain_composio_skills.cli.run import Request, run_task
+
+        run_task(report, Request(**options))
+
+
+@main.command(epilog=_EXIT_CODES)
+@click.argument("task", callback=not_blank)
+@click.option("--model", help="Splits the task into searches. Without one, the task is the search.", **_MODEL)
+@_user
+@_fake
+@_json
+def plan(as_json: bool, **options: Any) -> None:
+    """Show TASK's steps and pitfalls, and run nothing."""
+    with reporting(as_json=as_json) as report:
+        from langchain_composio_skills.cli.plan import show_plan
+
+        show_plan(report, **options)
+
+
+@main.command(epilog=_EXIT_CODES)
+@click.argument("tool", callback=not_blank)
+@click.option("--args", "arguments", metavar="JSON", default="{}", callback=json_object, help="Or @file, or @-.")
+@click.option("--out", required=True, metavar="FILE", callback=export_file, help="A .jsonl or .csv file.")
+@_user
+@_fake
+def collect(**options: Any) -> None:
+    """Export every item that TOOL lists, with no model."""
+    with reporting() as report:
+        from langchain_composio_skills.cli.collect import collect_list
+
+        collect_list(report, **options)

@@ -1,0 +1,99 @@
+"""How a command ends: its result on standard output, its exit code, and one line for an error."""
+
+import json
+import logging
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from langchain_composio_skills.cli.terminal import Terminal, one_line, prose
+from langchain_composio_skills.errors import SetupError
+
+if TYPE_CHECKING:
+    from langchain_composio_skills.cli.driver import Halt
+
+# Click has 2, for a wrong command line.
+EXIT_CODES = {
+    "completed": 0,
+    "error": 1,
+    "partial": 3,
+    "failed": 4,
+    "needs_connection": 5,
+    "needs_approval": 6,
+    "interrupted": 130,
+}
+_OUTPUT = ("skill_searches", "skill_plan", "skill_pitfalls", "skill_calls", "skill_results")
+_LONGEST_ERROR = 600
+
+
+class Report:
+    def __init__(self, terminal: Terminal, as_json: bool) -> None:
+        self.terminal, self.as_json = terminal, as_json
+        self.fields: dict[str, Any] = {}
+        """Added to the JSON, however the command ends. `resume` is also shown, as the command that goes on."""
+
+    def result(self, halt: "Halt") -> NoReturn:
+        reason = None if halt.question else halt.state.get("skill_reason")
+        if not halt.question:
+            self.fields.pop("resume", None)
+        if halt.answer and not self.as_json:
+            click.echo(prose(halt.answer))
+        if halt.question:
+            self.terminal.line(("Paused: the question above has no answer yet.", "yellow"))
+        elif reason and halt.status == "completed":  # any other status has its reason in the answer
+            self.terminal.line((reason, "yellow"))
+        self.fields |= {"answer": halt.answer, "question": halt.question}
+        self.fields |= {key: halt.state[key] for key in _OUTPUT if key in halt.state}
+        self.exit(halt.status, reason)
+
+    def exit(self, status: str, reason: str | None = None) -> NoReturn:
+        if "resume" in self.fields:
+            self.terminal.line("To resume: ", (self.fields["resume"], "bold"))
+        if self.as_json:
+            click.echo(json.dumps({"skill_status": status, "skill_reason": reason, **self.fields}, default=str))
+        sys.exit(EXIT_CODES[status])
+
+
+@contextmanager
+def reporting(*, as_json: bool = False, stderr: bool = True) -> Iterator[Report]:
+    """Turn whatever a command raises or logs into a line."""
+    report = Report(Terminal(stderr=stderr), as_json)
+    handler = _Lines(report.terminal)
+    logging.root.addHandler(handler)
+    try:
+        yield report
+    except (click.ClickException, BrokenPipeError):
+        raise
+    except KeyboardInterrupt:
+        report.terminal.line(("Interrupted.", "yellow"))
+        report.exit("interrupted")
+    except Exception as error:
+        if os.environ.get("COMPOSIO_SKILLS_TRACEBACK"):
+            click.echo(prose(traceback.format_exc()), err=True)
+        reason = _explain(error)
+        Terminal().line(("Error: ", "bold red"), reason)
+        report.exit("error", reason)
+    finally:
+        logging.root.removeHandler(handler)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, SetupError):
+        return one_line(error)
+    url = getattr(getattr(error, "request", None), "url", None)
+    where = f" (from {url.netloc.decode()})" if url is not None and hasattr(url, "netloc") else ""
+    return one_line(f"{type(error).__name__}{where}: {error}")[:_LONGEST_ERROR]
+
+
+class _Lines(logging.Handler):
+    def __init__(self, terminal: Terminal) -> None:
+        super().__init__(logging.WARNING)
+        self._terminal = terminal
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._terminal.line(("Warning: ", "yellow"), one_line(record.getMessage()))
