@@ -10,6 +10,7 @@ RULES = (
 
 NOW = "Time: {now}"
 NO_MESSAGE = "Do this: {use_cases}"
+OPENING = "(The conversation begins.)"
 GO_ON = "Go on with the user's request."
 EARLIER_RESULTS = "Results of earlier requests in this conversation:"
 ABANDONED = "The previous request was abandoned. This call was NOT sent: {call}"
@@ -28,6 +29,7 @@ EMPTY_REPLY = "Your reply was empty. Call a tool, or answer in text."
 USE_FORMAT = "Give your final answer by calling {name}."
 FORMAT_LAST = "Not accepted: call this alone, after you have seen the other results."
 BROKEN_CALL = "The arguments were not valid JSON. Nothing was sent. Call the tool again."
+CUT_CALL = "Your reply hit the token limit in the middle of this call, so it was not sent. Make it again, shorter."
 NO_SUCH_TOOL = "There is no tool {tool}. Use one of: {tools}."
 SEARCH_LIMIT = "No more searches are allowed. Use the tools that you have, or tell the user what is missing."
 

@@ -5,13 +5,14 @@ part of the public contract.
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NotRequired, TypedDict, cast
+from typing import Annotated, Any, Literal, NotRequired, cast
 
 from langchain_core.messages import AnyMessage
 from langgraph.channels import DeltaChannel, LastValue
 from langgraph.errors import EmptyChannelError
 from langgraph.graph import add_messages
 from langgraph.managed import RemainingSteps
+from typing_extensions import TypedDict
 
 from langchain_composio_skills.paging import Progress
 from langchain_composio_skills.results import Result
@@ -50,6 +51,8 @@ class Call(TypedDict):
     write: bool
     bulk: NotRequired[Json]
     """The arguments of `for_each`."""
+    rows: NotRequired[dict[str, str]]
+    """By record id, a digest of each request's row and target, which stays the same when the constants are reworded."""
     account: NotRequired[str]
     progress: NotRequired[Progress]
     question: NotRequired[Json]
@@ -83,6 +86,9 @@ class Mark(TypedDict):
     turn: int
     key: str | None
     """A write's key in the journal."""
+    row: NotRequired[str]
+    array: NotRequired[str]
+    """The argument that a bulk request's rows were gathered into."""
     recovered: NotRequired[bool]
     """Made by an earlier attempt at this task, and found in the journal."""
 

@@ -1,7 +1,7 @@
 """How a task went, computed from the record and never from what the model says. Doubt counts against `completed`."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -82,6 +82,8 @@ def _open_failures(run: Run) -> Iterator[str]:
         if call["outcome"] == "ok":
             continue
         turn = marks[call["id"]]["turn"]
+        if _sent_in_other_batches(run, call):
+            continue
         later = (c for c in run.calls if marks[c["id"]]["turn"] > turn and c["id"] not in taken)
         heir = next((other for other in later if _replaces(run, call, other)), None)
         if heir is None:
@@ -94,6 +96,17 @@ def _open_failures(run: Run) -> Iterator[str]:
         yield f"{which} {_FATES[outcome]}{f' ({error})' if error else ''}."
 
 
+def _sent_in_other_batches(run: Run, call: CallRecord) -> bool:
+    """Whether every element of a gathered request went out in requests that succeeded."""
+    name = run.task["marks"][call["id"]].get("array")
+    if not name or call["outcome"] == "unknown":
+        return False
+    rest = {**call["arguments"], name: None}
+    done = [c["arguments"] for c in run.calls if c["tool"] == call["tool"] and c["outcome"] == "ok"]
+    sent = Counter(repr(element) for each in done if {**each, name: None} == rest for element in each.get(name, ()))
+    return Counter(map(repr, call["arguments"][name])) <= sent
+
+
 def _replaces(run: Run, call: CallRecord, later: CallRecord) -> bool:
     """Whether a later call is another go at the same job. It is then judged in its place."""
     if call["outcome"] == "unknown" and later["outcome"] not in ("ok", "unknown"):
@@ -104,8 +117,9 @@ def _replaces(run: Run, call: CallRecord, later: CallRecord) -> bool:
         invented = call["outcome"] == "invalid" and call["tool"] not in run.thread["tools"]
         return invented or any(are_alternatives(query["steps"], call["tool"], later["tool"]) for query in run.live)
     old, new = call["arguments"], later["arguments"]
-    if "." in call["id"] and old != new and "." in later["id"]:
-        return False  # rows of a bulk call differ by nature
+    if "." in call["id"] and "." in later["id"]:  # rows of a bulk call differ by nature
+        row, later_row = (run.task["marks"][each["id"]].get("row") for each in (call, later))
+        return old == new or (row is not None and row == later_row)
     return not any(_is_other_job(run, name, old[name], new[name]) for name in old.keys() & new.keys())
 
 

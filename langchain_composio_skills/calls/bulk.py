@@ -4,12 +4,14 @@ from collections import Counter
 from typing import Any
 
 from langchain_composio_skills.calls import record
+from langchain_composio_skills.calls.repeats import drop_sent_elements
 from langchain_composio_skills.model import transcript
 from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.results import query
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.schemas import ArgumentError, Schema
 from langchain_composio_skills.state import Call, Json, Watch
+from langchain_composio_skills.writes.identity import digest, target
 
 _SQL_SECONDS = 20
 _ROWS_REPORTED = 10
@@ -34,22 +36,31 @@ def expand(run: Run, call: Call, schema: Schema, constants: Json) -> dict[str, J
     """Every request of a `for_each`, all of them checked before any is sent."""
     bulk = call["bulk"]
     rows, bulk["stop_reason"] = select(run, bulk["sql"], whole=not bulk.get("accept_incomplete"))
-    parts = _gather(rows, schema, bulk) if bulk.get("collect") else rows
+    array = bulk["collect"] = schema.array(bulk["collect"])[0] if bulk.get("collect") else None
+    parts = _gather(rows, schema, bulk) if array else rows
     if len(parts) > run.limits.bulk_calls:
         raise ArgumentError(
             f"That is {len(parts):,} requests and the limit is {run.limits.bulk_calls:,}. "
             "Use `collect` with a tool that takes an array, or select fewer rows."
         )
-    bulk["rows"] = len(rows)
-    requests: dict[str, tuple[str, Json]] = {}
+    checked = []
     for number, part in enumerate(parts, 1):
         try:
-            arguments = schema.check({**constants, **{k: v for k, v in part.items() if v is not None}})
+            checked.append(schema.check({**constants, **{k: v for k, v in part.items() if v is not None}}))
         except ArgumentError as error:
-            raise ArgumentError(f"{'Request' if bulk.get('collect') else 'Row'} {number}: {error}") from None
-        requests.setdefault(record.key_of(call, arguments), (f"{call['id']}.{number}", arguments))
-    if repeats := len(parts) - len(requests):
-        call["note"] = f"{repeats} requests were the same as earlier ones and were left out."
+            raise ArgumentError(f"{'Request' if array else 'Row'} {number}: {error}") from None
+    left_out = drop_sent_elements(run, call, array, checked) if array and call["write"] and checked else 0
+    requests: dict[str, tuple[str, Json]] = {}
+    for number, arguments in enumerate(checked, 1):
+        if not array or arguments[array]:
+            id_ = f"{call['id']}.{number}"
+            if requests.setdefault(record.key_of(call, arguments), (id_, arguments))[0] != id_:
+                left_out += len(arguments[array]) if array else 1
+            elif call["write"]:
+                call.setdefault("rows", {})[id_] = digest(call.get("account"), target(arguments), parts[number - 1])
+    bulk["rows"] = len(rows) - left_out
+    if left_out:
+        call["note"] = f"{left_out} rows were left out, as this task has already sent them or they repeat other rows."
     return dict(requests.values())
 
 

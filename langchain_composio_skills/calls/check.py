@@ -34,7 +34,7 @@ def check(run: Run, call: Call) -> None:
         record.refuse(run, call, "invalid", str(error))
         return
     if not call["requests"]:
-        record.close(run, call, "The query gave no rows, so nothing was sent.")
+        record.close(run, call, "There were no rows to send.")
     elif call["write"]:
         gate.admit(run, call)
     else:

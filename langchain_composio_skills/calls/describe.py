@@ -8,7 +8,6 @@ from langchain_composio_skills import catalog
 from langchain_composio_skills.calls.send import traced_send
 from langchain_composio_skills.model.transcript import brief
 from langchain_composio_skills.runtime.run import Run
-from langchain_composio_skills.schemas import compile_schema
 from langchain_composio_skills.state import Call, Json
 
 _SAMPLE = 3
@@ -24,7 +23,7 @@ def action_request(run: Run, call: Call, requests: list[Json]) -> Json:
         return {"name": call["tool"], "args": requests[0], "description": "\n".join(lines)}
 
     rows, stop_reason = call["bulk"]["rows"], call["bulk"]["stop_reason"]
-    gathered = compile_schema(run.thread["tools"][call["tool"]]["schema"]).real_name(call["bulk"].get("collect", ""))
+    gathered = call["bulk"]["collect"]
     sample = [{k: v[:_SAMPLE] if k == gathered else v for k, v in each.items()} for each in requests[:_SAMPLE]]
     lines = [f"{call['tool']}{account} for {rows:,} rows, in {len(requests):,} requests"]
     lines += [f"The rows: {brief(call['bulk']['sql'], 1_000)}"]

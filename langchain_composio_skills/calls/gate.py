@@ -4,6 +4,7 @@ from langchain_composio_skills import catalog, prompts
 from langchain_composio_skills.calls import record
 from langchain_composio_skills.calls.describe import action_request
 from langchain_composio_skills.calls.recovery import recover
+from langchain_composio_skills.calls.repeats import LOOKS_DONE, reworded
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.skills.plan import jumped_steps
 from langchain_composio_skills.state import Call, Json
@@ -13,7 +14,6 @@ from langchain_composio_skills.writes.policy import Verdict, WriteCall, judge
 
 DENIED = "Not sent: the program's policy forbids this write. Look for no way round; tell the user."
 IN_DOUBT = "Not sent: an earlier call of this tool may have gone through, and nobody is here to say."
-LOOKS_DONE = "Not sent: this looks like a write that was made before the task was interrupted."
 
 
 def admit(run: Run, call: Call) -> None:
@@ -49,11 +49,11 @@ def screen(run: Run, call: Call, entries: dict[str, JournalEntry]) -> bool:
 
     Runs before a person is asked and again before sending, since the journal may have moved in between.
     """
-    marks = {mark["key"]: mark for mark in run.task["marks"].values()}
+    recorded = {mark["key"] for mark in run.task["marks"].values()}
     keys = {record.key_of(call, arguments) for arguments in call["requests"].values()}
     own = {key: entry for key, entry in entries.items() if entry["tool"] == call["tool"]}
     # A claim of this very call, left by a crash, is not yet in the record: sending finds and reports it.
-    doubts = [key for key, e in own.items() if e["state"] == "unknown" and (key in marks or key not in keys)]
+    doubts = [key for key, e in own.items() if e["state"] == "unknown" and (key in recorded or key not in keys)]
     is_repeat = all(key in own and own[key]["state"] == "done" for key in keys)
     if doubts and not is_repeat and not call.get("cleared"):
         if run.can_pause:
@@ -62,27 +62,13 @@ def screen(run: Run, call: Call, entries: dict[str, JournalEntry]) -> bool:
             record.refuse(run, call, "blocked", IN_DOUBT)
         return False
 
-    # The model never saw itself make a recovered write, so it may make it again in other words.
-    recovered = [
-        (entry["account"], target(entry["arguments"]))
-        for key, entry in own.items()
-        if entry["state"] == "done" and key not in keys and key in marks and marks[key].get("recovered")
-    ]
-    held = [
-        id_
-        for id_, arguments in (call["requests"].items() if recovered else ())
-        if record.key_of(call, arguments) not in own and _resembles(call, target(arguments), recovered)
-    ]
+    held = reworded(run, call, own)
     if len(held) == len(call["requests"]):
         record.refuse(run, call, "blocked", LOOKS_DONE)
         return False
     for id_ in held:
         record.note(run, call, id_, "blocked", LOOKS_DONE)
     return True
-
-
-def _resembles(call: Call, aim: Json, others: list[tuple[str | None, Json]]) -> bool:
-    return any(account == call.get("account") and same_target(aim, other) for account, other in others)
 
 
 def _ruled_on(run: Run, call: Call) -> bool:

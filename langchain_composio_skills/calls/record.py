@@ -48,7 +48,12 @@ def note(
     entry = CallRecord(id=id_, tool=call["tool"], arguments=arguments, outcome=outcome, error=error, log_id=log_id)
     tried = outcome in ("ok", "failed", "unknown")
     key = key_of(call, sent) if call["write"] and tried else None
-    add(run, entry, Mark(turn=run.task["turns"], key=key))
+    mark = Mark(turn=run.task["turns"], key=key)
+    if row := call.get("rows", {}).pop(id_, None):
+        mark["row"] = row
+        if array := call["bulk"].get("collect"):
+            mark["array"] = array
+    add(run, entry, mark)
     return entry
 
 

@@ -4,8 +4,9 @@ The line that matters runs between `failed`, which is certain to have changed no
 Whatever is not recognised as a refusal is `unknown`.
 """
 
+import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
@@ -88,6 +89,14 @@ def read_exception(error: Exception) -> Reply:
         fix = "Check COMPOSIO_API_KEY." if status == 401 else "Give the API key this permission, or use another key."
         raise SetupError(f"Composio refused the API key ({text}). {fix}") from None
     return _failure(status, text, retry_after=_seconds(error.response.headers.get("retry-after")))
+
+
+def without_key(reply: Reply, key: str) -> Reply:
+    """An error may quote the request that caused it."""
+    if reply.kind == "ok" or not key or key not in f"{reply.error} {reply.data}":
+        return reply
+    error, data = json.loads(json.dumps([reply.error, reply.data], default=str).replace(key, "[key]"))
+    return replace(reply, error=error, data=data)
 
 
 def rate_limit(error: str | None) -> float | None:

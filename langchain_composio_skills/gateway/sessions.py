@@ -1,5 +1,6 @@
 """Clients and sessions, shared by every run of one graph, and each run's line to Composio."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -9,13 +10,13 @@ from typing import Any
 
 from cachetools import LRUCache, TTLCache, cached
 from composio import Composio
-from composio.core.models.base import allow_tracking
+from composio.core.models.base import allow_tracking, credential_headers
 from composio.exceptions import ApiKeyNotProvidedError
 from composio_client import APIError
 from tenacity import RetryCallState, Retrying, retry_if_result, wait_exponential, wait_random
 
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.gateway.replies import Reply, read_exception, read_response
+from langchain_composio_skills.gateway.replies import Reply, read_exception, read_response, without_key
 from langchain_composio_skills.runtime.threads import submit
 from langchain_composio_skills.skills import ToolInfo
 
@@ -48,6 +49,13 @@ class Gateway:
             return self._composio or Composio(allow_tracking=False)
         except ApiKeyNotProvidedError:
             raise SetupError("No Composio API key. Set COMPOSIO_API_KEY, or pass composio=Composio(...).") from None
+
+    @cached_property
+    def key(self) -> str:
+        """Known only so that it can be struck from errors that quote it."""
+        if self._composio is None:
+            return os.environ.get("COMPOSIO_API_KEY", "")
+        return next(iter(credential_headers(self._composio.client).values()), "")
 
     def require_key(self) -> None:
         if self._session is None:
@@ -124,7 +132,7 @@ class Line:
             except Exception as error:
                 reply = read_exception(error)
             if reply.kind != "no_session":
-                return reply
+                return without_key(reply, self.gateway.key)
             self.gateway.forget(self.user_id, session)
         return Reply("failed", error=reply.error)
 

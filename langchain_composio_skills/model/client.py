@@ -14,6 +14,7 @@ from langchain_composio_skills.model.transcript import system_message
 from langchain_composio_skills.runtime.run import Run, Stop
 from langchain_composio_skills.state import Json
 
+_CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "incomplete")
 _NO_TOOL_SUPPORT = re.compile(r"not support (tool|function)|(tool|function)[\w ]{0,12} not supported", re.IGNORECASE)
 
 
@@ -37,6 +38,12 @@ def call_model(run: Run, messages: list[BaseMessage], tools: list[Json], *, stre
             call["id"] = f"call_{uuid.uuid4().hex[:24]}"
         seen.add(call["id"])
     return message
+
+
+def was_cut_off(message: AIMessage) -> bool:
+    """Whether the model ran out of tokens, in any provider's words."""
+    reasons = (message.response_metadata.get(key) for key in ("finish_reason", "stop_reason", "stopReason", "status"))
+    return any(str(reason).lower() in _CUT_OFF for reason in reasons)
 
 
 def _bind(model: Any, tools: list[Any], **settings: Any) -> Any:

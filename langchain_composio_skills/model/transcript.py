@@ -130,4 +130,4 @@ def _conversation(messages: list[AnyMessage]) -> list[BaseMessage]:
                 kept.append(AIMessage(message.text, tool_calls=calls))
         elif not isinstance(message, SystemMessage):
             kept.append(message)
-    return kept
+    return [HumanMessage(prompts.OPENING), *kept] if kept and kept[0].type != "human" else kept

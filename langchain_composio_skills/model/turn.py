@@ -13,7 +13,7 @@ from langchain_composio_skills.calls.bulk import select
 from langchain_composio_skills.calls.recovery import recover
 from langchain_composio_skills.model import transcript
 from langchain_composio_skills.model.builtin import BUILTIN_TOOLS
-from langchain_composio_skills.model.client import call_model
+from langchain_composio_skills.model.client import call_model, was_cut_off
 from langchain_composio_skills.model.toolbox import definitions
 from langchain_composio_skills.results import Result, ResultError, read
 from langchain_composio_skills.runtime.run import Run, Stop
@@ -44,6 +44,9 @@ def take_turn(run: Run, tools: list[Json] | None = None) -> None:
         transcript.reply(run, broken["id"], prompts.BROKEN_CALL, error=True)
     for call in message.tool_calls:
         try:
+            # LangChain closes the broken JSON of a streamed call, which would send half an email.
+            if call is message.tool_calls[-1] and was_cut_off(message) and not message.invalid_tool_calls:
+                raise ValueError(prompts.CUT_CALL)
             _start(run, call, message)
         except (ValueError, ResultError) as error:
             transcript.reply(run, call["id"], str(error), error=True)
@@ -71,6 +74,8 @@ def _answer(run: Run, message: AIMessage) -> None:
         run.task["news"].append(prompts.USE_FORMAT.format(name=response_format.name))
     else:
         run.task["answer"] = message_to_dict(message)
+        if was_cut_off(message):
+            run.task["gaps"].append("The answer was cut off at the model's token limit.")
         if response_format:
             run.task["gaps"].append("The model did not answer in the response_format.")
 

@@ -143,7 +143,8 @@ def _keep_row(run: Run, call: Call, entry: CallRecord, data: Any) -> None:
 
 
 def _close_bulk(run: Run, call: Call) -> None:
-    wrong = next((e for e in run.calls if e["id"].startswith(f"{call['id']}.") and e["outcome"] != "ok"), None)
+    entries = [entry for entry in run.calls if entry["id"].startswith(f"{call['id']}.")]
+    wrong = next((entry for entry in entries if entry["outcome"] != "ok"), None)
     if short := call["bulk"].get("short"):
         call["note"] = f"Only one page was read per row, and {short} of those lists may go on."
         run.task["gaps"].append(f"{call['tool']}: {call['note']}")
@@ -152,4 +153,6 @@ def _close_bulk(run: Run, call: Call) -> None:
         run.extend(call["id"], [], complete=reason is None, stop_reason=reason)
     outcome, error = (wrong["outcome"], wrong["error"]) if wrong else ("ok", None)
     run.emit("call_finished", id=call["id"], tool=call["tool"], outcome=outcome, error=error)
-    record.close(run, call, bulk.report(run, call), error=wrong is not None)
+    failed = wrong is not None and all(entry["outcome"] != "ok" for entry in entries)
+    # Marked as an error, a call that mostly worked would invite the model to make all of it again.
+    record.close(run, call, bulk.report(run, call), error=failed)

@@ -5,7 +5,9 @@ It is plain JSON of a fixed size, replaced rather than changed, so that a checkp
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
 
 from langchain_composio_skills.paging.detection import (
     big_page,

@@ -1,6 +1,8 @@
 """What a call returned, and the one wording of how much of it a model is looking at."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict
 
 from langchain_composio_skills.paging import STOP_REASONS
 

@@ -1,9 +1,10 @@
 """One read, paged to the end, with no model."""
 
-from typing import Annotated, Any, TypedDict, Unpack
+from typing import Annotated, Any, Unpack
 
 from langchain_core.messages import AIMessage, message_to_dict
 from langgraph.graph import START, StateGraph
+from typing_extensions import TypedDict
 
 from langchain_composio_skills import catalog, task
 from langchain_composio_skills.calls import record

@@ -287,3 +287,42 @@ def test_reads_for_each_row(drive, apps):
     out = drive([SEARCH_MAIL, call("GMAIL_FETCH_EMAILS", fetch=20), each, "Read."]).ask()
     subjects = [row["data"]["subject"] for row in out["skill_results"]["r2"]["items"]]
     assert (subjects, out["skill_status"]) == ([m["subject"] for m in apps.gmail.messages[:20]], "completed")
+
+
+def test_a_broken_bulk_call_made_again_in_other_words_sends_only_what_is_missing(drive, fake, apps):
+    rows_app(fake, total=5)
+    fake.fail("GMAIL_SEND_EMAIL", "refuse", after=2)
+    drive([SEARCH_ROWS, ALL_ROWS, mail_each(), mail_each(body="Other words"), "Sent."], writes="allow").ask()
+    assert [sent["recipient_email"][:2] for sent in fake.calls("GMAIL_SEND_EMAIL")] == [
+        "n0",
+        "n1",
+        "n2",
+        "n3",
+        "n4",
+        "n2",
+    ]
+
+
+def test_rows_with_one_target_are_told_apart_by_their_columns(drive, fake, apps):
+    rows_app(fake, total=3)
+    fake.fail("GMAIL_SEND_EMAIL", "refuse", after=1)
+    sql = "select 'ops@example.com' as recipient_email, 'Row ' || id as subject from r1"
+    drive([SEARCH_ROWS, ALL_ROWS, mail_each(sql), mail_each(sql, "Other words"), "Sent."], writes="allow").ask()
+    assert [sent["subject"] for sent in fake.calls("GMAIL_SEND_EMAIL")] == ["Row 0", "Row 1", "Row 2", "Row 1"]
+
+
+def test_gathered_rows_are_not_sent_again_in_other_batches(drive, fake, apps):
+    append = "GOOGLESHEETS_SPREADSHEETS_VALUES_APPEND"
+    constants = {"spreadsheetId": "sheet-bugs", "range": "Sheet1", "valueInputOption": "RAW"}
+
+    def rows(size):
+        return call(
+            "for_each", sql="select id from r1", tool=append, arguments=constants, collect="values", batch_size=size
+        )
+
+    rows_app(fake, total=10)
+    fake.fail(append, "refuse", after=1)
+    both = search("list rows", "append rows to a Google Sheets spreadsheet")
+    out = drive([both, ALL_ROWS, rows(4), rows(3), "Added."], writes="allow").ask()
+    assert sorted(int(row[0]) for row in apps.sheets.rows["sheet-bugs"]) == list(range(10))
+    assert out["skill_status"] == "completed"
