@@ -22,11 +22,11 @@ def collect_list(report: Report, tool: str, arguments: Json, out: Path, user: st
         checkpointer=InMemorySaver() if terminal.attended else None,
     )
     halt = Driver(collector, Display(terminal)).run({"tool": tool, "arguments": arguments})
-    result = next(iter(halt.state.get("skill_results", {}).values()), {})
+    result: Json = next(iter(halt.state.get("skill_results", {}).values()), {})
     items = result.get("items", [result["data"]] if result else [])
-    stop_reason = result.get("stop_reason")
+    stop_reason = result.get("stop_reason") or ""
 
-    if halt.status == "completed" and stop_reason in (None, "enough"):
+    if halt.status == "completed" and stop_reason in ("", "enough"):
         export.write(out, items)
         terminal.line((f"Wrote {count(len(items), 'item')} to {out}.", "green"))
         report.exit("completed")

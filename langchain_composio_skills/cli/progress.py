@@ -1,5 +1,6 @@
 """Shows a run as it goes: a line for each thing that happened, and a bar for what is happening."""
 
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -36,11 +37,20 @@ class Display:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        self._bar.start()
+        handler = signal.signal(signal.SIGINT, self._interrupt)
         try:
+            self._bar.start()
             yield
         finally:
             self._bar.live.stop()
+            signal.signal(signal.SIGINT, handler)
+
+    def _interrupt(self, *_: object) -> None:
+        """LangGraph waits for the running step, which keeps a write's outcome known but can look like a hang."""
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        self._bar.live.stop()
+        self.terminal.line(("Stopping after this step. Ctrl-C again stops at once.", "yellow"))
+        raise KeyboardInterrupt
 
     def event(self, event: Json) -> None:
         match event["type"]:
@@ -85,6 +95,7 @@ class Display:
         elif call.get("repeat_of"):
             detail = "already done, not sent again"
         elif "items" in call:
-            extent = "complete" if call["complete"] else STOP_REASONS[call["stop_reason"]]
-            detail = f"{count(call['items'], 'item')} in {count(call['pages'], 'page')}; {extent}"
+            detail = f"{count(call['items'], 'item')} in {count(call['pages'], 'page')}"
+            if call["stop_reason"] != "unconfirmed":  # most look-ups; the answer says so if it rests on one
+                detail += f"; {'complete' if call['complete'] else STOP_REASONS[call['stop_reason']]}"
         self.terminal.item(mark, (call["tool"], "bold"), f" {detail}")

@@ -4,10 +4,11 @@ import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import uuid4
 
 
 class Provider:
-    """A turn is an answer, a `call`, an HTTP status to fail with, or a function that gives one of these."""
+    """A turn is an answer, a `call` or several, an HTTP status to fail with, or a function that gives one of these."""
 
     def __init__(self):
         self.turns, self.requests = [], []
@@ -20,8 +21,10 @@ class Provider:
             return turn, {"error": {"message": "The provider\nsays no.\x1b[2J"}}
         message = {"role": "assistant", "content": turn}
         if not isinstance(turn, str):
-            function = {"name": turn.name, "arguments": json.dumps(turn.args)}
-            calls = [{"id": f"call_{len(self.requests)}", "type": "function", "function": function}]
+            calls = [
+                {"id": uuid4().hex, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.args)}}
+                for c in (turn if isinstance(turn, list) else [turn])
+            ]
             message |= {"content": None, "tool_calls": calls}
         return 200, {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
 

@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import stat
 
 import pytest
@@ -217,3 +219,17 @@ def test_a_provider_error_after_a_write_has_no_traceback(cli, fake, provider):
     provider.turns[-1] = 400
     result = cli("run", TASK, "--writes", "allow")
     assert (result.exit_code, "Traceback" in result.output, len(posted(fake))) == (3, False, 1)
+
+
+def test_ctrl_c_while_working_can_be_resumed(cli, fake, provider):
+    provider.turns[1] = lambda: os.kill(os.getpid(), signal.SIGINT) or FIND
+    stopped = cli("run", TASK, "--thread", "t", "--writes", "allow", "--json")
+    assert (stopped.exit_code, json.loads(stopped.stdout)["skill_status"]) == (130, "interrupted")
+    assert ("Stopping after this step" in stopped.stderr, posted(fake)) == (True, [])
+    assert (cli("run", "--thread", "t", "--writes", "allow").exit_code, len(posted(fake))) == (0, 1)
+
+
+def test_each_write_of_a_turn_gets_its_own_decision(cli, fake, provider):
+    provider.turns[2] = [post("first"), post("second", "general")]
+    cli("run", TASK, typed=["r", "", "a"])
+    assert posted(fake) == [("general", "second")]
