@@ -86,6 +86,8 @@ class Mark(TypedDict):
     turn: int
     key: str | None
     """A write's key in the journal."""
+    misaddressed: NotRequired[bool]
+    """Its address may be what was wrong, so a call to another address can be its correction."""
     row: NotRequired[str]
     array: NotRequired[str]
     """The argument that a bulk request's rows were gathered into."""
@@ -130,6 +132,8 @@ class Task(TypedDict):
     """For the model's next turn."""
     pending: list[Call]
     to_load: list[str]
+    to_connect: list[str]
+    """Toolkits that a template needs before its first call."""
     marks: dict[str, Mark]
     lists: dict[str, Watch]
     rulings: list[Ruling]

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from langchain_composio_skills import catalog
 from langchain_composio_skills.calls import bulk, gate, record
 from langchain_composio_skills.model.toolbox import extra_name
 from langchain_composio_skills.paging import begin
@@ -10,6 +9,7 @@ from langchain_composio_skills.results import ResultError
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.schemas import ArgumentError, compile_schema
 from langchain_composio_skills.state import Call
+from langchain_composio_skills.task import catalog
 
 
 def check(run: Run, call: Call) -> None:

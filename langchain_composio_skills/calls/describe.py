@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from langchain_composio_skills import catalog
 from langchain_composio_skills.calls.send import traced_send
 from langchain_composio_skills.model.transcript import brief
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.state import Call, Json
+from langchain_composio_skills.task import catalog
 
 _SAMPLE = 3
 _ID = re.compile(r"(^|_)(id|number|ts|key|gid|uuid)$|[a-z]I[dD]$")

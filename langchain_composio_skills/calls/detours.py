@@ -1,9 +1,9 @@
 """Replies that mean "nothing ran, and someone must act first"."""
 
-from langchain_composio_skills import catalog
 from langchain_composio_skills.gateway import Reply
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.state import Call
+from langchain_composio_skills.task import catalog
 
 _MAX_RECONNECTS = 2
 

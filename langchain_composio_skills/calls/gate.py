@@ -1,24 +1,26 @@
 """Decides whether a write may be sent, must wait for a person, or is refused."""
 
-from langchain_composio_skills import catalog, prompts
+from langchain_composio_skills import prompts
 from langchain_composio_skills.calls import record
 from langchain_composio_skills.calls.describe import action_request
-from langchain_composio_skills.calls.recovery import recover
+from langchain_composio_skills.calls.recovery import pending_keys, recover
 from langchain_composio_skills.calls.repeats import LOOKS_DONE, reworded
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.skills.plan import jumped_steps
 from langchain_composio_skills.state import Call, Json
+from langchain_composio_skills.task import catalog
 from langchain_composio_skills.writes.identity import same_target, target
 from langchain_composio_skills.writes.journal import JournalEntry
 from langchain_composio_skills.writes.policy import Verdict, WriteCall, judge
 
 DENIED = "Not sent: the program's policy forbids this write. Look for no way round; tell the user."
+JUMPED = "It jumped a required step of the plan."
 IN_DOUBT = "Not sent: an earlier call of this tool may have gone through, and nobody is here to say."
 
 
 def admit(run: Run, call: Call) -> None:
     """Take a checked write as far as it can go without a person."""
-    if _ruled_on(run, call):
+    if _ruled_on(run, call) or _already_queued(run, call):
         return
     entries = recover(run)
     if not screen(run, call, entries):
@@ -71,6 +73,15 @@ def screen(run: Run, call: Call, entries: dict[str, JournalEntry]) -> bool:
     return True
 
 
+def _already_queued(run: Run, call: Call) -> bool:
+    """Drop a twin of another call of this turn. Asked about both, a person could edit one and approve the other."""
+    others = [other for other in run.task["pending"] if other["id"] != call["id"]]
+    if pending_keys([call]) <= pending_keys(others):
+        record.close(run, call, prompts.TWIN)
+        return True
+    return False
+
+
 def _ruled_on(run: Run, call: Call) -> bool:
     """Answer for the person, if they have already said no to this."""
     rulings = [] if call.get("cleared") else [r for r in run.task["rulings"] if r["tool"] == call["tool"]]
@@ -96,8 +107,10 @@ def _sent_back(run: Run, call: Call) -> bool:
     ]
     # Several such writes in one turn are all sent back; only a later turn counts as insisting.
     if steps and run.task["sent_back"].setdefault(call["tool"], run.task["turns"]) == run.task["turns"]:
-        text = prompts.STEP_JUMPED.format(steps="\n".join(step["text"] for step in steps))
-        record.close(run, call, text, error=True)
+        for id_ in list(call["requests"]):
+            record.note(run, call, id_, "invalid", JUMPED)
+            run.task["marks"][id_]["misaddressed"] = True  # the step may be the look-up of its address
+        record.close(run, call, prompts.STEP_JUMPED.format(steps="\n".join(s["text"] for s in steps)), error=True)
         return True
     for step in steps:
         step["status"] = "skipped"

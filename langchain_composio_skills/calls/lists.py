@@ -4,7 +4,7 @@ from typing import Any
 
 from langchain_composio_skills.calls import record
 from langchain_composio_skills.model import transcript
-from langchain_composio_skills.paging import Progress, advance, detect
+from langchain_composio_skills.paging import Paging, Progress, advance, detect
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.state import Call, Json, Watch
@@ -15,7 +15,8 @@ def keep_first_page(run: Run, call: Call, data: Any) -> None:
     """Store a read's reply, and leave the call to `paginate` if there are more pages to get."""
     items, call["progress"] = advance(call["progress"], data, set())
     result = Result(tool=call["tool"], data=data)
-    if items is None and call["progress"]["stop_reason"] != "preview":
+    list_expected = call["progress"]["fetch"] is not None and _paging(run, call) is not None
+    if items is None and not list_expected and call["progress"]["stop_reason"] != "preview":
         run.keep(call["id"], result, call=call["arguments"])
         close(run, call)
         return
@@ -59,7 +60,11 @@ def close(run: Run, call: Call) -> None:
     record.close(run, call, transcript.view(run, call["id"]) if call["reply_to"] else "")
 
 
+def _paging(run: Run, call: Call) -> Paging | None:
+    return run.settings.paging.get(call["tool"]) or detect(run.thread["tools"][call["tool"]]["schema"])
+
+
 def _filter(run: Run, call: Call) -> str:
-    paging = run.settings.paging.get(call["tool"]) or detect(run.thread["tools"][call["tool"]]["schema"])
+    paging = _paging(run, call)
     position = (paging.param, paging.size_param) if paging else ()
     return digest(call["tool"], call.get("account"), {k: v for k, v in call["arguments"].items() if k not in position})

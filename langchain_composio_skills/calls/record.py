@@ -1,11 +1,12 @@
 """Opens and closes calls, keeping the record, the plan and the model in step."""
 
-from langchain_composio_skills import catalog, prompts
+from langchain_composio_skills import prompts
 from langchain_composio_skills.model import transcript
 from langchain_composio_skills.results import fence
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.skills.plan import mark_steps
 from langchain_composio_skills.state import Call, CallRecord, Json, Mark, Outcome
+from langchain_composio_skills.task import catalog
 from langchain_composio_skills.writes.journal import write_key
 
 

@@ -5,7 +5,7 @@ from langchain_composio_skills.calls import record
 from langchain_composio_skills.model.transcript import brief
 from langchain_composio_skills.results import Result, fence
 from langchain_composio_skills.runtime.run import Run
-from langchain_composio_skills.state import CallRecord, Mark
+from langchain_composio_skills.state import Call, CallRecord, Mark
 from langchain_composio_skills.writes.journal import JournalEntry
 
 _CALLS_TOLD = 10
@@ -19,7 +19,7 @@ def recover(run: Run) -> dict[str, JournalEntry]:
     task, entries = run.task, run.journal.entries()
     if not entries:
         return entries
-    known = {mark["key"] for mark in task["marks"].values()} | pending_keys(run)
+    known = {mark["key"] for mark in task["marks"].values()} | pending_keys(task["pending"])
     lost = {key: e for key, e in entries.items() if key not in known and e["origin"] not in task["siblings"]}
     lines = []
     for position, (key, entry) in enumerate(lost.items()):
@@ -47,7 +47,7 @@ def recover(run: Run) -> dict[str, JournalEntry]:
     return entries
 
 
-def pending_keys(run: Run) -> set[str]:
+def pending_keys(calls: list[Call]) -> set[str]:
     """Writes that are still queued. Sending one finds its entry in the journal, if it has one."""
-    writes = [call for call in run.task["pending"] if call["write"]]
+    writes = [call for call in calls if call["write"]]
     return {record.key_of(call, arguments) for call in writes for arguments in call["requests"].values()}

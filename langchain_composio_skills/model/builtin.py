@@ -18,8 +18,8 @@ def _text(description: str) -> dict[str, Any]:
 
 _QUERY = _object(
     ["use_case"],
-    use_case=_text("One action in English with the app's name. No names, addresses or ids."),
-    known_fields=_text("key:value, ..."),
+    use_case=_text("The user's request as a full English sentence, including the app's name."),
+    known_fields=_text("Names, addresses and ids go here instead, as key:value"),
 )
 
 BUILTIN_TOOLS: dict[str, tuple[str, dict[str, Any]]] = {

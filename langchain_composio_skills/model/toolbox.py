@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from langchain_composio_skills import catalog
 from langchain_composio_skills.model.builtin import FETCH, builtin, definition
 from langchain_composio_skills.paging import detect
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.schemas import compile_schema, is_read, tool_name
 from langchain_composio_skills.state import Json
+from langchain_composio_skills.task import catalog
 
 
 def definitions(run: Run) -> list[Json]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, ToolCall, message_to_dict
 
-from langchain_composio_skills import catalog, prompts
+from langchain_composio_skills import prompts
 from langchain_composio_skills.calls import record
 from langchain_composio_skills.calls.bulk import select
 from langchain_composio_skills.calls.recovery import recover
@@ -20,7 +20,8 @@ from langchain_composio_skills.runtime.run import Run, Stop
 from langchain_composio_skills.schemas import compile_schema
 from langchain_composio_skills.skills.plan import Query, new_query
 from langchain_composio_skills.state import Json
-from langchain_composio_skills.status import assess
+from langchain_composio_skills.task import catalog
+from langchain_composio_skills.task.status import assess
 
 MAX_QUERIES_AT_ONCE = 14
 
@@ -121,7 +122,8 @@ def _search(run: Run, arguments: Json) -> None:
     if not 0 < len(raw) <= MAX_QUERIES_AT_ONCE:
         raise ValueError(f"Give 1 to {MAX_QUERIES_AT_ONCE} queries.")
     first = max((query["number"] for query in run.task["queries"]), default=0) + 1
-    run.task["queries"] += [new_query(each, number) for number, each in enumerate(raw, first)]
+    distinct = [each for position, each in enumerate(raw) if each not in raw[:position]]
+    run.task["queries"] += [new_query(each, number) for number, each in enumerate(distinct, first)]
     run.task["repairs"] = 0
 
 

@@ -1,8 +1,8 @@
 """`branch_on_skill`: per query, a skill came, only tools came, or the reply does not match."""
 
-from langchain_composio_skills import catalog
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.skills.plan import Query, all_tools, main_tools, mismatch, missing_apps
+from langchain_composio_skills.task import catalog
 
 
 def branch_on_skill(run: Run) -> str:

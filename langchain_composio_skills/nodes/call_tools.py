@@ -105,7 +105,10 @@ def _record(run: Run, call: Call, id_: str, reply: Reply) -> CallRecord:
     run.task["repairs"] = 0
     run.task["bytes"] += size(reply.data)
     outcome: Outcome = reply.kind if reply.kind in ("ok", "unknown", "blocked") else "failed"
-    return record.note(run, call, id_, outcome, reply.error, reply.log_id)
+    entry = record.note(run, call, id_, outcome, reply.error, reply.log_id)
+    if reply.kind == "failed" and not reply.transient:
+        run.task["marks"][id_]["misaddressed"] = True
+    return entry
 
 
 def _repeat(run: Run, call: Call, id_: str, earlier: str, reply: Reply) -> None:

@@ -7,7 +7,7 @@ from functools import partial
 from langchain_core.messages import HumanMessage
 from langgraph.types import interrupt
 
-from langchain_composio_skills import catalog, prompts
+from langchain_composio_skills import prompts
 from langchain_composio_skills.answers import ConnectionAnswer
 from langchain_composio_skills.model import transcript
 from langchain_composio_skills.model.builtin import builtin
@@ -18,6 +18,7 @@ from langchain_composio_skills.nodes.schema_load import load
 from langchain_composio_skills.runtime.run import Run, Stop
 from langchain_composio_skills.skills.plan import Query, needed_toolkits
 from langchain_composio_skills.state import Json
+from langchain_composio_skills.task import catalog
 
 _LINK_SECONDS = 600
 
@@ -50,7 +51,7 @@ def wait_for_connection(run: Run) -> str:
 
 def unconnected(run: Run) -> list[str]:
     """Toolkits that the queued calls, or a plan that is about to start, need and are not known to have."""
-    names = [catalog.toolkit_of(run, call["tool"]) for call in run.task["pending"]]
+    names = run.task["to_connect"] + [catalog.toolkit_of(run, call["tool"]) for call in run.task["pending"]]
     names += [name for query in run.live if not query["started"] for name in _needs(run, query)]
     return [name for name in dict.fromkeys(names) if name and not run.thread["toolkits"].get(name, {}).get("active")]
 

@@ -1,11 +1,11 @@
 """`execute_steps`: the hub. It gives the model a turn once nothing of the last one is left to do."""
 
-from langchain_composio_skills import catalog
 from langchain_composio_skills.calls.check import check
 from langchain_composio_skills.model.turn import take_turn
 from langchain_composio_skills.nodes.branch_on_skill import after_review
 from langchain_composio_skills.nodes.connect import unconnected
 from langchain_composio_skills.runtime.run import Run
+from langchain_composio_skills.task import catalog
 
 
 def execute_steps(run: Run) -> str:

@@ -9,7 +9,7 @@ from langgraph.graph import END
 from langchain_composio_skills.calls import record
 from langchain_composio_skills.calls.recovery import recover
 from langchain_composio_skills.runtime.run import Run
-from langchain_composio_skills.status import assess
+from langchain_composio_skills.task.status import assess
 
 NOTHING_CALLED = "Tools were found, and the model answered without calling any."
 

@@ -1,11 +1,11 @@
 """`schema_load`: fetch the schemas that are needed and missing, in one batch, and bind their tools."""
 
-from langchain_composio_skills import catalog
 from langchain_composio_skills.calls import record
 from langchain_composio_skills.nodes.branch_on_skill import after_review
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.schemas import SchemaError, compile_schema
 from langchain_composio_skills.skills.plan import main_tools, required_tools
+from langchain_composio_skills.task import catalog
 
 _MISSING = "does not exist"
 

@@ -1,17 +1,17 @@
 """`search` and `tool_search`: ask Composio for tools and skills."""
 
-from langchain_composio_skills import catalog, task
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.model.turn import take_turn
 from langchain_composio_skills.runtime.run import Run, search_record
 from langchain_composio_skills.skills.plan import all_tools, answer
+from langchain_composio_skills.task import catalog, start
 
 
 def search(run: Run) -> str:
     """Begin a task with the given queries or the model's, or make a further search that the model asked for."""
-    is_further = hasattr(run, "task") and not run.task["finished"] and run.task["origin"] == task.origin(run)
+    is_further = hasattr(run, "task") and not run.task["finished"] and run.task["origin"] == start.origin(run)
     if not (is_further and catalog.wanted(run, "auto")) or run.state.get("skill_queries"):
-        task.begin(run)
+        start.begin(run)
         if not run.task["queries"]:
             require_request(run)
             take_turn(run)

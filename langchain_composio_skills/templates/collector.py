@@ -6,7 +6,6 @@ from langchain_core.messages import AIMessage, message_to_dict
 from langgraph.graph import START, StateGraph
 from typing_extensions import TypedDict
 
-from langchain_composio_skills import catalog, task
 from langchain_composio_skills.calls import record
 from langchain_composio_skills.calls.check import check
 from langchain_composio_skills.errors import SetupError
@@ -18,6 +17,7 @@ from langchain_composio_skills.runtime.node import add_nodes
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.schemas import compile_schema
 from langchain_composio_skills.state import Clearable, Json, SkillContext, SkillOutput, SkillState
+from langchain_composio_skills.task import catalog, start
 from langchain_composio_skills.templates.named import ROUTES_WITHOUT_SEARCH, load_named
 
 
@@ -50,7 +50,7 @@ def request(run: Run) -> str:
     slug, arguments = state.get("tool"), state.get("arguments") or {}
     if not isinstance(slug, str) or not slug.strip() or not isinstance(arguments, dict):
         raise SetupError('The collector takes {"tool": "GMAIL_FETCH_EMAILS", "arguments": {...}}.')
-    task.begin(run)
+    start.begin(run)
     run.update |= {"tool": None, "arguments": None}
     slug = slug if slug in run.settings.tools else slug.strip().upper()
     load_named(run, [slug])

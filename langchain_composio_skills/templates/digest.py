@@ -5,24 +5,25 @@ sway what the digest says, and the arguments of the named tools, but can reach n
 """
 
 from collections.abc import Collection, Sequence
-from functools import partial
 from typing import Annotated, Any, Unpack
 
 from langchain_core.messages import HumanMessage
-from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send
 
-from langchain_composio_skills import task
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent, Builder, compile_graph, create_skill_agent, graph_options, required
 from langchain_composio_skills.model.transcript import view
+from langchain_composio_skills.nodes import execute_steps as agent_steps
 from langchain_composio_skills.nodes.search import require_request
 from langchain_composio_skills.options import AgentOptions, Settings, as_list
 from langchain_composio_skills.results import fence
 from langchain_composio_skills.runtime.node import add_nodes
 from langchain_composio_skills.runtime.run import Run, Stop
+from langchain_composio_skills.runtime.tracing import STEP_POLICY
 from langchain_composio_skills.state import Json, SkillContext, SkillInput, SkillOutput, SkillState
+from langchain_composio_skills.task import catalog, start
 from langchain_composio_skills.templates.named import ROUTES_WITHOUT_SEARCH, load_named
 
 READER_PROMPT = 'You only read. Get all that is asked for (fetch="all" for a whole list), then sum it up briefly.'
@@ -33,6 +34,8 @@ def _gather(reports: list[Json], new: list[Json] | None) -> list[Json]:
 
 
 class DigestState(SkillState, total=False):
+    skill_sources: list[str]
+    """Still to be read."""
     skill_reports: Annotated[list[Json], _gather]
 
 
@@ -61,28 +64,45 @@ def create_digest(
     }
     reader = create_skill_agent(settings.model, **{**reading, "system_prompt": READER_PROMPT}, name="reader")
 
-    def fan_out(run: Run) -> list[Send]:
-        task.begin(run)
+    def prepare(run: Run) -> str:
+        start.begin(run)
         require_request(run)
         load_named(run, slugs)
-        run.update["skill_reports"] = None
-        return [Send("read_source", {"request": request, "user_id": run.thread["owner"]}) for request in requests]
+        # Signing in comes first, so that a missing connection cannot leave the delivery half done.
+        run.task["to_connect"] = [catalog.toolkit_of(run, slug) for slug in slugs]
+        run.update |= {"skill_sources": requests, "skill_reports": None}
+        return "connect"
 
+    routes = {step: to for step, to in ROUTES_WITHOUT_SEARCH.items() if step is not agent_steps.execute_steps}
+    routes[execute_steps] = ("read_source", *ROUTES_WITHOUT_SEARCH[agent_steps.execute_steps])
     graph: Builder = StateGraph(DigestState, SkillContext, input_schema=SkillInput, output_schema=SkillOutput)
-    add_nodes(graph, settings, {fan_out: ("read_source",), brief_writer: ("execute_steps",), **ROUTES_WITHOUT_SEARCH})
-    graph.add_node("read_source", RunnableLambda(partial(_read, reader), partial(_aread, reader), name="read_source"))
-    graph.add_edge(START, "fan_out").add_edge("read_source", "brief_writer")
+    add_nodes(graph, settings, {prepare: ("connect",), brief_writer: ("execute_steps",), **routes})
+    graph.add_node("read_source", _Source(reader), trace_policy=STEP_POLICY)
+    graph.add_edge(START, "prepare").add_edge("read_source", "brief_writer")
     return compile_graph(graph, options, "composio_digest")
 
 
-def _read(reader: Agent, source: Json, config: RunnableConfig) -> Json:
-    output = reader.invoke(_request(source), config, context={"user_id": source["user_id"]})
-    return _report(source, output)
+def execute_steps(run: Run) -> str | list[Send]:
+    """Send the readers out, the first time; from then on, the writer's turns."""
+    state: Any = run.state
+    if not state["skill_sources"]:
+        return agent_steps.execute_steps(run)
+    run.update["skill_sources"], run.task["to_connect"] = [], []
+    return [Send("read_source", {"request": each, "user_id": run.thread["owner"]}) for each in state["skill_sources"]]
 
 
-async def _aread(reader: Agent, source: Json, config: RunnableConfig) -> Json:
-    output = await reader.ainvoke(_request(source), config, context={"user_id": source["user_id"]})
-    return _report(source, output)
+class _Source(Runnable[Any, Json]):
+    """Runs a reader. A `RunnableLambda` would trace its results once more."""
+
+    def __init__(self, reader: Agent) -> None:
+        self.name, self._reader = "read_source", reader
+
+    def invoke(self, input: Json, config: RunnableConfig | None = None, **kwargs: Any) -> Json:
+        return _report(input, self._reader.invoke(_request(input), config, context={"user_id": input["user_id"]}))
+
+    async def ainvoke(self, input: Json, config: RunnableConfig | None = None, **kwargs: Any) -> Json:
+        output = await self._reader.ainvoke(_request(input), config, context={"user_id": input["user_id"]})
+        return _report(input, output)
 
 
 def _request(source: Json) -> Json:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from langchain_composio_skills import catalog
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import ROUTES
 from langchain_composio_skills.nodes.schema_load import load
 from langchain_composio_skills.runtime.node import Step
 from langchain_composio_skills.runtime.run import Run, Stop
+from langchain_composio_skills.task import catalog
 
 _SEARCHING = ("search", "branch_on_skill", "tool_search")
 

@@ -5,7 +5,6 @@ from typing import Any, Unpack
 from langchain_core.messages import AIMessage, message_to_dict
 from langgraph.graph import END, START, StateGraph
 
-from langchain_composio_skills import catalog, task
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent, Builder, compile_graph, graph_options
 from langchain_composio_skills.model.builtin import builtin
@@ -19,6 +18,7 @@ from langchain_composio_skills.runtime.node import Step, add_nodes
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.skills.plan import Query, main_tools, new_query
 from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState
+from langchain_composio_skills.task import catalog, start
 
 
 class PlannerOutput(SkillOutput, total=False):
@@ -46,7 +46,7 @@ def create_planner(model: Any = None, **options: Unpack[AgentOptions]) -> Agent:
 
 
 def search(run: Run) -> str:
-    task.begin(run)
+    start.begin(run)
     while not run.task["queries"]:
         require_request(run)
         if run.settings.model is None:

@@ -326,3 +326,11 @@ def test_gathered_rows_are_not_sent_again_in_other_batches(drive, fake, apps):
     out = drive([both, ALL_ROWS, rows(4), rows(3), "Added."], writes="allow").ask()
     assert sorted(int(row[0]) for row in apps.sheets.rows["sheet-bugs"]) == list(range(10))
     assert out["skill_status"] == "completed"
+
+
+def test_a_reply_that_is_no_list_where_one_was_asked_for(drive, fake):
+    rows_app(fake, page=lambda _: {"body": "<html>Down</html>"})
+    agent = drive([SEARCH_ROWS, ALL_ROWS, "None."])
+    out = agent.ask()
+    assert (extent(out), out["skill_status"]) == ((0, False, "not_a_list"), "partial")
+    assert "Down" in agent.told

@@ -5,6 +5,7 @@ import threading
 from datetime import timedelta
 
 import pytest
+from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
@@ -347,3 +348,28 @@ async def test_cancelling_stops_the_writes_that_follow(fake):
     release.set()
     await asyncio.sleep(0.3)
     assert sent == ["a@example.com"]
+
+
+def test_a_write_that_was_sent_back_and_dropped_is_not_completed(drive):
+    out = drive([SEARCH_SLACK, post(), FIND, "Posted!"], writes="allow").ask()
+    assert out["skill_status"] == "partial"
+    by_id = drive([SEARCH_SLACK, post(), FIND, post(channel="general"), "Posted."], writes="allow").ask()
+    assert by_id["skill_status"] == "completed"
+
+
+def test_a_call_to_someone_else_does_not_repair_an_invented_argument(drive):
+    turns = [SEARCH_SEND, email("sales@example.com", urgency=1), email("legal@example.com"), "Both sent!"]
+    assert drive(turns, writes="allow").ask()["skill_status"] == "partial"
+
+
+def test_twin_writes_are_one_question(drive):
+    assert len(drive([SEARCH_SEND, [email(), email()]]).ask()["question"]["action_requests"]) == 1
+
+
+@pytest.mark.parametrize("reason", [{"finish_reason": "length"}, {"stop_reason": "max_tokens"}])
+def test_a_call_cut_off_at_the_token_limit_is_not_sent(drive, fake, reason):
+    cut = AIMessage(
+        "", tool_calls=[{"name": SEND, "args": email(body="Paid in").args, "id": "c"}], response_metadata=reason
+    )
+    drive([SEARCH_SEND, cut, email(), "Sent."], writes="allow").ask()
+    assert fake.calls(SEND) == [email().args]

@@ -125,3 +125,11 @@ def test_nothing_is_written_while_a_source_needs_a_sign_in(drive, fake, apps):
     ).ask()
     assert (out["skill_status"], apps.slack.posted) == ("needs_connection", [])
     assert fake.links[0] in answer(out)
+
+
+def test_the_digest_signs_in_for_delivery_before_it_reads(drive, fake, apps):
+    fake.disconnect(USER, "slack")
+    agent = digest(drive, ["Open bugs"], interactive=True)
+    assert (agent.ask()["question"]["connections"][0]["toolkit"], fake.calls(ISSUES)) == ("slack", [])
+    fake.sign_in()
+    assert (agent.resume(ACCEPT)["skill_status"], len(apps.slack.posted)) == ("completed", 1)

@@ -88,7 +88,7 @@ def _open_failures(run: Run) -> Iterator[str]:
         heir = next((other for other in later if _replaces(run, call, other)), None)
         if heir is None:
             groups[call["tool"], call["outcome"]].append(call)
-        elif call["outcome"] != "invalid":
+        elif heir["tool"] == call["tool"]:
             taken.add(heir["id"])
     for (tool, outcome), calls in groups.items():
         which = f"{tool} ({len(calls):,} requests)" if len(calls) > 1 else tool
@@ -120,17 +120,21 @@ def _replaces(run: Run, call: CallRecord, later: CallRecord) -> bool:
     if "." in call["id"] and "." in later["id"]:  # rows of a bulk call differ by nature
         row, later_row = (run.task["marks"][each["id"]].get("row") for each in (call, later))
         return old == new or (row is not None and row == later_row)
-    return not any(_is_other_job(run, name, old[name], new[name]) for name in old.keys() & new.keys())
+    return not any(_is_other_job(run, call, name, new[name]) for name in old.keys() & new.keys())
 
 
-def _is_other_job(run: Run, name: str, old: Any, new: Any) -> bool:
-    """A changed address is a correction, unless the request or one result offers both: then each is its own job."""
+def _is_other_job(run: Run, call: CallRecord, name: str, new: Any) -> bool:
+    """A changed address is a correction if it may have been at fault, unless the request or one result offers both."""
+    old = call["arguments"][name]
     if isinstance(old, list) and isinstance(new, list):
         return len(new) < len(old)
     is_address = isinstance(old, str) or bool(re.search("id|number", name, re.IGNORECASE))
     old, new = str(old).casefold(), str(new).casefold()
     if not is_address or is_wording(name, old) or old in new or new in old:
         return False
+    blamed = call["outcome"] == "rejected" or (call["outcome"] == "invalid" and f"{name}:" in (call["error"] or ""))
+    if not blamed and not run.task["marks"][call["id"]].get("misaddressed"):
+        return True
     sources = [str(message.text) for message in run.messages if message.type == "human"][-1:]
     sources += [entry["text"] for entry in run.task["transcript"] if not entry.get("error")]
     return any(old in source and new in source for source in map(str.casefold, sources))

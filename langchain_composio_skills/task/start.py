@@ -7,7 +7,7 @@ from typing import Any
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
-from langchain_composio_skills import catalog, prompts
+from langchain_composio_skills import prompts
 from langchain_composio_skills.calls import record
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.meta import WORKBENCH
@@ -18,6 +18,7 @@ from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.skills import ToolInfo
 from langchain_composio_skills.skills.plan import Query, new_query
 from langchain_composio_skills.state import FORMAT_VERSION, Task, Thread
+from langchain_composio_skills.task import catalog
 from langchain_composio_skills.writes.identity import digest
 
 TOOL_CALL = "composio_skills_tool_call"
@@ -79,6 +80,7 @@ def _new_task(run: Run) -> Task:
         news=[],
         pending=[],
         to_load=[],
+        to_connect=[],
         marks={},
         lists={},
         rulings=[],
