@@ -1,0 +1,68 @@
+"""The docs' examples run, and what they state of the code is so."""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+import langchain_composio_skills as package
+from langchain_composio_skills.options import AgentOptions
+from langchain_composio_skills.testing import ScriptedModel
+
+from .graph.harness import FIND, SEARCH_SLACK, post
+
+ROOT = Path(__file__).parents[1]
+README = ROOT / "README.md"
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def run(page):
+    namespace = {"__name__": "example"}
+    for block in blocks(page, "python"):
+        exec(compile(block, page.name, "exec"), namespace)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("COMPOSIO_API_KEY", raising=False)
+    run(page)
+
+
+def test_the_readmes_example_posts(fake, apps, monkeypatch):
+    monkeypatch.setattr(
+        "langchain.chat_models.init_chat_model", lambda _: ScriptedModel([SEARCH_SLACK, FIND, post(), "ok"])
+    )
+    with fake.serve() as url:
+        monkeypatch.setenv("COMPOSIO_BASE_URL", url)
+        monkeypatch.setenv("COMPOSIO_API_KEY", fake.api_key)
+        run(README)
+    assert [message["text"] for message in apps.slack.posted] == ["deploy done"]
+
+
+def test_the_readmes_diagram_is_the_real_graph():
+    (diagram,) = blocks(README, "mermaid")
+    drawn = {
+        (source, target)
+        for source, targets in re.findall(r"(\w+) --> (.*)", diagram)
+        for target in targets.split(" & ")
+    }
+    edges = package.create_skill_agent(ScriptedModel([])).get_graph().edges
+    assert drawn == {(e.source, e.target) for e in edges if e.source != e.target and "__" not in e.source + e.target}
+
+
+def test_the_api_page_has_every_export_option_and_limit():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in [*package.__all__, *AgentOptions.__annotations__] if f"`{name}" not in page] == []
+    assert [name for name, value in asdict(package.Limits()).items() if f"| `{name}` | {value:,} |" not in page] == []
+
+
+@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
