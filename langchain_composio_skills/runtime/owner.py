@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from langgraph_sdk.auth.types import StudioUser
+
 from langchain_composio_skills.errors import SetupError, ThreadOwnerError
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.state import FORMAT_VERSION
@@ -24,12 +26,14 @@ def owner(run: Run) -> str:
 
 def _claimed(run: Run) -> str | None:
     context = run.runtime.context  # a parent graph's context arrives as the parent's own type
-    server_user = run.runtime.server_info and run.runtime.server_info.user
+    caller = run.runtime.server_info.user if run.runtime.server_info else None
+    # Studio's user is a developer, who acts as whoever the context names. The server passes the object or its fields.
+    in_studio = isinstance(caller, StudioUser) or getattr(caller, "kind", None) == "StudioUser"
     candidates = (
-        # Studio's user is the developer, who tries the graph out as whoever the context names.
-        server_user.identity if server_user and getattr(server_user, "kind", None) != "StudioUser" else None,
+        None if caller is None or in_studio else caller.identity,
         context.get("user_id") if isinstance(context, Mapping) else getattr(context, "user_id", None),
-        run.config.get("configurable", {}).get("user_id"),
+        # The server fills this in with the caller, which would make the developer a default user.
+        None if in_studio else run.config.get("configurable", {}).get("user_id"),
         run.settings.user_id,
     )
     return next((str(user) for user in candidates if user is not None and str(user).strip()), None)

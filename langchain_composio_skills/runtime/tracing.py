@@ -20,7 +20,7 @@ from langchain_core.tracers import LangChainTracer
 from langchain_core.tracers import Run as Traced
 from langgraph.constants import TAG_HIDDEN
 from langgraph.errors import GraphBubbleUp
-from langgraph.types import TracePolicy
+from langgraph.types import Command, TracePolicy
 
 from langchain_composio_skills.gateway import Reply
 from langchain_composio_skills.state import Json
@@ -37,7 +37,9 @@ _lock = threading.Lock()
 
 
 def _step_outputs(command: Any) -> Json:
-    update, route = getattr(command, "update", None) or {}, getattr(command, "goto", None)
+    if not isinstance(command, Command):
+        return {}
+    update, route = command.update or {}, command.goto
     shown = {key: update.get(f"skill_{key}") for key in ("status", "reason")}
     return {key: value for key, value in {**shown, "next": isinstance(route, str) and route}.items() if value}
 
@@ -79,10 +81,11 @@ def traced_step(run: "Run", name: str) -> Iterator[None]:
     finally:
         callbacks = run.config.get("callbacks")
         for tracer in _tracers(callbacks):
-            node, *above = [*_lineage(tracer, getattr(callbacks, "parent_run_id", None))] or [None]
-            if node and above:
+            lineage = list(_lineage(tracer, getattr(callbacks, "parent_run_id", None)))
+            if len(lineage) > 1:
+                node, graph, root = lineage[0], lineage[1], lineage[-1]
                 _add_unsent(run, tracer, node)
-                _annotate(above[0], above[-1], _facts(run, status))
+                _annotate(graph, root, _facts(run, status))
                 if status != "error" and not node.child_runs and not _is_event(run, name):
                     node.add_tags([TAG_HIDDEN])
 
