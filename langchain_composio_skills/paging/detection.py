@@ -4,8 +4,10 @@ Names alone mislead (`offset` can be a token, `start` a date, `token` a credenti
 from its type or description.
 """
 
+import json
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from langchain_composio_skills.paging.parameters import Parameter, parameters
@@ -111,7 +113,12 @@ _DETECTORS: tuple[tuple[Style, Callable[[Parameter], bool]], ...] = (
 
 def detect(schema: Any) -> Paging | None:
     """How a tool with this input schema pages, or None if it takes nothing that selects a page."""
-    found = parameters(schema)
+    return _detect(json.dumps(schema, default=str))
+
+
+@lru_cache(maxsize=1024)  # asked of every bound tool on every turn
+def _detect(schema: str) -> Paging | None:
+    found = parameters(json.loads(schema))
     # `start_row` beside `end_row` is one edge of a range that the caller chose.
     edges = {each.name.replace("end_", "start_") for each in found if re.fullmatch("end_(row|index)", each.name)}
     usable = [each for each in found if _usable(each) and not _BACKWARDS.search(each.name) and each.name not in edges]

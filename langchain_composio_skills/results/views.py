@@ -5,7 +5,7 @@ it needs, and an arbitrary first part would only be paid for again on every late
 """
 
 import re
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 from langchain_composio_skills.results.columns import SAMPLE, shape
@@ -65,7 +65,7 @@ def show(id: str, result: Result, budget: int) -> View:
 def _in_full(id: str, result: Result, others: Any, room: int, note: str) -> View | None:
     """Every item, with long texts cut if that is what it takes."""
     items = result.get("items")
-    if items is not None and len(items) > room:
+    if items is not None and _cannot_fit(items, room):
         return None
     head = (f"{id}:" if items is None else headline(id, result, len(items))) + note
 
@@ -82,6 +82,13 @@ def _in_full(id: str, result: Result, others: Any, room: int, note: str) -> View
         return View(whole, bool(note))
     text = largest(write, MIN_CHARS, room, room)
     return View(text, True) if text else None
+
+
+def _cannot_fit(items: list[Any], room: int) -> bool:
+    """Whether even a lower bound on the list's size is over, which saves writing it out to see."""
+    cells = (cell for item in items for cell in (item.values() if isinstance(item, dict) else [item]))
+    sizes = (min(len(cell), MIN_CHARS) + 3 if isinstance(cell, str) else 2 for cell in cells)
+    return len(items) > room or any(total > room for total in accumulate(sizes))
 
 
 def _outline(id: str, result: Result, others: Any, room: int) -> str:
