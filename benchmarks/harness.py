@@ -32,6 +32,8 @@ from langchain_composio_skills.testing.model import Prompt, Turn
 OURS, STOCK, INLINE = "this package", "stock", "stock, no workbench"
 PLAYERS: dict[str, Callable[[], Player]] = {OURS: SkillPlayer, STOCK: WorkbenchPlayer, INLINE: InlinePlayer}
 
+_MOST_SIGN_INS = 5
+
 _script: ContextVar[Callable[[Prompt], Turn]] = ContextVar("script")
 
 
@@ -97,12 +99,12 @@ class Trial:
             self.graphs = {u: create_agent(model, s.tools(), checkpointer=InMemorySaver()) for u, s in sessions.items()}
         fake.workbench = lambda user, code: workbench.answer(sessions[user], code)
         fake.latency = latency.composio
-        fake.requests.clear()
 
     def run(self, user: str = "u0") -> Outcome:
         """Through `invoke`. An agent that raises has failed the task."""
         meter, talk = Meter(), self._conversation()
         options, output, error = self._begin(user, meter), None, None
+        self.fake.requests.clear()
         started = time.perf_counter()
         try:
             while given := talk.send(output):
@@ -149,6 +151,8 @@ class Trial:
 
     def _open_links(self, text: str) -> bool:
         links = [link for link in self.fake.links if link in text and link not in self.opened]
+        if len(self.opened) >= _MOST_SIGN_INS:
+            return False
         self.opened.update(links)
         for link in links:
             self.fake.sign_in(link)

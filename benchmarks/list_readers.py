@@ -56,7 +56,7 @@ def agent(
     from langchain_composio_skills import create_skill_agent
     from langchain_composio_skills.testing import ScriptedModel, call
 
-    turns = [
+    turns: list[Any] = [
         call("search_tools", queries=[{"use_case": "fetch emails in Gmail"}]),
         call(_TOOL, fetch="all"),
         *([call("query_results", sql="SELECT sender, count(*) FROM r1 GROUP BY 1")] if sql else []),

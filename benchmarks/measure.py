@@ -10,7 +10,7 @@ from statistics import median
 import click
 
 from benchmarks.captures import Json
-from benchmarks.harness import INSTANT, OURS, PLAYERS, REALISTIC, STOCK, Latency, Outcome, Trial
+from benchmarks.harness import INSTANT, OURS, PLAYERS, REALISTIC, STOCK, Latency, Trial
 from benchmarks.meter import Count, Tokens
 from benchmarks.tasks import TASKS, Task
 
@@ -59,13 +59,12 @@ def measure(captures: dict[str, Json], count: Count, latency: Latency = REALISTI
 
 
 def cost(task: Task, agent: str, captures: dict[str, Json], count: Count, latency: Latency, repeats: int) -> Cost:
-    def run(latency: Latency) -> Outcome:
-        outcome = _settled(Trial(task, agent, captures, latency)).run()
-        _require_success(task, agent, [outcome.fault] if outcome.fault else [])
-        return outcome
-
-    instant = median(run(INSTANT).seconds for _ in range(repeats))
-    outcome = run(latency)
+    """The instant runs are further users of one agent, since a fake's first use of a tool is slow."""
+    trial = _settled(Trial(task, agent, captures, INSTANT, users=repeats + 1))
+    first, *further = map(trial.run, trial.graphs)
+    outcome = _settled(Trial(task, agent, captures, latency)).run()
+    _require_success(task, agent, [each.fault for each in (first, *further, outcome) if each.fault])
+    instant = median(each.seconds for each in further)
     return Cost(len(outcome.meter.prompts), outcome.requests, outcome.meter.tokens(count), outcome.seconds, instant)
 
 

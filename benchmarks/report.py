@@ -127,9 +127,9 @@ def _time_targets(measured: Measurements) -> Iterator[Row]:
 def _own_targets(measured: Measurements) -> Iterator[Row]:
     for kind, big in (("small tasks", False), ("big lists", True)):
         times = {t: c[OURS].instant_seconds * 1000 for t, c in measured.costs.items() if TASKS[t].big == big}
-        each = {task: ms / len(TASKS[task].requests) for task, ms in times.items()}
-        result = f"{min(each.values()):.0f} to {max(each.values()):.0f} ms"
-        yield f"Time per request with instant fakes, {kind}", "under 50 ms", result, verdict(max(each.values()) < 50)
+        over = [f"`{task}` {ms:.0f} ms" for task, ms in times.items() if ms >= 50]
+        result = "; ".join([f"{min(times.values()):.0f} to {max(times.values()):.0f} ms", *over])
+        yield f"Time per task with instant fakes, {kind}", "under 50 ms", result, verdict(not over)
     own, dependencies = measured.import_seconds
     result = f"{own / dependencies:.1%} ({own * 1000:.0f} ms over {dependencies * 1000:,.0f} ms)"
     yield "Import time over that of the dependencies", "under 10%", result, verdict(own < dependencies / 10)

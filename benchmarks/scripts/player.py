@@ -59,7 +59,7 @@ class Player(ABC):
 def replies(prompt: Prompt) -> list[str]:
     """The tool results of the last turn."""
     since = takewhile(lambda message: message.type != "ai", reversed(prompt.messages))
-    return [message.text for message in since if message.type == "tool"][::-1]
+    return [str(message.text) for message in since if message.type == "tool"][::-1]
 
 
 def require(condition: object, problem: str) -> None:
