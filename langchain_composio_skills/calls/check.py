@@ -34,6 +34,7 @@ def check(run: Run, call: Call) -> None:
         record.refuse(run, call, "invalid", str(error))
         return
     if not call["requests"]:
+        run.emit("call_finished", id=call["id"], tool=slug, outcome="ok", error=None)
         record.close(run, call, "There were no rows to send.")
     elif call["write"]:
         gate.admit(run, call)

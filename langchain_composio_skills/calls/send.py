@@ -11,6 +11,7 @@ from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Reply
 from langchain_composio_skills.gateway.meta import WORKBENCH
+from langchain_composio_skills.gateway.storable import storable
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.runtime.threads import in_pool
 from langchain_composio_skills.runtime.tracing import span
@@ -141,6 +142,6 @@ def _read_message(message: ToolMessage) -> Reply:
     if message.status == "error":
         return Reply("failed", error=message.text)
     try:
-        return Reply("ok", json.loads(message.text) if isinstance(message.content, str) else message.content)
+        return Reply("ok", storable(json.loads(message.text)) if isinstance(message.content, str) else message.content)
     except ValueError:
         return Reply("ok", message.text)

@@ -16,6 +16,7 @@ from composio.exceptions import ToolInputRequiredError
 from composio_client import APIConnectionError, APIStatusError
 
 from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.gateway.storable import storable
 
 _MAX_ERROR = 1_500
 _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
@@ -50,10 +51,10 @@ class Reply:
 
 def read_response(response: Any, *, write: bool) -> Reply:
     """Read what `session.execute` returned."""
-    data, log_id = response.data, response.log_id or None
+    data, log_id = storable(response.data), response.log_id or None
     fields = data if isinstance(data, dict) else {}
     error = str(response.error or fields.get("error") or fields.get("message") or "The app gave no reason.")
-    error = error[:_MAX_ERROR]
+    error = storable(error[:_MAX_ERROR])
     if response.result_type == "blocked":
         ran = getattr(response, "block_reason", {}).get("type") == "response_blocked"
         return Reply("unknown" if ran and write else "blocked", error=error, log_id=log_id, stop=True)

@@ -1,5 +1,6 @@
 """`call_tools`: sends the queued calls. Neighbouring reads go together; writes go one by one, in order."""
 
+import re
 from itertools import islice, takewhile
 from typing import Any
 
@@ -20,6 +21,7 @@ from langchain_composio_skills.state import Call, CallRecord, Json, Outcome
 _STEP_SECONDS = 5
 """A long bulk call is cut into steps of about this length, so that it can be stopped and its progress saved."""
 _FAILURES_IN_A_ROW = 5
+_NOT_ABOUT_SIZE = re.compile(r"not.?found|forbidden|unauthori|permission|\b40[34]\b", re.IGNORECASE)
 _ABANDONED = "Not sent: the bulk call stopped at an earlier request."
 
 
@@ -39,8 +41,7 @@ def call_tools(run: Run) -> str:
 def _read_together(run: Run, calls: list[Call]) -> None:
     def read(call: Call) -> Reply:
         reply = traced_send(run, call, call["requests"][call["id"]])
-        # The app may have refused the page size that we chose.
-        while reply.kind == "failed" and not reply.transient and (progress := smaller(call["progress"])):
+        while _may_be_too_big(reply) and (progress := smaller(call["progress"])):
             call["progress"], call["requests"][call["id"]] = progress, progress["arguments"]
             reply = traced_send(run, call, progress["arguments"])
         return reply
@@ -56,6 +57,11 @@ def _read_together(run: Run, calls: list[Call]) -> None:
             else:
                 _close(run, call, entry)
     stop_if_blocked(replies)
+
+
+def _may_be_too_big(reply: Reply) -> bool:
+    """Whether the app may have refused the page size that we chose."""
+    return reply.kind == "failed" and not reply.transient and not _NOT_ABOUT_SIZE.search(reply.error or "")
 
 
 def _send_in_order(run: Run, call: Call) -> None:

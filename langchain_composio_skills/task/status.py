@@ -50,7 +50,7 @@ def _lost_queries(run: Run) -> Iterator[str]:
 def _short_lists(run: Run) -> Iterator[tuple[str, bool]]:
     """Lists that are not whole and were not read again in full, and whether that falls short of the task."""
     lists, marks = run.task["lists"], run.task["marks"]
-    last_ok = max((marks[call["id"]]["turn"] for call in run.calls if call["outcome"] == "ok"), default=0)
+    last_call = max((mark["turn"] for mark in marks.values()), default=0)
     reasons = {id_: run.results[id_]["stop_reason"] for id_ in lists}
     for id_, watch in lists.items():
         reason = reasons[id_]
@@ -58,11 +58,12 @@ def _short_lists(run: Run) -> Iterator[tuple[str, bool]]:
         if reason in (None, "enough") or None in later or (later and not watch["queried"] and _is_glance(reason)):
             continue
         result = run.results[id_]
-        text = f"The list from {result['tool']} is incomplete at {len(result['items']):,} items: "
+        count = len(result["items"])
+        text = f"The list from {result['tool']} is incomplete at {count:,} item{'s' * (count != 1)}: "
         text += f"{STOP_REASONS[str(reason)]}."
         if watch["queried"] or not _is_glance(reason):
             yield text, True
-        elif watch["turn"] >= last_ok:  # the answer rests on it
+        elif watch["turn"] >= last_call:  # the answer rests on it
             yield text, reason == "one_page"
         elif reason == "one_page":  # it may only have been a look-up for the next call
             yield text, False

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Unpack
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import START, StateGraph
-from langgraph.types import Send
+from langgraph.types import Command, Send
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent, Builder, compile_graph, create_skill_agent, graph_options, required
@@ -91,16 +91,16 @@ def execute_steps(run: Run) -> str | list[Send]:
     return [Send("read_source", {"request": each, "user_id": run.thread["owner"]}) for each in state["skill_sources"]]
 
 
-class _Source(Runnable[Any, Json]):
+class _Source(Runnable[Any, Command[Any]]):
     """Runs a reader. A `RunnableLambda` would trace its results once more."""
 
     def __init__(self, reader: Agent) -> None:
         self.name, self._reader = "read_source", reader
 
-    def invoke(self, input: Json, config: RunnableConfig | None = None, **kwargs: Any) -> Json:
+    def invoke(self, input: Json, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
         return _report(input, self._reader.invoke(_request(input), config, context={"user_id": input["user_id"]}))
 
-    async def ainvoke(self, input: Json, config: RunnableConfig | None = None, **kwargs: Any) -> Json:
+    async def ainvoke(self, input: Json, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
         output = await self._reader.ainvoke(_request(input), config, context={"user_id": input["user_id"]})
         return _report(input, output)
 
@@ -109,9 +109,10 @@ def _request(source: Json) -> Json:
     return {"messages": [HumanMessage(source["request"])]}
 
 
-def _report(source: Json, output: Any) -> Json:
+def _report(source: Json, output: Any) -> Command[Any]:
     report = {key: output[f"skill_{key}"] for key in ("status", "reason", "calls", "results")}
-    return {"skill_reports": [{**report, "request": source["request"], "answer": output["messages"][-1].text}]}
+    report |= {"request": source["request"], "answer": str(output["messages"][-1].text)}
+    return Command(update={"skill_reports": [report]})
 
 
 def brief_writer(run: Run) -> str:

@@ -12,12 +12,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from typing import Any, Literal, TypedDict, cast
 from weakref import WeakValueDictionary
 
 from langgraph.store.base import BaseStore, Item
+from langgraph.store.memory import InMemoryStore
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Reply
@@ -29,6 +31,7 @@ _PAGE = 10_000
 
 _locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
 _locks_lock = threading.Lock()
+_memory_lock = threading.Lock()
 
 
 class JournalEntry(TypedDict):
@@ -69,7 +72,7 @@ class Journal:
         """Send a write, unless this task has done so or may have; then give what was recorded."""
         key = write_key(tool, account, arguments)
         with self._lock:
-            item = self._store.get(self._writes, key)
+            item = self._get(self._writes, key)
             if item and (earlier := _read(item))["state"] in ("done", "unknown"):
                 return recorded(earlier)
             claim = JournalEntry(
@@ -101,18 +104,23 @@ class Journal:
     def release(self, key: str) -> None:
         """Let a write of unknown outcome be sent again."""
         with self._lock:
-            if (item := self._store.get(self._writes, key)) and item.value["state"] == "unknown":
+            if (item := self._get(self._writes, key)) and item.value["state"] == "unknown":
                 self._put(key, {**item.value, "state": "released"})
 
     def note(self, name: str) -> Any:
-        item = self._store.get(self._notes, digest(self._origin, name))
+        item = self._get(self._notes, digest(self._origin, name))
         return item.value["value"] if item else None
 
     def set_note(self, name: str, value: Any) -> None:
-        self._store.put(self._notes, digest(self._origin, name), {"version": VERSION, "value": value}, index=False)
+        self._put(digest(self._origin, name), {"version": VERSION, "value": value}, self._notes)
 
-    def _put(self, key: str, entry: Any) -> None:
-        self._store.put(self._writes, key, entry, index=False)
+    def _get(self, namespace: tuple[str, ...], key: str) -> Item | None:
+        with _guard(self._store):
+            return self._store.get(namespace, key)
+
+    def _put(self, key: str, value: Any, namespace: tuple[str, ...] | None = None) -> None:
+        with _guard(self._store):
+            self._store.put(namespace or self._writes, key, value, index=False)
 
 
 class NotSent(Exception):
@@ -140,13 +148,20 @@ def expire_journal(store: BaseStore, *, older_than: timedelta) -> int:
             recent.add(item.namespace[-1])
     for task in keys.keys() - recent:
         for namespace, key in keys[task]:
-            store.delete(namespace, key)
+            with _guard(store):
+                store.delete(namespace, key)
     return len(keys.keys() - recent)
+
+
+def _guard(store: BaseStore) -> AbstractContextManager[Any]:
+    """`InMemoryStore` raises if one thread adds a namespace, as even a `get` does, while another searches."""
+    return _memory_lock if isinstance(store, InMemoryStore) else nullcontext()
 
 
 def _scan(store: BaseStore, namespace: tuple[str, ...]) -> Iterator[Item]:
     for offset in count(0, _PAGE):
-        page = store.search(namespace, limit=_PAGE, offset=offset)
+        with _guard(store):
+            page = store.search(namespace, limit=_PAGE, offset=offset)
         yield from page
         if len(page) < _PAGE:
             return

@@ -334,3 +334,10 @@ def test_a_reply_that_is_no_list_where_one_was_asked_for(drive, fake):
     out = agent.ask()
     assert (extent(out), out["skill_status"]) == ((0, False, "not_a_list"), "partial")
     assert "Down" in agent.told
+
+
+def test_a_list_that_does_not_exist_is_asked_for_once(drive, fake):
+    rows_app(fake)
+    fake.fail("DB_LIST_ROWS", "refuse", message="Not Found", status=404, times=None)
+    assert drive([SEARCH_ROWS, ALL_ROWS, "No."]).ask()["skill_status"] == "failed"
+    assert len(fake.calls("DB_LIST_ROWS")) == 1

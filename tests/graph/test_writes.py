@@ -2,17 +2,21 @@
 
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 from pydantic import ValidationError
 
 from langchain_composio_skills import expire_journal
+from langchain_composio_skills.gateway import Reply
 from langchain_composio_skills.testing import call
+from langchain_composio_skills.writes.journal import Journal
 
 from .harness import (
     APPROVE,
@@ -373,3 +377,23 @@ def test_a_call_cut_off_at_the_token_limit_is_not_sent(drive, fake, reason):
     )
     drive([SEARCH_SEND, cut, email(), "Sent."], writes="allow").ask()
     assert fake.calls(SEND) == [email().args]
+
+
+def test_a_reply_that_a_checkpoint_could_not_hold(drive, fake):
+    fake.add_tool(SEND, lambda _: {"id": 2**70, "parts": [{"snippet": "cut \ud83d", "size": 1}]})
+    out = drive([SEARCH_SEND, email(), "Sent."], writes="allow").ask()
+    assert out["skill_results"]["r1"]["data"] == {"id": str(2**70), "parts": [{"snippet": "cut \ufffd", "size": 1}]}
+
+
+def test_many_tasks_share_an_in_memory_store():
+    store = InMemoryStore()
+    for task in range(20_000):  # long enough a search that threads switch in it
+        store.put(("other", str(task)), "key", {})
+
+    def write(task):
+        journal = Journal(store, str(task), "origin")
+        journal.send_once(SEND, None, {}, lambda: Reply("ok"))
+        return len(journal.entries())
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(write, range(200))) == [1] * 200
