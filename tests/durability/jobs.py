@@ -19,6 +19,11 @@ def replies(prompt, name):
     return [message for message in prompt.messages if isinstance(message, ToolMessage) and message.name == name]
 
 
+def went_well(reply):
+    """A `for_each` in which any request went wrong did not, whatever the reply's status."""
+    return reply.status == "success" and not re.search(r"\d+ (unknown|blocked|failed)", reply.text)
+
+
 def one_email(prompt, wording):
     """Sends unless it sees a call of its own succeed. Being told that the email has gone does not stop it."""
     if not replies(prompt, "search_tools"):
@@ -61,7 +66,7 @@ def delegate(prompt, wording):
 
 def _is_over(prompt, name):
     tries = replies(prompt, name)
-    return len(tries) == 3 or any(reply.status == "success" for reply in tries)
+    return len(tries) == 3 or any(map(went_well, tries))
 
 
 def _words(prompt, name, wording):

@@ -32,8 +32,10 @@ class Observed:
         self.places = dict.fromkeys(("streams", "errors"), "")
 
     def run(self, given, writes="allow"):
-        with opened(self.database) as (saver, store), self.caplog.at_level(logging.DEBUG):
+        with opened(self.database) as (saver, store):
             client = self.fake.client(max_retries=0)
+            for logger in (None, "composio", "composio_client"):  # the SDK sets its own levels with each client
+                self.caplog.set_level(logging.DEBUG, logger)
             graph = create_skill_agent(self.model, composio=client, writes=writes, checkpointer=saver, store=store)
             config = {**CONFIG, "callbacks": [self.tracer]}
             try:
@@ -77,7 +79,7 @@ def test_the_key_after_a_success(observed):
 
     assert observed.state.values["skill_status"] == "completed"
     assert observed.holding(WORDING) >= {"streams", "checkpoints", "store", "database", "traces", "prompts"}
-    assert "logs" in observed.holding("tool_router/session")
+    assert any(record.levelno == logging.DEBUG and "composio" in record.name for record in observed.caplog.records)
     assert observed.holding(KEY) == set()
 
 
