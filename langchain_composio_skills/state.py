@@ -88,6 +88,8 @@ class Mark(TypedDict):
     """A write's key in the journal."""
     misaddressed: NotRequired[bool]
     """Its address may be what was wrong, so a call to another address can be its correction."""
+    jumped: NotRequired[bool]
+    """Sent back for jumping a step, which may be the look-up of its address."""
     row: NotRequired[str]
     array: NotRequired[str]
     """The argument that a bulk request's rows were gathered into."""

@@ -109,7 +109,7 @@ def _sent_back(run: Run, call: Call) -> bool:
     if steps and run.task["sent_back"].setdefault(call["tool"], run.task["turns"]) == run.task["turns"]:
         for id_ in list(call["requests"]):
             record.note(run, call, id_, "invalid", JUMPED)
-            run.task["marks"][id_]["misaddressed"] = True  # the step may be the look-up of its address
+            run.task["marks"][id_]["jumped"] = True
         record.close(run, call, prompts.STEP_JUMPED.format(steps="\n".join(s["text"] for s in steps)), error=True)
         return True
     for step in steps:

@@ -133,9 +133,18 @@ def _is_other_job(run: Run, call: CallRecord, name: str, new: Any) -> bool:
     old, new = str(old).casefold(), str(new).casefold()
     if not is_address or is_wording(name, old) or old in new or new in old:
         return False
-    blamed = call["outcome"] == "rejected" or (call["outcome"] == "invalid" and f"{name}:" in (call["error"] or ""))
-    if not blamed and not run.task["marks"][call["id"]].get("misaddressed"):
+    if not _may_be_at_fault(run, call, name):
         return True
     sources = [str(message.text) for message in run.messages if message.type == "human"][-1:]
     sources += [entry["text"] for entry in run.task["transcript"] if not entry.get("error")]
     return any(old in source and new in source for source in map(str.casefold, sources))
+
+
+def _may_be_at_fault(run: Run, call: CallRecord, argument: str) -> bool:
+    marks = run.task["marks"]
+    if marks[call["id"]].get("jumped"):
+        reads = [marks[each["id"]] for each in run.calls if each["outcome"] == "ok" and not marks[each["id"]]["key"]]
+        return any(read["turn"] > marks[call["id"]]["turn"] for read in reads)
+    if call["outcome"] == "invalid":
+        return f"{argument}:" in (call["error"] or "")
+    return call["outcome"] == "rejected" or marks[call["id"]].get("misaddressed", False)
