@@ -31,6 +31,8 @@ FORMAT_LAST = "Not accepted: call this alone, after you have seen the other resu
 BROKEN_CALL = "The arguments were not valid JSON. Nothing was sent. Call the tool again."
 CUT_CALL = "Your reply hit the token limit in the middle of this call, so it was not sent. Make it again, shorter."
 NO_SUCH_TOOL = "There is no tool {tool}. Use one of: {tools}."
+SEARCHED_ALREADY = "That search is done. Use the tools that it found, or call report_mismatch."
+RESTATED = "\nRequest: {request}"
 SEARCH_LIMIT = "No more searches are allowed. Use the tools that you have, or tell the user what is missing."
 
 INVALID = "Not sent. Fix this and call again:\n{error}"

@@ -1,7 +1,7 @@
 """The prompt: the conversation, then this task's working transcript.
 
-It only grows at its end, so that providers' prompt caches hit. The exception is a rejected plan, which is taken out;
-the bound tools change at that moment, which ends the cache anyway.
+It only grows at its end, so that providers' prompt caches hit. The exceptions are a rejected plan, which is taken out
+when the bound tools change and end the cache anyway, and a model stuck on searching (`restate`).
 """
 
 import json
@@ -51,6 +51,18 @@ def reply(run: Run, to: str | None, text: str, *, error: bool = False) -> None:
         if to and entry.get("reply_to") == to:
             entry["text"], entry["error"] = text, error
             return
+
+
+def restate(run: Run) -> None:
+    """If the task is all searches so far, take them out of the prompt, and give the plans and the request afresh.
+
+    A small model that sees itself search will search again, for as long as it has that example before it.
+    """
+    entries = run.task["transcript"]
+    requests = [message.text for message in run.messages if message.type == "human"]
+    if requests and all(entry["name"] == "search_tools" for entry in entries if entry["role"] == "tool"):
+        entries[:] = [entry for entry in entries if entry["role"] == "note" and not entry.get("queries")]
+        run.task["news"].append(prompts.RESTATED.format(request=requests[-1]))
 
 
 def view(run: Run, id_: str, budget: int | None = None) -> str:

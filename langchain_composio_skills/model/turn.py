@@ -123,7 +123,12 @@ def _search(run: Run, arguments: Json) -> None:
         raise ValueError(f"Give 1 to {MAX_QUERIES_AT_ONCE} queries.")
     first = max((query["number"] for query in run.task["queries"]), default=0) + 1
     distinct = [each for position, each in enumerate(raw) if each not in raw[:position]]
-    run.task["queries"] += [new_query(each, number) for number, each in enumerate(distinct, first)]
+    queries = [new_query(each, number) for number, each in enumerate(distinct, first)]
+    if {query["use_case"] for query in queries} <= {query["use_case"] for query in run.live}:
+        run.task["searches"] += 1
+        transcript.restate(run)
+        raise ValueError(prompts.SEARCHED_ALREADY)
+    run.task["queries"] += queries
     run.task["repairs"] = 0
 
 

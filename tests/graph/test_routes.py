@@ -238,3 +238,14 @@ def test_inputs_are_cleared_once_used(drive, fake):
     out = agent.ask("hi")
     assert len(fake.calls("COMPOSIO_SEARCH_TOOLS")) == 1
     assert not {"skill_queries", "skill_task_id"} & out.keys()
+
+
+def test_a_model_that_copies_its_search_gets_the_plan_without_it(drive, fake):
+    agent = drive([SEARCH_SLACK, SEARCH_SLACK, FIND, SEARCH_SLACK, "Found."])
+    assert agent.ask("Find #eng")["skill_status"] == "completed"
+    restated = agent.model.prompts[2].messages
+    assert [message.type for message in restated] == ["system", "human", "human"]
+    assert restated[-1].text.startswith("Query 1:")
+    assert restated[-1].text.endswith("Request: Find #eng")
+    assert "search is done" in agent.told
+    assert len(fake.calls("COMPOSIO_SEARCH_TOOLS")) == 1
