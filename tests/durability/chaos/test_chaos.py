@@ -17,15 +17,18 @@ from .trial import Trial
 TASKS = int(os.environ.get("COMPOSIO_SKILLS_CHAOS", "100"))
 
 
-def judged(seed):
-    trial = Trial(seed).run()
+def judged(trial):
+    trial.run()
     return trial.tally(), trial.violations()
 
 
 @pytest.mark.timeout(200 + TASKS)
-def test_no_rule_is_broken():
-    with ThreadPoolExecutor(4) as pool:  # so that the waits between retries overlap
-        tallies, violations = zip(*pool.map(judged, range(TASKS)), strict=True)
+def test_no_rule_is_broken(caplog):
+    caplog.set_level("ERROR", "langchain_composio_skills")
+    # Made before the threads start: the SDK's constructor fails if another thread makes or frees a client meanwhile.
+    trials = [Trial(seed) for seed in range(TASKS)]
+    with ThreadPoolExecutor(8) as pool:  # so that the waits between retries overlap
+        tallies, violations = zip(*pool.map(judged, trials), strict=True)
     tally = sum(tallies, Counter())
     print(f"\n{TASKS} tasks, scripted model", *(f"{n:7,} {name}" for name, n in sorted(tally.items())), sep="\n")
 

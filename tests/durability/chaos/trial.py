@@ -3,7 +3,6 @@
 import asyncio
 import random
 from collections import Counter
-from threading import Lock
 
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
@@ -24,8 +23,6 @@ _APP = (*_WIRE, "refuse", "disconnect", "disconnect", "input_required", "input_r
 _NOT_A_PAGE = ({"messages": "none", "issues": "none"}, {"body": "<html>Down for maintenance</html>"})
 _NONSENSE = (*_NOT_A_PAGE, {}, {"results": None}, {"results": [None], "tool_schemas": []})
 _MOST_PAUSES = 60
-_MAKING_A_CLIENT = Lock()
-"""The SDK's constructor is not safe in two threads at once."""
 
 
 class Trial:
@@ -40,6 +37,7 @@ class Trial:
             emails=rng.choice([7, 500, 1_100]) if INBOX in tools else 0,
             issues=rng.choice([12, 300, 640]) if BUGS in tools else 0,
         )
+        self.client = self.fake.client(max_retries=0)
         self.fake.add_skill(USE_CASES[BUGS], tools=[BUGS])
         self.faults = [self._add_fault(tools) for _ in range(rng.choice([0, 1, 1, 2, 3, 4]))]
         self.model, self.person = CarelessModel(rng, turns, self._disturb), Person(rng, self.fake)
@@ -74,10 +72,8 @@ class Trial:
 
     def run(self, **options):
         by_call = self.policy == "by call"
-        with _MAKING_A_CLIENT:
-            client = self.fake.client(max_retries=0)
         defaults = {
-            "composio": client,
+            "composio": self.client,
             "writes": (lambda call: self.verdict(call["tool"], call["arguments"])) if by_call else self.policy,
             "interactive": self.interactive,
             "checkpointer": InMemorySaver(),
