@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from benchmarks import notion
 from langchain_composio_skills.testing import FakeComposio
 from langchain_composio_skills.testing.apps import APP_TOOLS
 from langchain_composio_skills.testing.meta import META_TOOLS
@@ -19,7 +20,8 @@ Json = dict[str, Any]
 
 DATA = Path(os.environ.get("COMPOSIO_SKILLS_DATA", Path(__file__).parents[2] / "shared" / "data"))
 _META_FILE = "spec/meta-tools-2026-04.json"
-_APP_FILES = sorted({f"tools/{tool.toolkit}.jsonl" for tool in APP_TOOLS})
+_TOOLKITS = sorted({"notion", *(tool.toolkit for tool in APP_TOOLS)})
+_APP_FILES = [f"tools/{toolkit}.jsonl" for toolkit in _TOOLKITS]
 
 
 @cache
@@ -38,17 +40,19 @@ def load(folder: Path) -> dict[str, Json]:
         tools = map(json.loads, (folder / name).read_bytes().splitlines())
         records |= {tool["slug"]: {**tool, "file": name} for tool in tools}
     own = {tool.slug: tool for tool in (*META_TOOLS, *APP_TOOLS)}
-    if absent := own.keys() - records.keys():
+    slugs = [*own, notion.QUERY]
+    if absent := set(slugs) - records.keys():
         raise click.ClickException(f"The captures in {folder} lack {', '.join(sorted(absent))}. Add their schemas.")
     # The capture is older than this argument, without which the stock agent could not get past a wrong plan.
     search = "COMPOSIO_SEARCH_TOOLS"
     strategy = own[search].input_schema["properties"]["search_strategy"]
     records[search]["input_schema"]["properties"].setdefault("search_strategy", strategy)
-    return {slug: records[slug] for slug in own}
+    return {slug: records[slug] for slug in slugs}
 
 
 def new_fake(captures: dict[str, Json], **options: Any) -> FakeComposio:
-    fake = FakeComposio(**options)
+    fake = FakeComposio(**{"connected": _TOOLKITS, **options})
+    notion.install(fake)
     for slug, tool in captures.items():
         fake.add_tool(
             slug, None, input_schema=tool["input_schema"], description=tool["description"], tags=tool.get("tags") or ()

@@ -77,11 +77,12 @@ def together(agent: str, captures: dict[str, Json], latency: Latency, users: int
 
 def import_seconds() -> tuple[float, float]:
     """From Python's own account of a fresh process, less the modules that it loads in order to start."""
-    command = [sys.executable, "-X", "importtime", "-c", f"import {_PACKAGE}"]
+    # The root package loads its exports on first use, so importing it alone would measure nothing.
+    command = [sys.executable, "-X", "importtime", "-c", f"import {_PACKAGE}.graph, {_PACKAGE}.tool"]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    rows = re.findall(r"(\d+) \| +(\d+) \| +(\S+)", log)
-    whole = max(int(cumulative) for _, cumulative, module in rows if module == _PACKAGE)
-    own = sum(int(self_time) for self_time, _, module in rows if module.partition(".")[0] == _PACKAGE)
+    rows = re.findall(r"(\d+) \| +(\d+) \| (.+)", log)
+    whole = sum(int(cumulative) for _, cumulative, module in rows if module.startswith(_PACKAGE))
+    own = sum(int(self_time) for self_time, _, module in rows if module.strip().startswith(_PACKAGE))
     return own / 1e6, (whole - own) / 1e6
 
 

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import click
+import psutil
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 
@@ -34,7 +35,8 @@ def machine() -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("composio", "langchain", "langgraph"))
     return (
         f"Measured on {os.cpu_count()} cores of {named[1] if named else platform.machine()}, {platform.system()}, "
-        f"Python {platform.python_version()}, {libraries}."
+        f"Python {platform.python_version()}, {libraries}. "
+        f"Load average: {psutil.getloadavg()[1]:.1f}; above the number of cores, other work has inflated the times."
     )
 
 

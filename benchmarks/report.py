@@ -11,7 +11,7 @@ from benchmarks.tasks import TASKS
 
 Row = tuple[str, str, str, str]
 
-_LISTS = ("count_1000", "tally_1000")
+_LISTS = ("count_1000", "tally_1000", "count_1000_rows")
 
 
 def sections(measured: Measurements, captures: dict[str, Json]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from benchmarks import notion
 from langchain_composio_skills.testing.apps import Apps
 
 Json = dict[str, Any]
@@ -151,6 +152,12 @@ _ALL = [
         ("Count all the emails in my Gmail inbox by sender, a line per sender.",),
         answer=lambda apps, text: _tallies(apps.gmail.messages, text),
         world={"emails": 1_000},
+        big=True,
+    ),
+    Task(
+        "count_1000_rows",
+        (f"Exactly how many rows does my Notion database {notion.DATABASE} have?",),
+        answer=lambda apps, text: _says(text, len(notion.ROWS)),
         big=True,
     ),
     Task(

@@ -47,6 +47,9 @@ class Player(ABC):
     def count_inbox(self) -> Play[int]: ...
 
     @abstractmethod
+    def count_rows(self, database: str) -> Play[int]: ...
+
+    @abstractmethod
     def tally_inbox(self) -> Play[dict[str, int]]: ...
 
     @abstractmethod

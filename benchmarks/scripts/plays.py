@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
+from benchmarks import notion
 from benchmarks.scripts.player import APPEND, APPEND_ROWS, FETCH_EMAILS, Json, Play, Player
 from langchain_composio_skills.testing.model import ScriptedCall, call
 
@@ -100,6 +101,11 @@ def count_inbox(model: Player) -> Play[None]:
     yield f"There are {(yield from model.count_inbox())}."
 
 
+def count_rows(model: Player) -> Play[None]:
+    yield from model.search(notion.USE_CASE)
+    yield f"There are {(yield from model.count_rows(notion.DATABASE))}."
+
+
 def tally_inbox(model: Player) -> Play[None]:
     yield from model.search(_FETCH)
     counts = yield from model.tally_inbox()
@@ -133,6 +139,7 @@ PLAYS: dict[str, Callable[[Player], Play[None]]] = {
     "summarise_40": summarise_40,
     "count_1000": count_inbox,
     "tally_1000": tally_inbox,
+    "count_1000_rows": count_rows,
     "archive_1200": archive_inbox,
     "export_300": export_bugs,
 }

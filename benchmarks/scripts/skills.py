@@ -3,6 +3,7 @@
 import json
 import re
 
+from benchmarks import notion
 from benchmarks.scripts import player
 from benchmarks.scripts.player import Json, Play, Player, replies, require
 from langchain_composio_skills.testing.model import Prompt, ScriptedCall, call
@@ -32,6 +33,9 @@ class SkillPlayer(Player):
 
     def count_inbox(self) -> Play[int]:
         return (yield from self._fetch_all(player.FETCH_EMAILS, **player.INBOX, ids_only=True))[1]
+
+    def count_rows(self, database: str) -> Play[int]:
+        return (yield from self._fetch_all(notion.QUERY, database_id=database))[1]
 
     def tally_inbox(self) -> Play[dict[str, int]]:
         table, _ = yield from self._fetch_all(player.FETCH_EMAILS, "sender", **player.INBOX)

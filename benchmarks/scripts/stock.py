@@ -9,6 +9,7 @@ from collections import Counter
 from itertools import count
 from typing import Any
 
+from benchmarks import notion
 from benchmarks.scripts import player, workbench
 from benchmarks.scripts.player import Json, Play, Player, replies, require
 from langchain_composio_skills.testing.model import ScriptedCall, call
@@ -50,6 +51,10 @@ class InlinePlayer(Player):
     def count_inbox(self) -> Play[int]:
         return len((yield from self._inbox(ids_only=True)))
 
+    def count_rows(self, database: str) -> Play[int]:
+        query = call(notion.QUERY, database_id=database, page_size=100)
+        return len((yield from self._pages(query, "start_cursor", "next_cursor")))
+
     def tally_inbox(self) -> Play[dict[str, int]]:
         return Counter(message["sender"] for message in (yield from self._inbox()))
 
@@ -70,14 +75,18 @@ class InlinePlayer(Player):
         yield from self.use(call(player.APPEND_ROWS, spreadsheetId=spreadsheet, values=rows, **player.APPEND))
 
     def _inbox(self, **options: Any) -> Play[list[Json]]:
-        messages, arguments = [], {**player.INBOX, "max_results": 500, **options}
+        first = call(player.FETCH_EMAILS, **player.INBOX, max_results=500, **options)
+        return self._pages(first, "page_token", "nextPageToken")
+
+    def _pages(self, request: ScriptedCall, cursor_param: str, cursor_field: str) -> Play[list[Json]]:
+        items = []
         while True:
-            (batch,) = yield from self._turn(self._batch(call(player.FETCH_EMAILS, **arguments)))
+            (batch,) = yield from self._turn(self._batch(request))
             (page,) = _data(batch)
-            messages += page["messages"]
-            if not page["nextPageToken"]:
-                return messages
-            arguments["page_token"] = page["nextPageToken"]
+            items += _items(page)
+            if not page[cursor_field]:
+                return items
+            request = call(request.name, **request.args | {cursor_param: page[cursor_field]})
 
     def _batch(self, *calls: ScriptedCall) -> ScriptedCall:
         self._require_schemas(*(each.name for each in calls))
@@ -105,6 +114,10 @@ class WorkbenchPlayer(InlinePlayer):
     def count_inbox(self) -> Play[int]:
         yield from self.use(call(player.FETCH_EMAILS, max_results=1, ids_only=True))
         return int((yield from self._run(workbench.count_inbox)))
+
+    def count_rows(self, database: str) -> Play[int]:
+        yield from self.use(call(notion.QUERY, database_id=database, page_size=1))
+        return int((yield from self._run(workbench.count_rows, database=database)))
 
     def tally_inbox(self) -> Play[dict[str, int]]:
         yield from self.use(call(player.FETCH_EMAILS, max_results=1))

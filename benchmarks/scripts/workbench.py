@@ -50,6 +50,15 @@ def count_inbox(run_composio_tool: RunTool, print: Print) -> None:
     print(total)
 
 
+def count_rows(run_composio_tool: RunTool, print: Print, database: str) -> None:
+    total, args = 0, {"database_id": database, "page_size": 100}
+    while args.get("start_cursor", True):
+        page = run_composio_tool("NOTION_QUERY_DATABASE", args)[0]["data"]
+        total += len(page["results"])
+        args["start_cursor"] = page["next_cursor"]
+    print(total)
+
+
 def tally_inbox(run_composio_tool: RunTool, print: Print) -> None:
     senders, args = [], {"label_ids": ["INBOX"], "max_results": 500}
     while args.get("page_token", True):
