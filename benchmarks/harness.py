@@ -151,7 +151,7 @@ class Trial:
 
     def _open_links(self, text: str) -> bool:
         links = [link for link in self.fake.links if link in text and link not in self.opened]
-        if len(self.opened) >= _MOST_SIGN_INS:
+        if len(self.opened) >= _MOST_SIGN_INS * len(self.graphs):
             return False
         self.opened.update(links)
         for link in links:

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from benchmarks import captures
-from benchmarks.harness import INLINE, OURS, PLAYERS, STOCK, Trial, player_of
+from benchmarks.harness import INLINE, INSTANT, OURS, PLAYERS, STOCK, Trial, player_of
+from benchmarks.measure import cost
 from benchmarks.scripts.player import FETCH_EMAILS
 from benchmarks.scripts.skills import SkillPlayer
 from benchmarks.scripts.stock import InlinePlayer
@@ -54,3 +55,8 @@ def test_a_script_cannot_use_a_tool_that_it_was_not_shown(agent, player):
 
     model = ScriptedModel(player_of(cheat(player())))
     assert "The script cannot go on" in Trial(TASKS["look_up_then_post"], agent, {}, model=model).run().fault
+
+
+def test_a_cost_is_taken_over_several_users_who_each_sign_in():
+    found = cost(TASKS["sign_in"], OURS, {}, len, INSTANT, repeats=5)
+    assert found.model_calls == 5
