@@ -1,6 +1,6 @@
 """The wiring. Besides the routes drawn here, any node goes to `finish` when the task must stop."""
 
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -16,8 +16,8 @@ from langchain_composio_skills.nodes.paginate import paginate
 from langchain_composio_skills.nodes.schema_load import schema_load
 from langchain_composio_skills.nodes.search import search, tool_search
 from langchain_composio_skills.options import AgentOptions, GraphOptions, Settings
+from langchain_composio_skills.runtime.compiled import adjust
 from langchain_composio_skills.runtime.node import Step, add_nodes
-from langchain_composio_skills.runtime.steps import without_step_limit
 from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState
 
 ROUTES: dict[Step, tuple[str, ...]] = {
@@ -40,9 +40,9 @@ Agent = CompiledStateGraph[Any, Any, Any, Any]
 
 def build_skill_graph(model: Any, **options: Unpack[GraphOptions]) -> Builder:
     """The skill graph, not yet compiled, for you to extend. See `create_skill_agent`."""
-    graph: Builder = StateGraph(SkillState, SkillContext, input_schema=SkillInput, output_schema=SkillOutput)
-    add_nodes(graph, Settings(required(model), **options), ROUTES)
-    return graph.add_edge(START, "search")
+    if misplaced := options.keys() & {"name", "checkpointer", "store"}:
+        raise SetupError(f"Pass {', '.join(sorted(misplaced))} to .compile(), or use create_skill_agent.")
+    return _wire(Settings(required(model), **options))
 
 
 def create_skill_agent(model: Any, **options: Unpack[AgentOptions]) -> Agent:
@@ -56,7 +56,13 @@ def create_skill_agent(model: Any, **options: Unpack[AgentOptions]) -> Agent:
     Raises:
         SetupError: An option is wrong. A missing key or user is raised by the run, before anything is sent.
     """
-    return compile_graph(build_skill_graph(model, **graph_options(options)), options, "composio_skills")
+    return compile_graph(_wire(Settings(required(model), **options)), options, "composio_skills")
+
+
+def _wire(settings: Settings) -> Builder:
+    graph: Builder = StateGraph(SkillState, SkillContext, input_schema=SkillInput, output_schema=SkillOutput)
+    add_nodes(graph, settings, ROUTES)
+    return graph.add_edge(START, "search")
 
 
 def required(model: Any) -> Any:
@@ -65,10 +71,6 @@ def required(model: Any) -> Any:
     return model
 
 
-def graph_options(options: AgentOptions) -> GraphOptions:
-    return cast("GraphOptions", {k: v for k, v in options.items() if k not in ("name", "checkpointer", "store")})
-
-
 def compile_graph(graph: Builder, options: AgentOptions, name: str) -> Agent:
     compiled = graph.compile(options.get("checkpointer"), store=options.get("store"), name=options.get("name") or name)
-    return without_step_limit(compiled)
+    return adjust(compiled)

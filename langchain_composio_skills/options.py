@@ -3,7 +3,8 @@
 import threading
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, TypedDict, Unpack
+from inspect import iscoroutinefunction
+from typing import Any, TypedDict, Unpack, cast
 
 from cachetools import LRUCache, cached
 from langchain_core.language_models import BaseChatModel
@@ -64,13 +65,25 @@ class AgentOptions(GraphOptions, total=False):
     """Holds the write journal. Without one the journal ends with the process."""
 
 
+_KINDS: dict[str, tuple[Any, str]] = {
+    "interactive": (bool, "True or False"),
+    "workbench": (bool, "True or False"),
+    "reads": (Collection, "a list of slugs"),
+    "tools": (list | tuple, "a list of LangChain tools"),
+    "middleware": (list | tuple, "a list of middleware"),
+    "paging": (Mapping, "a dict of Paging by slug"),
+    "limits": (Limits, "a Limits, as in Limits(pages=10)"),
+    "system_prompt": (str | SystemMessage, "text or a SystemMessage"),
+    "store": (BaseStore, "a LangGraph store, such as InMemoryStore()"),
+}
+
+
 class Settings:
     """One graph's options, checked when it is built, and what its runs share."""
 
-    def __init__(self, model: Any, **options: Unpack[GraphOptions]) -> None:
-        if unknown := options.keys() - GraphOptions.__annotations__.keys():
-            known = ", ".join(GraphOptions.__annotations__)
-            raise SetupError(f"Unknown option {', '.join(sorted(unknown))}. The options are: {known}.")
+    def __init__(self, model: Any, **options: Unpack[AgentOptions]) -> None:
+        options = _checked(options)
+        self.name = options.get("name")
         self.model = None if model is None else _chat_model(model)
         self.gateway = Gateway(options.get("composio"), options.get("session"))
         self.user_id = options.get("user_id") or self.gateway.fixed_user
@@ -85,10 +98,8 @@ class Settings:
         response_format = options.get("response_format")
         self.response_format = None if response_format is None else ResponseFormat(response_format)
 
-        if not callable(self.writes) and self.writes not in VERDICTS:
-            raise SetupError(f'writes= takes "ask", "allow", "deny" or a function, not {self.writes!r}.')
-        if not isinstance(self.limits, Limits):
-            raise SetupError("limits= takes a Limits, as in limits=Limits(pages=10).")
+        if iscoroutinefunction(self.writes) or not (callable(self.writes) or self.writes in VERDICTS):
+            raise SetupError(f'writes= takes "ask", "allow", "deny" or a function (not async), not {self.writes!r}.')
         if not all(isinstance(paging, Paging) for paging in self.paging.values()):
             raise SetupError('paging= maps slugs to Paging, as in {"SLUG": Paging(style="cursor", param="after")}.')
 
@@ -112,6 +123,18 @@ class Settings:
         """A hint with which Composio tunes its plans."""
         names = (getattr(self.model, attribute, None) for attribute in ("model_name", "model", "model_id"))
         return next((name for name in names if isinstance(name, str)), None)
+
+
+def _checked(options: AgentOptions) -> AgentOptions:
+    """The options without those that are None, which means the default."""
+    if unknown := options.keys() - AgentOptions.__annotations__.keys():
+        known = ", ".join(AgentOptions.__annotations__)
+        raise SetupError(f"Unknown option {', '.join(sorted(unknown))}. The options are: {known}.")
+    given = {name: value for name, value in options.items() if value is not None}
+    for name, (kind, fix) in _KINDS.items():
+        if name in given and not isinstance(given[name], kind):
+            raise SetupError(f"{name}= takes {fix}, not {given[name]!r}.")
+    return cast("AgentOptions", given)
 
 
 def as_list(names: Collection[str]) -> list[str]:

@@ -51,10 +51,12 @@ class Call(TypedDict):
     write: bool
     bulk: NotRequired[Json]
     """The arguments of `for_each`."""
-    rows: NotRequired[dict[str, str]]
-    """By record id, a digest of each request's row and target, which stays the same when the constants are reworded."""
+    rows: NotRequired[dict[str, list[str]]]
+    """By record id, each request's `Mark.row` and `Mark.place`."""
     account: NotRequired[str]
     progress: NotRequired[Progress]
+    walk: NotRequired[str]
+    """Names the last step of paging, whose working set this process may still have."""
     question: NotRequired[Json]
     """What the person is being asked."""
     approved: NotRequired[bool]
@@ -90,11 +92,17 @@ class Mark(TypedDict):
     """Its address may be what was wrong, so a call to another address can be its correction."""
     jumped: NotRequired[bool]
     """Sent back for jumping a step, which may be the look-up of its address."""
+    bulk: NotRequired[bool]
     row: NotRequired[str]
+    """A digest of a bulk request's row, which stays the same when the constant arguments are reworded."""
+    place: NotRequired[str]
+    """Such as "3 of 45", which stays the same when the SQL is reworded."""
     array: NotRequired[str]
     """The argument that a bulk request's rows were gathered into."""
     recovered: NotRequired[bool]
     """Made by an earlier attempt at this task, and found in the journal."""
+    accounted_for: NotRequired[bool]
+    """The model has since asked for exactly this write, so a different one is no rewording of it."""
 
 
 class Watch(TypedDict):
@@ -122,7 +130,6 @@ class Task(TypedDict):
 
     journal: str
     origin: str
-    """Tells this run from others that share its journal, such as two tool calls of one outer turn."""
     siblings: list[str]
     worker: str
     """The graph object that ran the last step."""
@@ -149,6 +156,8 @@ class Task(TypedDict):
     bytes: int
     seconds: float
     wrote: bool
+    reminded: bool
+    """Of the `response_format`."""
     answer: Json | None
     structured: Any
     stop: list[str] | None
@@ -188,7 +197,7 @@ class Thread(TypedDict):
     bound: list[str]
     toolkits: dict[str, Toolkit]
     results: dict[str, Json]
-    """For each kept result, its `bytes`, the `call` that made it, and whether it was `cut` when shown."""
+    """Per kept result: its `bytes`, the `call` that made it, a list's `filter`, and whether it was shown `cut`."""
 
 
 def merge_results(results: dict[str, Result], writes: Sequence[Json]) -> dict[str, Result]:
@@ -231,7 +240,7 @@ class SkillInput(TypedDict, total=False):
 
 
 class SkillOutput(SkillInput, total=False):
-    """The optional inputs appear here only under a parent graph, emptied, so that its next turn does not reuse them."""
+    """`skill_queries` appears here only under a parent graph, emptied, so that its next turn does not reuse them."""
 
     skill_status: Status | None
     skill_reason: str | None

@@ -17,12 +17,13 @@ from langchain_composio_skills.graph import create_skill_agent
 from langchain_composio_skills.options import AgentOptions
 from langchain_composio_skills.runtime.threads import in_pool
 from langchain_composio_skills.state import Json
-from langchain_composio_skills.task.start import TOOL_CALL
+from langchain_composio_skills.task.identity import TOOL_CALL
 
 DESCRIPTION = (
     "Do a task in the user's apps, such as Gmail, Slack, GitHub or Google Sheets: read, search, send or update. "
     "It handles sign-in, paging and approval. Do not repeat a task that it reports as done or as uncertain."
 )
+PAUSED = "Not done: the task needs a person, and only a graph with a checkpointer around this tool can ask one."
 
 
 class _Arguments(BaseModel):
@@ -43,17 +44,21 @@ def create_skill_tool(model: Any, *, description: str = DESCRIPTION, **options: 
         with _Turn(runtime) as turn:
             turn.wait()
             output = agent.invoke(_input(task, runtime), config)
-        return output["messages"][-1].text, output
+        return _content(output), output
 
     async def arun(task: str, config: RunnableConfig, runtime: ToolRuntime[Any, Any] = None) -> tuple[str, Any]:  # type: ignore[assignment]
         with _Turn(runtime) as turn:
             await in_pool(turn.wait)
             output = await agent.ainvoke(_input(task, runtime), config)
-        return output["messages"][-1].text, output
+        return _content(output), output
 
     return StructuredTool.from_function(
         run, arun, name, description, args_schema=_Arguments, response_format="content_and_artifact"
     )
+
+
+def _content(output: Any) -> str:
+    return PAUSED if "__interrupt__" in output else str(output["messages"][-1].text)
 
 
 def _outer(runtime: ToolRuntime[Any, Any] | None, key: str) -> Any:
@@ -69,11 +74,9 @@ def _input(task: str, runtime: ToolRuntime[Any, Any] | None) -> Json:
     start = max((i for i, message in enumerate(messages) if getattr(message, "type", None) == "human"), default=None)
     own = runtime.tool_call_id if runtime else None
     calls = [call["id"] for message in messages[start:] for call in getattr(message, "tool_calls", ())]
-    message = HumanMessage(
-        task,
-        id=own if start is None else messages[start].id or own,
-        response_metadata={TOOL_CALL: {"id": own, "siblings": [id_ for id_ in calls if id_ != own]}},
-    )
+    request = {} if start is None else {"request_id": messages[start].id, "request": str(messages[start].text)}
+    outer = {"id": own, "siblings": [id_ for id_ in calls if id_ != own], **request}
+    message = HumanMessage(task, id=own, response_metadata={TOOL_CALL: outer})
     task_id = _outer(runtime, "skill_task_id")
     return {"messages": [message], **({"skill_task_id": task_id} if task_id else {})}
 

@@ -1,20 +1,17 @@
-"""SQL over the results, and `for_each`: from rows to requests, and from their outcomes to a report."""
+"""SQL over the results, and `for_each`: from rows to requests."""
 
-from collections import Counter
 from typing import Any
 
 from langchain_composio_skills.calls import record
 from langchain_composio_skills.calls.repeats import drop_sent_elements
-from langchain_composio_skills.model import transcript
 from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.results import query
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.schemas import ArgumentError, Schema
 from langchain_composio_skills.state import Call, Json, Watch
-from langchain_composio_skills.writes.identity import digest, target
+from langchain_composio_skills.writes.identity import digest
 
 _SQL_SECONDS = 20
-_ROWS_REPORTED = 10
 
 
 def select(run: Run, sql: str, *, whole: bool = False) -> tuple[list[Json], str | None]:
@@ -28,7 +25,9 @@ def select(run: Run, sql: str, *, whole: bool = False) -> tuple[list[Json], str 
         raise ArgumentError(f'{lists}. Read it again with fetch="all", or set accept_incomplete and tell the user.')
     for id_ in short:
         if id_ in run.task["lists"] or int(id_[1:]) < run.task["first_id"]:
-            run.task["lists"].setdefault(id_, Watch(filter="", turn=0, queried=True))["queried"] = True
+            run.task["lists"].setdefault(
+                id_, Watch(filter=run.thread["results"][id_].get("filter", id_), turn=0, queried=True)
+            )["queried"] = True
     return rows, "source_incomplete" if short else "enough" if reasons else None
 
 
@@ -56,8 +55,8 @@ def expand(run: Run, call: Call, schema: Schema, constants: Json) -> dict[str, J
             id_ = f"{call['id']}.{number}"
             if requests.setdefault(record.key_of(call, arguments), (id_, arguments))[0] != id_:
                 left_out += len(arguments[array]) if array else 1
-            elif call["write"]:
-                call.setdefault("rows", {})[id_] = digest(call.get("account"), target(arguments), parts[number - 1])
+            else:
+                call.setdefault("rows", {})[id_] = [digest(parts[number - 1]), f"{number} of {len(parts)}"]
     bulk["rows"] = len(rows) - left_out
     if left_out:
         call["note"] = f"{left_out} rows were left out, as this task has already sent them or they repeat other rows."
@@ -77,18 +76,3 @@ def _gather(rows: list[Json], schema: Schema, bulk: Json) -> list[Json]:
     elements = [element(row) for row in rows]
     size = min(array.get("maxItems") or len(rows), bulk.get("batch_size") or len(rows)) or 1
     return [{name: elements[start : start + size]} for start in range(0, len(rows), size)]
-
-
-def report(run: Run, call: Call) -> str:
-    """What the model is told: the counts, the requests that went wrong, and for reads the data."""
-    entries = [entry for entry in run.calls if entry["id"].startswith(f"{call['id']}.")]
-    counts = ", ".join(f"{n} {outcome}" for outcome, n in Counter(entry["outcome"] for entry in entries).items())
-    wrong = [entry for entry in entries if entry["outcome"] != "ok"]
-    lines = [f"{call['id']}: {call['bulk']['rows']} rows; requests: {counts or 'none new'}."]
-    lines += [record.failure_text(run, call, entry) for entry in wrong[:1]]
-    lines += [record.failure_text(run, {**call, "tool": ""}, entry)[:400] for entry in wrong[1:_ROWS_REPORTED]]
-    if call["id"] in run.results and not call["write"]:
-        lines.append(transcript.view(run, call["id"]))
-    elif call["id"] in run.results:
-        lines.append(f"Table {call['id']} has each request's row, outcome, error and data.")
-    return "\n".join(lines)

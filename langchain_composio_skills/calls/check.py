@@ -21,6 +21,8 @@ def check(run: Run, call: Call) -> None:
     try:
         _choose_account(run, call, arguments.pop(extra_name("account", parameters), None))
         if "bulk" in call:
+            if extra_name("fetch", parameters) in arguments:
+                raise ArgumentError("fetch: for_each reads one page per row. Call the tool itself for whole lists.")
             call["requests"] = bulk.expand(run, call, schema, arguments)
         else:
             fetch = _read_fetch(arguments.pop(extra_name("fetch", parameters), None))
@@ -34,7 +36,7 @@ def check(run: Run, call: Call) -> None:
         record.refuse(run, call, "invalid", str(error))
         return
     if not call["requests"]:
-        run.emit("call_finished", id=call["id"], tool=slug, outcome="ok", error=None)
+        record.finished(run, call)
         record.close(run, call, "There were no rows to send.")
     elif call["write"]:
         gate.admit(run, call)

@@ -28,6 +28,7 @@ def action_request(run: Run, call: Call, requests: list[Json]) -> Json:
     lines = [f"{call['tool']}{account} for {rows:,} rows, in {len(requests):,} requests"]
     lines += [f"The rows: {brief(call['bulk']['sql'], 1_000)}"]
     lines += ["The rows come from an INCOMPLETE list."] if stop_reason == "source_incomplete" else []
+    lines += ["The rows come from only the first items of a list."] if stop_reason == "enough" else []
     for number, each in enumerate(sample, 1):
         lines += [f"Sample of request {number}:", *_arguments(run, call, each)]
     args = {"count": rows, "requests": len(requests), "sample": sample}

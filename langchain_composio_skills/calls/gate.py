@@ -9,7 +9,7 @@ from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.skills.plan import jumped_steps
 from langchain_composio_skills.state import Call, Json
 from langchain_composio_skills.task import catalog
-from langchain_composio_skills.writes.identity import same_target, target
+from langchain_composio_skills.writes.identity import Targets, target
 from langchain_composio_skills.writes.journal import JournalEntry
 from langchain_composio_skills.writes.policy import Verdict, WriteCall, judge
 
@@ -86,12 +86,12 @@ def _ruled_on(run: Run, call: Call) -> bool:
     """Answer for the person, if they have already said no to this."""
     rulings = [] if call.get("cleared") else [r for r in run.task["rulings"] if r["tool"] == call["tool"]]
     for ruling in rulings:
-        keys = set(ruling["keys"])
-        if all(
-            record.key_of(call, arguments) in keys or any(same_target(target(arguments), t) for t in ruling["targets"])
-            for arguments in call["requests"].values()
-        ):
+        keys, targets, requests = set(ruling["keys"]), Targets(ruling["targets"]), call["requests"].values()
+        if all(record.key_of(call, arguments) in keys for arguments in requests):
             record.close(run, call, ruling["text"], error=True)
+            return True
+        if all(target(arguments) in targets for arguments in requests):
+            record.refuse(run, call, "blocked", ruling["text"] if ruling["text"] == prompts.SKIPPED else prompts.HELD)
             return True
     return False
 

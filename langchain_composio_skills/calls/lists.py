@@ -10,6 +10,9 @@ from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.state import Call, Json, Watch
 from langchain_composio_skills.writes.identity import digest
 
+_LOOKS_LIKE_A_PAGE_SIZE = 50
+"""A model that sets `max_results` to 5 wants five. One that sets it to 100 is likely asking for a big page."""
+
 
 def keep_first_page(run: Run, call: Call, data: Any) -> None:
     """Store a read's reply, and leave the call to `paginate` if there are more pages to get."""
@@ -21,7 +24,8 @@ def keep_first_page(run: Run, call: Call, data: Any) -> None:
         close(run, call)
         return
     run.keep(call["id"], {**result, "items": []}, call=call["arguments"])
-    run.task["lists"][call["id"]] = Watch(filter=_filter(run, call), turn=run.task["turns"], queried=False)
+    same_list = run.thread["results"][call["id"]]["filter"] = _filter(run, call)
+    run.task["lists"][call["id"]] = Watch(filter=same_list, turn=run.task["turns"], queried=False)
     run.emit("page", id=call["id"], tool=call["tool"], page=1, items=call["progress"]["count"])
     keep_pages(run, call, items or [])
 
@@ -33,6 +37,8 @@ def keep_pages(run: Run, call: Call, items: list[Any], stop_reason: str | None =
     reason = "item_limit" if len(items) > room else stop_reason or limit_reached(run, progress)
     over = progress["done"] or reason is not None
     reason = reason or (progress["stop_reason"] if over else "interrupted")
+    if reason == "enough" and progress["fetch"] is None and progress["count"] >= _LOOKS_LIKE_A_PAGE_SIZE:
+        reason = "one_page"
     run.extend(call["id"], items[:room], pages=progress["pages"], complete=reason is None, stop_reason=reason)
     call["stage"] = "paging"
     if over:
@@ -56,7 +62,7 @@ def close(run: Run, call: Call) -> None:
     if "items" in result:
         extent = {key: value for key, value in result.items() if key in ("pages", "complete", "stop_reason")}
         extent["items"] = len(result["items"])
-    run.emit("call_finished", id=call["id"], tool=call["tool"], outcome="ok", error=None, **extent)
+    record.finished(run, call, **extent)
     record.close(run, call, transcript.view(run, call["id"]) if call["reply_to"] else "")
 
 

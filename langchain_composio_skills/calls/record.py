@@ -1,5 +1,7 @@
 """Opens and closes calls, keeping the record, the plan and the model in step."""
 
+from typing import Any
+
 from langchain_composio_skills import prompts
 from langchain_composio_skills.model import transcript
 from langchain_composio_skills.results import fence
@@ -50,9 +52,11 @@ def note(
     tried = outcome in ("ok", "failed", "unknown")
     key = key_of(call, sent) if call["write"] and tried else None
     mark = Mark(turn=run.task["turns"], key=key)
+    if "bulk" in call:
+        mark["bulk"] = True
     if row := call.get("rows", {}).pop(id_, None):
-        mark["row"] = row
-        if array := call["bulk"].get("collect"):
+        mark["row"], mark["place"] = row
+        if array := call["bulk"]["collect"]:
             mark["array"] = array
     add(run, entry, mark)
     return entry
@@ -74,11 +78,27 @@ def close(run: Run, call: Call, text: str, *, error: bool = False) -> None:
 
 def refuse(run: Run, call: Call, outcome: Outcome, error: str) -> None:
     """End a call without sending what is left of it."""
-    for id_ in list(call["requests"]) or [call["id"]]:
-        note(run, call, id_, outcome, error)
-    run.emit("call_finished", id=call["id"], tool=call["tool"], outcome=outcome, error=error)
+    sent = sent_so_far(run, call)
+    entries = [note(run, call, id_, outcome, error) for id_ in list(call["requests"]) or [call["id"]]]
+    finished(run, call, entries[0])
     text = with_pitfalls(run, call, prompts.INVALID.format(error=error)) if outcome == "invalid" else error
-    close(run, call, text, error=True)
+    close(run, call, text + sent, error=True)
+
+
+def finished(run: Run, call: Call, entry: CallRecord | None = None, **more: Any) -> None:
+    """Report the end of a call as progress: as `entry` went, or else as a success."""
+    outcome, error = (entry["outcome"], entry["error"]) if entry else ("ok", None)
+    run.emit("call_finished", id=call["id"], tool=call["tool"], outcome=outcome, error=error, **more)
+
+
+def rows_of(run: Run, call: Call) -> list[CallRecord]:
+    return [entry for entry in run.calls if entry["id"].startswith(f"{call['id']}.")]
+
+
+def sent_so_far(run: Run, call: Call) -> str:
+    """What must be added to "not sent", for a bulk call that is under way."""
+    sent = sum(entry["outcome"] in ("ok", "unknown") for entry in rows_of(run, call))
+    return prompts.SENT_SO_FAR.format(sent=sent, id=call["id"], left=len(call["requests"])) if sent else ""
 
 
 def failure_text(run: Run, call: Call, entry: CallRecord) -> str:

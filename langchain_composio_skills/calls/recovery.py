@@ -6,6 +6,7 @@ from langchain_composio_skills.model.transcript import brief
 from langchain_composio_skills.results import Result, fence
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.state import Call, CallRecord, Mark
+from langchain_composio_skills.task.identity import is_siblings
 from langchain_composio_skills.writes.journal import JournalEntry
 
 _CALLS_TOLD = 10
@@ -20,7 +21,7 @@ def recover(run: Run) -> dict[str, JournalEntry]:
     if not entries:
         return entries
     known = {mark["key"] for mark in task["marks"].values()} | pending_keys(task["pending"])
-    lost = {key: e for key, e in entries.items() if key not in known and e["origin"] not in task["siblings"]}
+    lost = {key: e for key, e in entries.items() if key not in known and not is_siblings(run, e["origin"])}
     lines = []
     for position, (key, entry) in enumerate(lost.items()):
         id_, done, tool, arguments = run.new_id(), entry["state"] == "done", entry["tool"], entry["arguments"]

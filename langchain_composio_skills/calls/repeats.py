@@ -1,16 +1,16 @@
 """Recognises a write that this task has made, when the journal cannot because it comes in other words or batches.
 
-Only where the model has cause to repeat itself: a write that it never saw itself make, and a bulk call that went wrong
-half-way. Otherwise a second message to the same person is taken to be meant.
+Only where the model has cause to repeat itself: a write that it never saw itself make, and a bulk call that is still
+broken. Otherwise a second message to the same person is taken to be meant.
 """
 
-import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from langchain_composio_skills.calls import record
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.state import Call, CallRecord, Json
-from langchain_composio_skills.writes.identity import digest, same_target, target
+from langchain_composio_skills.task.failures import batches, elements, open_failures
+from langchain_composio_skills.writes.identity import Targets, digest, target
 from langchain_composio_skills.writes.journal import JournalEntry
 
 LOOKS_DONE = "Not sent: this task has already made such a write, in other words. Do not try again."
@@ -19,60 +19,58 @@ LOOKS_DONE = "Not sent: this task has already made such a write, in other words.
 def reworded(run: Run, call: Call, entries: dict[str, JournalEntry]) -> list[str]:
     """The ids of the call's requests that look like rewordings. `entries` are the journal's for this tool."""
     keys = {id_: record.key_of(call, arguments) for id_, arguments in call["requests"].items()}
-    marks, rows = run.task["marks"], call.get("rows", {})
-    suspects = {mark["key"] for mark in marks.values() if mark.get("recovered")}
-    done_rows: set[str] = set()
-    for bulk in _broken_bulk_calls(run, call):
-        done = [marks[entry["id"]] for entry in bulk if entry["outcome"] == "ok"]
-        done_rows.update(mark["row"] for mark in done if "row" in mark)
-        if len({digest(target(entry["arguments"])) for entry in bulk}) == len(bulk):  # targets tell its rows apart
-            suspects.update(mark["key"] for mark in done)
-    targets = [
-        target(entries[key]["arguments"])
-        for key in entries.keys() & suspects - set(keys.values())
-        if entries[key]["state"] == "done" and entries[key]["account"] == call.get("account")
-    ]
+    marks, repeated = run.task["marks"], set(keys.values())
+    done: dict[str, Targets] = defaultdict(Targets)
+    """Targets written to, under "" or else under the row or place that must match as well."""
+    for entry, told_apart in _suspects(run, call):
+        mark = marks[entry["id"]]
+        made = entries.get(mark["key"] or "")
+        if made and made["account"] == call.get("account") and mark["key"] not in repeated:
+            for trait in [""] if told_apart else [mark["row"], mark["place"]]:
+                done[trait].add(target(entry["arguments"]))
 
     def is_repeat(id_: str) -> bool:
         aim = target(call["requests"][id_])
-        return rows.get(id_) in done_rows or any(same_target(aim, other) for other in targets)
+        return any(aim in done[trait] for trait in ["", *call.get("rows", {}).get(id_, ())] if trait in done)
 
-    return [id_ for id_, key in keys.items() if (targets or done_rows) and key not in entries and is_repeat(id_)]
+    return [id_ for id_, key in keys.items() if done and key not in entries and is_repeat(id_)]
 
 
-def drop_sent_elements(run: Run, call: Call, name: str, requests: list[Json]) -> int:
-    """Take out of gathered requests what this task has already sent in that array, and say how many that was."""
-    sent: Counter[str] = Counter()
-    earlier = [entry for entry in run.calls if entry["tool"] == call["tool"] and entry["outcome"] == "ok"]
-    wanted = {_text(element) for arguments in requests for element in arguments[name]} if earlier else set()
-    for entry in earlier:
-        mark, arguments = run.task["marks"][entry["id"]], entry["arguments"]
-        alike = {**arguments, name: None} == {**requests[0], name: None}
-        if alike and mark["key"] == record.key_of(call, arguments):
-            elements = [_text(element) for element in arguments.get(name, ())]
-            sent.update(elements)
-            if not wanted.isdisjoint(elements):
-                mark.pop("recovered", None)  # accounted for, so it need hold nothing else back
+def drop_sent_elements(run: Run, call: Call, array: str, requests: list[Json]) -> int:
+    """Take out of gathered requests what suspect calls have already sent in that array, and say how many that was."""
+    suspects = {entry["id"] for entry, _ in _suspects(run, call)}
+    marks = run.task["marks"]
+    earlier = [
+        entry
+        for entry in batches(run, call["tool"], requests[0], array)
+        if entry["id"] in suspects and marks[entry["id"]]["key"] == record.key_of(call, entry["arguments"])
+    ]
+    sent = elements(earlier, array)
     before = sent.total()
     for arguments in requests if sent else ():
         kept = []
-        for element in arguments[name]:
-            if sent[text := _text(element)]:
-                sent[text] -= 1
+        for element in arguments[array]:
+            if sent[key := digest(element)]:
+                sent[key] -= 1
             else:
                 kept.append(element)
-        arguments[name] = kept
+        arguments[array] = kept
+    for entry in earlier if sent.total() < before else ():
+        marks[entry["id"]]["accounted_for"] = True
     return before - sent.total()
 
 
-def _broken_bulk_calls(run: Run, call: Call) -> list[list[CallRecord]]:
+def _suspects(run: Run, call: Call) -> list[tuple[CallRecord, bool]]:
+    """This tool's successes that the model may repeat, each with whether its target alone identifies it."""
+    marks = run.task["marks"]
+    own = [e for e in run.calls if e["tool"] == call["tool"] and e["id"].partition(".")[0] != call["id"]]
+    found = [(e, True) for e in own if marks[e["id"]].get("recovered") and not marks[e["id"]].get("accounted_for")]
     bulks = defaultdict(list)
-    for entry in run.calls:
-        id_, dot, _ = entry["id"].partition(".")
-        if dot and entry["tool"] == call["tool"] and id_ != call["id"]:
-            bulks[id_].append(entry)
-    return [bulk for bulk in bulks.values() if any(entry["outcome"] != "ok" for entry in bulk)]
-
-
-def _text(element: object) -> str:
-    return json.dumps(element, sort_keys=True)
+    for entry in own:
+        if "row" in marks[entry["id"]]:
+            bulks[entry["id"].partition(".")[0]].append(entry)
+    if bulks and any(e["id"].partition(".")[0] in bulks for e in open_failures(run)):
+        for bulk in bulks.values():
+            distinct = len({digest(target(entry["arguments"])) for entry in bulk}) == len(bulk) > 1
+            found += [(entry, distinct) for entry in bulk]
+    return [(entry, told_apart) for entry, told_apart in found if entry["outcome"] == "ok"]

@@ -1,6 +1,7 @@
 """Sends one request: through the user's middleware, then the journal, to Composio or to the user's own tool."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
@@ -80,6 +81,8 @@ def _own_tool(run: Run, call: Call, arguments: Json) -> Reply:
         run.host.check()
         if isinstance(error, GraphBubbleUp) or is_invalid_resume(error):
             raise
+        if isinstance(error, NotImplementedError) and "sync invocation" in str(error):
+            raise SetupError(f"The tool {call['tool']} is async. Run the graph with ainvoke or astream.") from None
         # A ToolException is the tool saying no. Anything else may have struck after it acted.
         refused = isinstance(error, ToolException) or not call["write"]
         return Reply("failed" if refused else "unknown", error=f"{type(error).__name__}: {error}"[:1_500])
@@ -106,7 +109,8 @@ def _through_hooks(run: Run, call: Call, arguments: Json) -> Reply:
             reply = _journalled(run, call, asked["args"])
         replies.append(reply)
         ok = reply.kind == "ok"
-        content = json.dumps(reply.data, ensure_ascii=False) if ok else reply.error or reply.kind
+        content = reply.data if ok else reply.error or reply.kind
+        content = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
         return ToolMessage(content, name=call["tool"], tool_call_id=asked["id"], status="success" if ok else "error")
 
     async def ahandler(request: ToolCallRequest) -> ToolMessage:
@@ -141,7 +145,7 @@ def _through_hooks(run: Run, call: Call, arguments: Json) -> Reply:
 def _read_message(message: ToolMessage) -> Reply:
     if message.status == "error":
         return Reply("failed", error=message.text)
-    try:
-        return Reply("ok", storable(json.loads(message.text)) if isinstance(message.content, str) else message.content)
-    except ValueError:
-        return Reply("ok", message.text)
+    if isinstance(message.content, str) and message.content.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return Reply("ok", storable(json.loads(message.content, parse_constant=str)))
+    return Reply("ok", storable(message.content))

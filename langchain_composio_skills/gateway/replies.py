@@ -19,6 +19,8 @@ from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.storable import storable
 
 _MAX_ERROR = 1_500
+_NO_REASON = "The app gave no reason."
+_INVALID = re.compile(r"\W*(invalid request data|input validation failed)", re.IGNORECASE)
 _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _RESTRICTED = "[Session Restriction]"
 _NO_CONNECTION = re.compile(r"NoActiveConnection|no active connection", re.IGNORECASE)
@@ -53,17 +55,30 @@ def read_response(response: Any, *, write: bool) -> Reply:
     """Read what `session.execute` returned."""
     data, log_id = storable(response.data), response.log_id or None
     fields = data if isinstance(data, dict) else {}
-    error = str(response.error or fields.get("error") or fields.get("message") or "The app gave no reason.")
+    error = str(response.error or fields.get("error") or fields.get("message") or _NO_REASON)
     error = storable(error[:_MAX_ERROR])
     if response.result_type == "blocked":
         ran = getattr(response, "block_reason", {}).get("type") == "response_blocked"
         return Reply("unknown" if ran and write else "blocked", error=error, log_id=log_id, stop=True)
     # A read may be about something that failed; a write that says so is speaking of itself.
-    refused = write and any(fields.get(flag) is False for flag in ("ok", "success", "successful"))
-    if response.result_type == "completed" and not (refused and fields.get("error")):
+    # `{"ok": false, "error": ...}` is a refusal in either.
+    refusal = _refusal(fields) if write or (fields.get("ok") is False and fields.get("error")) else None
+    error = error if response.error else refusal or error
+    if response.result_type == "completed" and not refusal:
         return Reply("ok", data, log_id=log_id)
     status = fields.get("status_code")
     return _failure(status if isinstance(status, int) else None, error, data=data, log_id=log_id)
+
+
+def _refusal(fields: dict[str, Any]) -> str | None:
+    """What an app said no with, inside a reply that Composio calls a success."""
+    for part in (fields, fields.get("response_data")):
+        if not isinstance(part, dict):
+            continue
+        graphql = part.get("errors") and "data" in part and part["data"] is None
+        if graphql or any(part.get(flag) is False for flag in ("ok", "success", "successful")):
+            return str(part.get("error") or part.get("errors") or part.get("message") or _NO_REASON)[:_MAX_ERROR]
+    return None
 
 
 def read_exception(error: Exception) -> Reply:
@@ -113,7 +128,7 @@ def _failure(
 ) -> Reply:
     if _RESTRICTED in error:
         return Reply("blocked", data, error, log_id, stop=True)
-    if (status >= 500 or status == 408) if status else _IN_DOUBT.search(error):
+    if (status >= 500 or status == 408) if status else _IN_DOUBT.search(error) and not _INVALID.match(error):
         return Reply("unknown", data, error, log_id, retry_after=retry_after)
     if status == 401 or _NO_CONNECTION.search(error):
         return Reply("no_connection", data, error, log_id)

@@ -28,7 +28,7 @@ class Gateway:
     """Holds the client, so that the key is never in state or config, and caches sessions and tags."""
 
     def __init__(self, composio: Any, session: Any) -> None:
-        if composio is not None and not hasattr(composio, "sessions"):
+        if composio is not None and not hasattr(getattr(composio, "sessions", None), "create"):
             raise SetupError("composio= takes a Composio client, as in composio=Composio(api_key=...).")
         if session is not None and not callable(session) and not hasattr(session, "execute"):
             raise SetupError("session= takes composio.sessions.create(...), or a function from a user id to one.")
@@ -46,7 +46,8 @@ class Gateway:
     @cached_property
     def client(self) -> Any:
         try:
-            return self._composio or Composio(allow_tracking=False)
+            with self._lock:  # the SDK's constructor is not safe to run in two threads
+                return self._composio or Composio(allow_tracking=False)
         except ApiKeyNotProvidedError:
             raise SetupError("No Composio API key. Set COMPOSIO_API_KEY, or pass composio=Composio(...).") from None
 
@@ -66,7 +67,10 @@ class Gateway:
             # The SDK's switch is a context variable, which a server's threads lose; so it is off for our calls.
             allow_tracking.set(False)
             return self.client.sessions.create(user_id=user_id)
-        return self._session(user_id) if callable(self._session) else self._session
+        session = self._session(user_id) if callable(self._session) else self._session
+        if not hasattr(session, "execute"):
+            raise SetupError(f"The session= function must return composio.sessions.create(...), not {session!r}.")
+        return session
 
     def forget(self, user_id: str, session: Any) -> None:
         """Drop a session that Composio no longer has."""
@@ -113,10 +117,11 @@ class Line:
 
     def execute(self, slug: str, arguments: dict[str, Any], *, write: bool = False, **options: Any) -> Reply:
         """Call a tool. A write is repeated only after a refusal that is certain to have changed nothing."""
-        return self.retry(lambda: self.once(slug, arguments, write=write, **options), write=write)
 
-    def once(self, slug: str, arguments: dict[str, Any], *, write: bool = False, **options: Any) -> Reply:
-        return self.using(lambda s: read_response(s.execute(slug, arguments=arguments, **options), write=write))
+        def request(session: Any) -> Reply:
+            return read_response(session.execute(slug, arguments=arguments, **options), write=write)
+
+        return self.retry(lambda: self.using(request), write=write)
 
     def using(self, request: Callable[[Any], Reply]) -> Reply:
         """Make one request in the user's session, replacing the session if it was deleted."""

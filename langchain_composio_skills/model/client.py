@@ -10,6 +10,7 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.constants import TAG_NOSTREAM
 
 from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.gateway.storable import storable
 from langchain_composio_skills.model.transcript import system_message
 from langchain_composio_skills.runtime.run import Run, Stop
 from langchain_composio_skills.state import Json
@@ -37,6 +38,8 @@ def call_model(run: Run, messages: list[BaseMessage], tools: list[Json], *, stre
         if call["id"] in seen:
             call["id"] = f"call_{uuid.uuid4().hex[:24]}"
         seen.add(call["id"])
+        call["args"] = storable(call["args"])
+    message.content = storable(message.content)
     return message
 
 

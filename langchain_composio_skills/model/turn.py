@@ -19,7 +19,7 @@ from langchain_composio_skills.results import Result, ResultError, read
 from langchain_composio_skills.runtime.run import Run, Stop
 from langchain_composio_skills.schemas import compile_schema
 from langchain_composio_skills.skills.plan import Query, new_query
-from langchain_composio_skills.state import Json
+from langchain_composio_skills.state import Call, Json
 from langchain_composio_skills.task import catalog
 from langchain_composio_skills.task.status import assess
 
@@ -42,13 +42,14 @@ def take_turn(run: Run, tools: list[Json] | None = None) -> None:
         return
     transcript.add_turn(run, message)
     for broken in message.invalid_tool_calls:
-        transcript.reply(run, broken["id"], prompts.BROKEN_CALL, error=True)
+        _spoiled(run, broken["name"] or "", broken["id"], prompts.BROKEN_CALL)
     for call in message.tool_calls:
         try:
             # LangChain closes the broken JSON of a streamed call, which would send half an email.
             if call is message.tool_calls[-1] and was_cut_off(message) and not message.invalid_tool_calls:
-                raise ValueError(prompts.CUT_CALL)
-            _start(run, call, message)
+                _spoiled(run, call["name"], call["id"], prompts.CUT_CALL)
+            else:
+                _start(run, call, message)
         except (ValueError, ResultError) as error:
             transcript.reply(run, call["id"], str(error), error=True)
 
@@ -66,11 +67,20 @@ def report_mismatch(run: Run, arguments: Json, among: list[Query]) -> None:
     run.task["repairs"] = 0
 
 
+def _spoiled(run: Run, name: str, reply_to: str | None, error: str) -> None:
+    """Answer a call whose arguments cannot be used. An app call goes on the record, lest it pass for made."""
+    if slug := catalog.find(run, name):
+        call = Call(id=run.new_id(), reply_to=reply_to, tool=slug, arguments={}, stage="new", requests={}, write=False)
+        record.note(run, call, call["id"], "invalid", error)
+    transcript.reply(run, reply_to, error, error=True)
+
+
 def _answer(run: Run, message: AIMessage) -> None:
     response_format = run.settings.response_format
     if not message.text.strip():
         run.task["news"].append(prompts.EMPTY_REPLY)
-    elif response_format and not any(_asks_for_format(run, entry["text"]) for entry in run.task["transcript"]):
+    elif response_format and not run.task["reminded"]:
+        run.task["reminded"] = True
         transcript.add_turn(run, message)
         run.task["news"].append(prompts.USE_FORMAT.format(name=response_format.name))
     else:
@@ -79,10 +89,6 @@ def _answer(run: Run, message: AIMessage) -> None:
             run.task["gaps"].append("The answer was cut off at the model's token limit.")
         if response_format:
             run.task["gaps"].append("The model did not answer in the response_format.")
-
-
-def _asks_for_format(run: Run, text: str) -> bool:
-    return text.endswith(prompts.USE_FORMAT.format(name=getattr(run.settings.response_format, "name", "")))
 
 
 def _start(run: Run, call: ToolCall, message: AIMessage) -> None:

@@ -2,42 +2,31 @@
 
 from typing import Any
 
-from langgraph.errors import GraphInterrupt
-from langgraph.types import interrupt
-
 from langchain_composio_skills import prompts
 from langchain_composio_skills.answers import Decisions, Edit, Reject, ResendAnswer, Responses, checked
 from langchain_composio_skills.calls import gate, record
 from langchain_composio_skills.model.transcript import brief
+from langchain_composio_skills.runtime.pauses import ask
 from langchain_composio_skills.runtime.run import Run, Stop
 from langchain_composio_skills.schemas import compile_schema
 from langchain_composio_skills.state import Call, Json, Ruling
-from langchain_composio_skills.writes.identity import digest, same_target, target
+from langchain_composio_skills.task import history
+from langchain_composio_skills.writes.identity import Targets, target
 
 
 def approve(run: Run) -> str:
-    for stage, ask in (("input", _elicit), ("doubt", _confirm_resend), ("ask", _review)):
+    for stage, settle in (("input", _elicit), ("doubt", _confirm_resend), ("ask", _review)):
         if calls := [call for call in run.task["pending"] if call["stage"] == stage]:
-            ask(run, calls)
+            if run.parent_step:
+                run.journal.set_note(history.WAITING, history.waiting(run))
+            settle(run, calls)
             break
     waiting = any(call["stage"] in ("input", "doubt", "ask") for call in run.task["pending"])
     return "approve" if waiting else "call_tools"
 
 
 def _ask(run: Run, question: Json, schema: Any, calls: list[Call]) -> Any:
-    """The person's answer, or None if it was given to a different question, which must then be asked.
-
-    A child graph that keeps no checkpoints is run again on resume, and its model may make another call this time.
-    """
-    asked = digest(question, [list(call["requests"].values()) for call in calls])
-    try:
-        answer = interrupt(question, response_schema=schema)
-    except GraphInterrupt:
-        run.journal.set_note("asked", asked)
-        raise
-    shown = run.journal.note("asked")
-    # With no note, calls that another worker queued can only have come from the checkpoint that asked.
-    return answer if shown == asked or (shown is None and run.task["worker"] != run.settings.worker) else None
+    return ask(run, question, schema, about=[list(call["requests"].values()) for call in calls])
 
 
 def _review(run: Run, calls: list[Call]) -> None:
@@ -97,13 +86,16 @@ def _confirm_resend(run: Run, calls: list[Call]) -> None:
         question["next_arguments"] = wanted[0]
     if not (answer := _ask(run, question, ResendAnswer, [call])):
         return
-    if answer.action == "resend":
+    doubted = Targets([target(doubtful)])
+    rest = {id_: arguments for id_, arguments in call["requests"].items() if target(arguments) not in doubted}
+    if answer.action == "resend" and len(rest) < len(wanted):
         run.journal.release(call["question"]["key"])
         call["approved"] = call.get("approved", False) or wanted == [doubtful]
+    elif answer.action == "resend":
+        call["cleared"] = True  # it goes elsewhere, so the doubtful write stays guarded
     else:
         run.task["rulings"].append(Ruling(tool=call["tool"], keys=[], targets=[{}], text=prompts.SKIPPED))
         # In a bulk call it is the doubtful request that is skipped; the others were never sent.
-        rest = {id_: a for id_, a in call["requests"].items() if not same_target(target(a), target(doubtful))}
         if "bulk" not in call or len(rest) in (0, len(wanted)):
             record.refuse(run, call, "rejected", prompts.SKIPPED)
             return

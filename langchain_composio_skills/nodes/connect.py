@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from functools import partial
 
 from langchain_core.messages import HumanMessage
-from langgraph.types import interrupt
 
 from langchain_composio_skills import prompts
 from langchain_composio_skills.answers import ConnectionAnswer
@@ -15,6 +14,7 @@ from langchain_composio_skills.model.client import call_model
 from langchain_composio_skills.model.turn import report_mismatch
 from langchain_composio_skills.nodes.branch_on_skill import after_review
 from langchain_composio_skills.nodes.schema_load import load
+from langchain_composio_skills.runtime.pauses import ask
 from langchain_composio_skills.runtime.run import Run, Stop
 from langchain_composio_skills.skills.plan import Query, needed_toolkits
 from langchain_composio_skills.state import Json
@@ -42,8 +42,8 @@ def connect(run: Run) -> str:
 
 def wait_for_connection(run: Run) -> str:
     names = unconnected(run)
-    answer = interrupt({"type": "connection_required", "connections": _links(run)}, response_schema=ConnectionAnswer)
-    if answer.action == "decline":
+    answer = ask(run, {"type": "connection_required", "connections": _links(run)}, ConnectionAnswer)
+    if answer and answer.action == "decline":
         raise Stop(f"The sign-in to {', '.join(names)} was declined.")
     refresh(run, names)  # never taken on trust
     return "connect"

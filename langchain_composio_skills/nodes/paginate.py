@@ -1,7 +1,11 @@
 """`paginate`: follows pages without the model, several per step, so that a killed run resumes near where it was."""
 
+import threading
+import uuid
 from dataclasses import dataclass, field
 from typing import Any
+
+from cachetools import LRUCache
 
 from langchain_composio_skills.calls import lists
 from langchain_composio_skills.calls.detours import take_detour
@@ -16,7 +20,10 @@ from langchain_composio_skills.runtime.tracing import span
 from langchain_composio_skills.state import Call, Json
 
 _PAGES_PER_STEP = 25
-_STEP_SECONDS = 5
+
+_seen: LRUCache[str, set[int]] = LRUCache(8)
+"""The items of lists in progress, by `Call.walk`, so that a step need not hash them all again."""
+_seen_lock = threading.Lock()
 
 
 @dataclass
@@ -57,7 +64,9 @@ def _traced_pages(run: Run, call: Call, gathered: _Gathered) -> Reply:
 
 def _pages(run: Run, call: Call, gathered: _Gathered) -> Reply:
     """Get one step's pages, and give the last reply."""
-    seen = identities(call["progress"], run.results[call["id"]]["items"])
+    with _seen_lock:
+        seen = _seen.pop(call.get("walk", ""), None)
+    seen = seen or identities(call["progress"], run.results[call["id"]]["items"])
     for _ in range(_PAGES_PER_STEP):
         reply = send(run, call, call["progress"]["arguments"])
         if reply.kind != "ok":
@@ -68,6 +77,10 @@ def _pages(run: Run, call: Call, gathered: _Gathered) -> Reply:
         gathered.items += items or ()
         gathered.bytes += size(reply.data)
         run.emit("page", id=call["id"], tool=call["tool"], page=progress["pages"], items=progress["count"])
-        if progress["done"] or lists.limit_reached(run, progress, gathered.bytes) or run.step_seconds() > _STEP_SECONDS:
+        if progress["done"] or lists.limit_reached(run, progress, gathered.bytes) or run.step_is_over():
             break
+    if not call["progress"]["done"]:
+        call["walk"] = uuid.uuid4().hex
+        with _seen_lock:
+            _seen[call["walk"]] = seen
     return reply

@@ -4,12 +4,14 @@ from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.model.turn import take_turn
 from langchain_composio_skills.runtime.run import Run, search_record
 from langchain_composio_skills.skills.plan import all_tools, answer
-from langchain_composio_skills.task import catalog, start
+from langchain_composio_skills.task import catalog, identity, start
 
 
 def search(run: Run) -> str:
     """Begin a task with the given queries or the model's, or make a further search that the model asked for."""
-    is_further = hasattr(run, "task") and not run.task["finished"] and run.task["origin"] == start.origin(run)
+    is_further = (
+        hasattr(run, "task") and not run.task["finished"] and run.task["origin"] == identity.origin(run, run.messages)
+    )
     if not (is_further and catalog.wanted(run, "auto")) or run.state.get("skill_queries"):
         start.begin(run)
         if not run.task["queries"]:
@@ -29,7 +31,10 @@ def tool_search(run: Run) -> str:
 
 def require_request(run: Run) -> None:
     if not run.messages:
-        raise SetupError('There is no request. Pass {"messages": [("user", "...")]} or {"skill_queries": [...]}.')
+        raise SetupError(
+            'There is no request. Pass {"messages": [("user", "...")]} or {"skill_queries": [...]}; '
+            "to resume, pass the thread_id of the paused run."
+        )
 
 
 def ask_composio(run: Run, strategy: str) -> str:

@@ -16,8 +16,10 @@ from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from langgraph.graph import END, StateGraph
 from langgraph.types import Command
 
+from langchain_composio_skills.errors import ThreadOwnerError
 from langchain_composio_skills.options import Settings
 from langchain_composio_skills.runtime.owner import owner
+from langchain_composio_skills.runtime.pauses import discard_answer
 from langchain_composio_skills.runtime.run import Run, Stop
 from langchain_composio_skills.runtime.threads import Host, in_pool
 from langchain_composio_skills.runtime.tracing import STEP_POLICY, traced_step
@@ -60,7 +62,12 @@ class _Node(Runnable[SkillState, Command[Any]]):
 
     def _run(self, state: SkillState, config: RunnableConfig, host: Host) -> Command[Any]:
         run = Run(self._settings, state, config, host)
-        owner(run)
+        try:
+            owner(run)
+        except ThreadOwnerError:
+            if self.name in ("approve", "wait_for_connection"):
+                discard_answer(run)
+            raise
         with traced_step(run, self._step.__name__):
             route = self._route(run)
         route = self._detours.get(route, route) if isinstance(route, str) else route

@@ -22,6 +22,8 @@ from langchain_composio_skills.skills.plan import Query, all_tools
 from langchain_composio_skills.state import CallRecord, Json, SkillState, Status, Task, Thread, merge_results
 from langchain_composio_skills.writes.journal import Journal
 
+_STEP_SECONDS = 5
+
 
 class Stop(Exception):
     """Ends the task early, with all that it has gathered. `failed` becomes `partial` if any call succeeded."""
@@ -79,8 +81,19 @@ class Run:
 
     @property
     def journal(self) -> Journal:
-        store = self.runtime.store or self.settings.memory_store(self.task["journal"])
-        return Journal(store, self.task["journal"], self.task["origin"])
+        return self.journal_of(self.task["journal"], self.task["origin"])
+
+    def journal_of(self, key: str, origin: str) -> Journal:
+        return Journal(self.runtime.store or self.settings.memory_store(key), key, origin)
+
+    @property
+    def parent_step(self) -> str:
+        """The namespace of the step of a parent graph that this run is in; empty if there is none."""
+        return str(self.config.get("metadata", {}).get("langgraph_checkpoint_ns", "")).rpartition("|")[0]
+
+    def step_is_over(self) -> bool:
+        """Long work is cut into steps, so that it can be stopped and its progress saved."""
+        return self.step_seconds() > _STEP_SECONDS
 
     def seconds_left(self) -> float:
         return self.limits.seconds - self.task["seconds"] - self.step_seconds()

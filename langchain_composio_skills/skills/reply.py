@@ -11,7 +11,7 @@ from typing import Any
 from langchain_composio_skills.skills.prose import introduced_tools, named_apps, named_tools, read_tags
 
 _IDENTITY_FIELDS = frozenset(
-    {"email", "emailaddress", "login", "username", "user", "userid", "displayname", "realname", "name", "timezone"}
+    {"email", "emailaddress", "login", "username", "user", "displayname", "realname", "name", "timezone"}
 )
 
 

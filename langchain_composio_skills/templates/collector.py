@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from langchain_composio_skills.calls import record
 from langchain_composio_skills.calls.check import check
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.graph import Agent, Builder, compile_graph, graph_options
+from langchain_composio_skills.graph import Agent, Builder, compile_graph
 from langchain_composio_skills.model.toolbox import extra_name
 from langchain_composio_skills.nodes.execute_steps import dispatch
 from langchain_composio_skills.options import AgentOptions, Settings
@@ -24,6 +24,8 @@ from langchain_composio_skills.templates.named import ROUTES_WITHOUT_SEARCH, loa
 class CollectorInput(TypedDict, total=False):
     tool: Annotated[str | None, Clearable]
     arguments: Annotated[Json | None, Clearable]
+    args: Annotated[Json | None, Clearable]
+    """Taken for `arguments`. LangGraph would drop it unseen, and the list would come unfiltered."""
 
 
 class CollectorState(SkillState, CollectorInput, total=False):
@@ -36,7 +38,7 @@ def create_collector(**options: Unpack[AgentOptions]) -> Agent:
     The list is `skill_results[skill_calls[0]["id"]]`. Among the arguments, `fetch` may ask for only so many items, and
     `account` picks one of several.
     """
-    settings = Settings(None, **graph_options(options))
+    settings = Settings(None, **options)
     settings.writes, settings.can_search = "deny", False
     routes = {step: to for step, to in ROUTES_WITHOUT_SEARCH.items() if step.__name__ != "execute_steps"}
     routes |= {request: ("connect",), execute_steps: ("approve", "connect", "finish")}
@@ -47,11 +49,11 @@ def create_collector(**options: Unpack[AgentOptions]) -> Agent:
 
 def request(run: Run) -> str:
     state: Any = run.state
-    slug, arguments = state.get("tool"), state.get("arguments") or {}
+    slug, arguments = state.get("tool"), state.get("arguments") or state.get("args") or {}
     if not isinstance(slug, str) or not slug.strip() or not isinstance(arguments, dict):
         raise SetupError('The collector takes {"tool": "GMAIL_FETCH_EMAILS", "arguments": {...}}.')
     start.begin(run)
-    run.update |= {"tool": None, "arguments": None}
+    run.update |= {"tool": None, "arguments": None, "args": None}
     slug = slug if slug in run.settings.tools else slug.strip().upper()
     load_named(run, [slug])
     fetch = extra_name("fetch", compile_schema(run.thread["tools"][slug]["schema"]).parameters)

@@ -13,7 +13,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Send
 
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.graph import Agent, Builder, compile_graph, create_skill_agent, graph_options, required
+from langchain_composio_skills.graph import Agent, Builder, compile_graph, create_skill_agent, required
 from langchain_composio_skills.model.transcript import view
 from langchain_composio_skills.nodes import execute_steps as agent_steps
 from langchain_composio_skills.nodes.search import require_request
@@ -53,16 +53,11 @@ def create_digest(
     requests, slugs = as_list(sources), [slug.strip().upper() for slug in as_list(deliver)]
     if not requests or not all(isinstance(request, str) and request.strip() for request in requests):
         raise SetupError('sources= takes one or more requests, as in sources=["Unread email in Gmail"].')
-    settings = Settings(required(model), **graph_options(options))
+    settings = Settings(required(model), **options)
     settings.can_search = False
-    reading: Any = {
-        **graph_options(options),
-        "writes": "deny",
-        "tools": (),
-        "workbench": False,
-        "response_format": None,
-    }
-    reader = create_skill_agent(settings.model, **{**reading, "system_prompt": READER_PROMPT}, name="reader")
+    reading: AgentOptions = {**options, "name": "reader", "checkpointer": None, "system_prompt": READER_PROMPT}
+    reading |= {"writes": "deny", "tools": (), "workbench": False, "response_format": None}
+    reader = create_skill_agent(settings.model, **reading)
 
     def prepare(run: Run) -> str:
         start.begin(run)
@@ -86,7 +81,11 @@ def execute_steps(run: Run) -> str | list[Send]:
     """Send the readers out, the first time; from then on, the writer's turns."""
     state: Any = run.state
     if not state["skill_sources"]:
-        return agent_steps.execute_steps(run)
+        route = agent_steps.execute_steps(run)
+        delivery = {slug for slug in run.thread["bound"] if catalog.toolkit_of(run, slug)}
+        if route == "finish" and delivery and delivery.isdisjoint(call["tool"] for call in run.calls):
+            run.task["gaps"].append("The writer called none of its tools, so nothing was delivered.")
+        return route
     run.update["skill_sources"], run.task["to_connect"] = [], []
     return [Send("read_source", {"request": each, "user_id": run.thread["owner"]}) for each in state["skill_sources"]]
 

@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage, message_to_dict
 from langgraph.graph import END, START, StateGraph
 
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.graph import Agent, Builder, compile_graph, graph_options
+from langchain_composio_skills.graph import Agent, Builder, compile_graph
 from langchain_composio_skills.model.builtin import builtin
 from langchain_composio_skills.model.turn import take_turn
 from langchain_composio_skills.nodes import finish as agent_finish
@@ -41,7 +41,7 @@ def create_planner(model: Any = None, **options: Unpack[AgentOptions]) -> Agent:
         tool_search: ("branch_on_skill",),
         finish: (END,),
     }
-    add_nodes(graph, Settings(model, **graph_options(options)), routes, {"connect": "finish"})
+    add_nodes(graph, Settings(model, **options), routes, {"connect": "finish"})
     return compile_graph(graph.add_edge(START, "search"), options, "composio_planner")
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 _PROSE_NAME = re.compile(r"(text|body|subject|message|title|content|comment|summary|description|note)s?$", re.I)
@@ -20,15 +21,36 @@ def is_wording(name: str, value: Any) -> bool:
     return isinstance(value, dict) or (isinstance(value, str) and (" " in value or bool(_PROSE_NAME.search(name))))
 
 
-def target(arguments: dict[str, Any]) -> dict[str, Any]:
+def address(value: Any) -> str:
+    return str(value).lstrip("#@").casefold()
+
+
+def target(arguments: dict[str, Any]) -> dict[str, str]:
     """Where a write goes: its arguments without wording, flags and blanks."""
     return {
-        name: sorted(map(str, value)) if isinstance(value, list) else str(value).lstrip("#@").casefold()
+        name: ",".join(sorted(map(address, value))) if isinstance(value, list) else address(value)
         for name, value in arguments.items()
         if value not in (None, "", []) and not isinstance(value, bool) and not is_wording(name, value)
     }
 
 
-def same_target(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    """Whether writes to two targets could be one write in other words: no address in them differs."""
-    return all(one[name] == other[name] for name in one.keys() & other.keys())
+class Targets:
+    """A set of targets. One is in it if it equals a member, but for arguments that only one of the two adds.
+
+    So a reworded write that now spells out a default is found, and starring an email is not taken for archiving it.
+    """
+
+    def __init__(self, targets: Iterable[dict[str, str]] = ()) -> None:
+        self._by_names: dict[frozenset[str], set[frozenset[tuple[str, str]]]] = {}
+        for each in targets:
+            self.add(each)
+
+    def add(self, target: dict[str, str]) -> None:
+        self._by_names.setdefault(frozenset(target), set()).add(frozenset(target.items()))
+
+    def __contains__(self, target: dict[str, str]) -> bool:
+        for names, members in self._by_names.items():
+            shared = frozenset(item for item in target.items() if item[0] in names)
+            if shared in members or (target.keys() < names and any(shared <= member for member in members)):
+                return True
+        return False

@@ -1,5 +1,6 @@
 """The agent as a node, and streaming."""
 
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -8,7 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 
-from langchain_composio_skills import SkillState, build_skill_graph, create_skill_agent
+from langchain_composio_skills import SkillState, ThreadOwnerError, build_skill_graph, create_skill_agent
 from langchain_composio_skills.testing import ScriptedModel
 
 from ..graph.harness import ALL_MAIL, APPROVE, FIND, SEARCH_MAIL, SEARCH_SEND, SEARCH_SLACK, USER, Driver, email, post
@@ -39,10 +40,10 @@ def test_three_turns_under_a_parent(drive, apps):
     agent.ask(skill_queries=["post a message to a Slack channel"], skill_task_id="job")
     first = agent.resume(APPROVE)
     assert (len(first["skill_plan"]), len(first["skill_pitfalls"]), len(apps.slack.posted)) == (3, 3, 1)
-    assert (first["skill_queries"], first["skill_task_id"]) == ([], "")
+    assert first["skill_queries"] == []
     assert agent.store.search(("composio_skills", "writes"))
-    assert agent.ask()["skill_plan"] == []
-    third = agent.ask()
+    assert agent.ask("hi")["skill_plan"] == []
+    third = agent.ask("Count my mail")
     assert (len(third["skill_plan"]), len(third["skill_pitfalls"]), len(third["messages"])) == (2, 2, 6)
     assert "SLACK" not in agent.model.prompts[-1].text
 
@@ -103,3 +104,53 @@ def test_a_graph_that_you_compiled_ends_with_a_status_when_its_steps_run_out(fak
     graph = build_skill_graph(model, composio=fake.client(), user_id=USER, writes="allow").compile()
     out = graph.invoke({"messages": [("user", "go")]}, {"recursion_limit": limit})
     assert "recursion_limit" in out["skill_reason"]
+
+
+@pytest.mark.parametrize("factory", [mounted, create_skill_agent])
+def test_an_answer_is_never_used_twice(drive, apps, factory):
+    agent = drive([SEARCH_SEND, email(), email("ops@example.com"), "Sent."], factory=factory)
+    agent.ask()
+    agent.resume(APPROVE)
+    assert agent.run(None)["question"]["action_requests"][0]["args"]["recipient_email"] == "ops@example.com"
+    assert len(apps.gmail.sent) == 1
+    assert (agent.resume(APPROVE)["skill_status"], len(apps.gmail.sent)) == ("completed", 2)
+
+
+@pytest.mark.parametrize("factory", [mounted, create_skill_agent])
+def test_a_strangers_answer_is_never_used(drive, apps, factory):
+    agent = drive([SEARCH_SEND, email(), "Sent."], factory=factory)
+    agent.ask()
+    with pytest.raises(ThreadOwnerError):
+        agent.resume(APPROVE, user="u2")
+    assert agent.run(None)["question"]
+    assert apps.gmail.sent == []
+
+
+def test_a_mounted_agent_is_told_what_an_abandoned_task_did(drive):
+    agent = drive([SEARCH_SEND, email(), email("ops@example.com"), "I see."], factory=mounted)
+    agent.ask()
+    agent.resume(APPROVE)
+    agent.ask("No, not ops")
+    made, unsent = agent.told.splitlines()
+    assert re.search("was made.*billing@", made)
+    assert re.search("NOT sent.*ops@", unsent)
+
+
+@pytest.mark.parametrize("parallel", [False, True])
+def test_two_agents_share_a_task_id_and_a_retry_repeats_neither(fake, apps, parallel):
+    class State(MessagesState):
+        skill_task_id: str
+
+    parent = StateGraph(State)
+    for name in ("sales", "bugs"):
+        model = ScriptedModel([SEARCH_SEND, email(body=f"The {name} report"), "Sent."] * 3)
+        parent.add_node(name, create_skill_agent(model, composio=fake.client(), user_id=USER, writes="allow"))
+    parent.add_edge(START, "sales").add_edge(START if parallel else "sales", "bugs")
+    graph = parent.compile(InMemorySaver(), store=InMemoryStore())
+    for thread in ("first", "retry"):
+        graph.invoke(
+            {"messages": [("user", "Report")], "skill_task_id": "job"}, {"configurable": {"thread_id": thread}}
+        )
+    assert len(apps.gmail.sent) == 2
+    graph.invoke({"messages": [("user", "Now send them again")]}, {"configurable": {"thread_id": "retry"}})
+    assert len(apps.gmail.sent) == 4

@@ -132,3 +132,12 @@ def test_a_hook_that_calls_twice_sends_once(fake):
 def test_a_hook_that_we_do_not_run_raises_when_the_graph_is_built():
     with pytest.raises(SetupError, match="before_model and after_model"):
         create_skill_agent(ScriptedModel([]), middleware=[PIIMiddleware("email")])
+
+
+def test_an_own_tools_text_stays_text(drive):
+    def get_version() -> str:
+        """The version."""
+        return "1.10"
+
+    out = drive([call("get_version"), "ok"], tools=[get_version], middleware=[Hook()]).ask()
+    assert out["skill_results"]["r1"]["data"] == "1.10"

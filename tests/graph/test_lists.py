@@ -341,3 +341,30 @@ def test_a_list_that_does_not_exist_is_asked_for_once(drive, fake):
     fake.fail("DB_LIST_ROWS", "refuse", message="Not Found", status=404, times=None)
     assert drive([SEARCH_ROWS, ALL_ROWS, "No."]).ask()["skill_status"] == "failed"
     assert len(fake.calls("DB_LIST_ROWS")) == 1
+
+
+def test_equal_rows_of_a_second_bulk_call_are_meant(drive, fake, apps):
+    def rows(sql):
+        constants = {"spreadsheetId": "sheet-bugs", "range": "Sheet1", "valueInputOption": "RAW"}
+        return call(
+            "for_each", sql=sql, tool="GOOGLESHEETS_SPREADSHEETS_VALUES_APPEND", arguments=constants, collect="values"
+        )
+
+    rows_app(fake, total=5)
+    both = search("list rows", "append rows to a Google Sheets spreadsheet")
+    drive(
+        [both, ALL_ROWS, rows("select 'x' from r1 where id < 2"), rows("select 'x' from r1 where id > 1"), "ok"],
+        writes="allow",
+    ).ask()
+    assert apps.sheets.rows["sheet-bugs"] == [["x"]] * 5
+
+
+def test_rows_reworded_in_the_sql_are_told_apart_by_their_place(drive, fake):
+    rows_app(fake, total=3)
+    fake.fail("GMAIL_SEND_EMAIL", "refuse", after=1)
+    first, second = (
+        mail_each(f"select 'ops@example.com' as recipient_email, '{word} ' || id as subject from r1")
+        for word in ("Row", "Item")
+    )
+    drive([SEARCH_ROWS, ALL_ROWS, first, second, "Sent."], writes="allow").ask()
+    assert [sent["subject"] for sent in fake.calls("GMAIL_SEND_EMAIL")] == ["Row 0", "Row 1", "Row 2", "Item 1"]

@@ -41,6 +41,8 @@ from .harness import (
         ({"response_format": 3}, "Pydantic model"),
         ({"model": FakeListChatModel(responses=["x"])}, "bind_tools"),
         ({"model": "nonesuch:model"}, "provider:name"),
+        ({"workbench": "false"}, "True or False"),
+        ({"store": dict}, "LangGraph store"),
         ({"model": None}, "model is needed"),
     ],
 )

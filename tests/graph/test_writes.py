@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
@@ -397,3 +397,29 @@ def test_many_tasks_share_an_in_memory_store():
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(write, range(200))) == [1] * 200
+
+
+def test_letting_another_write_past_a_doubtful_one_does_not_release_it(drive, fake, apps):
+    fake.fail(SEND, "drop")
+    agent = drive([SEARCH_SEND, email(), email("ops@example.com"), email()], writes="allow")
+    assert agent.ask()["question"]["next_arguments"]["recipient_email"] == "ops@example.com"
+    assert agent.resume({"action": "resend"})["question"]["type"] == "outcome_unknown"
+    assert len(apps.gmail.sent) == 2
+
+
+def test_one_message_object_sent_again_with_nothing_to_resume_is_a_new_task(drive, apps):
+    graph = drive(
+        [SEARCH_SEND, email(), "Sent."] * 2, writes="allow", user_id=USER, checkpointer=None, store=None
+    ).graph
+    request = {"messages": [HumanMessage("Ping")]}
+    graph.invoke(request)
+    graph.invoke(request)
+    assert len(apps.gmail.sent) == 2
+
+
+def test_updating_a_paused_threads_state_leaves_it_resumable(drive, apps):
+    agent = drive([SEARCH_SEND, email(), "Sent."])
+    agent.ask()
+    update = ({"configurable": {"thread_id": "t1"}}, {"messages": [("user", "Be brief")]})
+    asyncio.run(agent.graph.aupdate_state(*update)) if agent.asynchronous else agent.graph.update_state(*update)
+    assert (agent.resume(APPROVE)["skill_status"], len(apps.gmail.sent)) == ("completed", 1)

@@ -133,3 +133,8 @@ def test_the_digest_signs_in_for_delivery_before_it_reads(drive, fake, apps):
     assert (agent.ask()["question"]["connections"][0]["toolkit"], fake.calls(ISSUES)) == ("slack", [])
     fake.sign_in()
     assert (agent.resume(ACCEPT)["skill_status"], len(apps.slack.posted)) == ("completed", 1)
+
+
+def test_a_writer_that_delivers_nothing_is_not_completed(drive):
+    out = digest(drive, ["Read mail"], lambda p: "Posted!" if p.messages[1].text == "Do it" else digest_model(p)).ask()
+    assert (out["skill_status"], "nothing was delivered" in answer(out)) == ("partial", True)
