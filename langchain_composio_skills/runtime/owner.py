@@ -18,7 +18,7 @@ def owner(run: Run) -> str:
     if not user:
         raise SetupError('No user. Pass context={"user_id": ...} with the run, or user_id= when you build the graph.')
     if thread and user != thread["owner"]:
-        raise ThreadOwnerError(f'This thread belongs to another user than "{user}". Run it with its owner in context=, or use a new thread_id.')
+        raise ThreadOwnerError("This thread belongs to another user. Pass its owner in context=, or a new thread_id.")
     if run.settings.gateway.fixed_user not in (None, user):
         raise SetupError(f'session= is not the session of "{user}". Pass a function from a user id to a session.')
     return user

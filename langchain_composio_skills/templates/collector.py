@@ -24,8 +24,6 @@ from langchain_composio_skills.templates.named import ROUTES_WITHOUT_SEARCH, loa
 class CollectorInput(TypedDict, total=False):
     tool: Annotated[str | None, Clearable]
     arguments: Annotated[Json | None, Clearable]
-    args: Annotated[Json | None, Clearable]
-    """Taken for `arguments`. LangGraph would drop it unseen, and the list would come unfiltered."""
 
 
 class CollectorState(SkillState, CollectorInput, total=False):
@@ -49,11 +47,11 @@ def create_collector(**options: Unpack[AgentOptions]) -> Agent:
 
 def request(run: Run) -> str:
     state: Any = run.state
-    slug, arguments = state.get("tool"), state.get("arguments") or state.get("args") or {}
+    slug, arguments = state.get("tool"), state.get("arguments") or {}
     if not isinstance(slug, str) or not slug.strip() or not isinstance(arguments, dict):
         raise SetupError('The collector takes {"tool": "GMAIL_FETCH_EMAILS", "arguments": {...}}.')
     start.begin(run)
-    run.update |= {"tool": None, "arguments": None, "args": None}
+    run.update |= {"tool": None, "arguments": None}
     slug = slug if slug in run.settings.tools else slug.strip().upper()
     load_named(run, [slug])
     fetch = extra_name("fetch", compile_schema(run.thread["tools"][slug]["schema"]).parameters)
