@@ -38,7 +38,8 @@ SEARCH_LIMIT = "No more searches are allowed. Use the tools that you have, or te
 
 INVALID = "Not sent. Fix this and call again:\n{error}"
 STEP_JUMPED = "Not sent yet. The plan requires this first:\n{steps}\nIf that is not needed, repeat your call."
-ALREADY_DONE = "This exact call was already made in this task, and was not sent again."
+ALREADY_DONE = "This call was already made in this task, and was not sent again."
+WRAP_UP = "These calls succeeded:\n{calls}\nTell the user in one sentence what was done."
 TWIN = "The same as another call of this turn, so it counts as that one."
 REJECTED = "The user rejected this call, so it was not sent. Do not try it again."
 REJECTED_WITH_MESSAGE = "The user rejected this call, so it was not sent. They said: {message}"

@@ -4,7 +4,7 @@ from langchain_composio_skills import prompts
 from langchain_composio_skills.calls import record
 from langchain_composio_skills.calls.describe import action_request
 from langchain_composio_skills.calls.recovery import pending_keys, recover
-from langchain_composio_skills.calls.repeats import LOOKS_DONE, reworded
+from langchain_composio_skills.calls.repeats import LOOKS_DONE, made_under_another_name, reworded
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.skills.plan import jumped_steps
 from langchain_composio_skills.state import Call, Json
@@ -64,6 +64,11 @@ def screen(run: Run, call: Call, entries: dict[str, JournalEntry]) -> bool:
             record.refuse(run, call, "blocked", IN_DOUBT)
         return False
 
+    if made := made_under_another_name(run, call, own):
+        ids = (id_ for id_, mark in run.task["marks"].items() if mark["key"] == made)
+        record.finished(run, call, repeat_of=next(ids, "another run"))
+        record.close(run, call, prompts.ALREADY_DONE)
+        return False
     held = reworded(run, call, own)
     if len(held) == len(call["requests"]):
         record.refuse(run, call, "blocked", LOOKS_DONE)

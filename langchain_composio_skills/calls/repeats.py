@@ -1,7 +1,7 @@
 """Recognises a write that this task has made, when the journal cannot because it comes in other words or batches.
 
-Only where the model has cause to repeat itself: a write that it never saw itself make, and a bulk call that is still
-broken. Otherwise a second message to the same person is taken to be meant.
+A rewording is suspected only where the model has cause to repeat itself: a write that it never saw itself make,
+and a bulk call that is still broken. Otherwise a second message to the same person is taken to be meant.
 """
 
 from collections import defaultdict
@@ -10,7 +10,7 @@ from langchain_composio_skills.calls import record
 from langchain_composio_skills.runtime.run import Run
 from langchain_composio_skills.state import Call, CallRecord, Json
 from langchain_composio_skills.task.failures import batches, elements, open_failures
-from langchain_composio_skills.writes.identity import Targets, digest, target
+from langchain_composio_skills.writes.identity import Targets, address, digest, target
 from langchain_composio_skills.writes.journal import JournalEntry
 
 LOOKS_DONE = "Not sent: this task has already made such a write, in other words. Do not try again."
@@ -34,6 +34,29 @@ def reworded(run: Run, call: Call, entries: dict[str, JournalEntry]) -> list[str
         return any(aim in done[trait] for trait in ["", *call.get("rows", {}).get(id_, ())] if trait in done)
 
     return [id_ for id_, key in keys.items() if done and key not in entries and is_repeat(id_)]
+
+
+def made_under_another_name(run: Run, call: Call, entries: dict[str, JournalEntry]) -> str | None:
+    """The key of the very same write, made to "#eng" when this one is addressed to that channel's id."""
+    if "bulk" in call or record.key_of(call, call["arguments"]) in entries:
+        return None
+    new = call["arguments"]
+    for key, entry in entries.items():
+        old = entry["arguments"]
+        if entry["state"] == "done" and entry["account"] == call.get("account") and old.keys() == new.keys():
+            changed = [name for name in new if old[name] != new[name]]
+            if all(name in target(new) and _are_one(run, entry, name, new[name]) for name in changed):
+                return key
+    return None
+
+
+def _are_one(run: Run, entry: JournalEntry, name: str, new: object) -> bool:
+    """Whether the app's reply, or an item with an id and a name, shows that two addresses are one."""
+    both = {address(entry["arguments"][name]), address(new)}
+    if len(both) == 1 or (isinstance(entry["data"], dict) and entry["data"].get(name) == new):
+        return True
+    items = (item for result in run.results.values() for item in result.get("items", ()) if isinstance(item, dict))
+    return any({address(item["id"]), address(item["name"])} == both for item in items if item.keys() >= {"id", "name"})
 
 
 def drop_sent_elements(run: Run, call: Call, array: str, requests: list[Json]) -> int:

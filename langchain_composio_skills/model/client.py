@@ -51,7 +51,7 @@ def was_cut_off(message: AIMessage) -> bool:
 
 def _bind(model: Any, tools: list[Any], **settings: Any) -> Any:
     try:
-        return model.bind_tools(tools, **settings)
+        return model.bind_tools(tools, **settings) if tools else model
     except NotImplementedError:
         raise SetupError("The model cannot call tools. Pass a chat model that implements bind_tools.") from None
 

@@ -36,7 +36,7 @@ def system_message(run: Run) -> SystemMessage:
 def prompt(run: Run) -> list[BaseMessage]:
     """Bring the transcript up to date, and give it as messages."""
     _deliver_news(run)
-    return [*_conversation(run.messages), *(_message(run, entry) for entry in run.task["transcript"])]
+    return [*conversation(run.messages), *(_message(run, entry) for entry in run.task["transcript"])]
 
 
 def add_turn(run: Run, message: AIMessage) -> None:
@@ -131,7 +131,7 @@ def _plan(run: Run, query: Query) -> str:
     return "\n".join(lines)
 
 
-def _conversation(messages: list[AnyMessage]) -> list[BaseMessage]:
+def conversation(messages: list[AnyMessage]) -> list[BaseMessage]:
     """Without system messages, which go first, and tool calls that nobody answered, which providers refuse."""
     answered = {message.tool_call_id for message in messages if isinstance(message, ToolMessage)}
     kept: list[BaseMessage] = []

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from langchain_core.messages import AIMessage, ToolCall, message_to_dict
+from langchain_core.messages import AIMessage, HumanMessage, ToolCall, message_to_dict
 
 from langchain_composio_skills import prompts
 from langchain_composio_skills.calls import record
@@ -30,6 +30,8 @@ def take_turn(run: Run, tools: list[Json] | None = None) -> None:
     """Leaves the reply in the task as an answer, or as queries, calls and tools to load."""
     task = run.task
     if task["repairs"] > run.limits.repairs:
+        if _wrapped_up(run):
+            return
         raise Stop(f"The model made no usable call in {task['repairs']} turns in a row (Limits.repairs).")
     recover(run)
     # An answer that needs a caveat is not streamed, so that nobody reads it without the caveat.
@@ -65,6 +67,20 @@ def report_mismatch(run: Run, arguments: Json, among: list[Query]) -> None:
     for query in queries:
         catalog.reject(run, query, str(arguments.get("reason") or "the model found that it does not fit")[:300])
     run.task["repairs"] = 0
+
+
+def _wrapped_up(run: Run) -> bool:
+    """Get an answer from a model that keeps going round a plan that it has finished, by taking its tools away."""
+    required = [step["status"] for query in run.live for step in query["steps"] if step["required"]]
+    writes = [call for call in run.calls if call["outcome"] == "ok" and run.task["marks"][call["id"]]["key"]]
+    if not writes or set(required) != {"done"} or run.settings.response_format or assess(run).shortfalls:
+        return False
+    calls = "\n".join(f"{call['tool']} {transcript.brief(call['arguments'])}" for call in writes[:10])
+    note = HumanMessage(prompts.WRAP_UP.format(calls=calls))
+    message = call_model(run, [*transcript.conversation(run.messages), note], [], stream=False)
+    if message.text.strip() and not message.tool_calls:
+        run.task["answer"] = message_to_dict(message.model_copy(update={"id": None}))  # not streamed yet
+    return run.task["answer"] is not None
 
 
 def _spoiled(run: Run, name: str, reply_to: str | None, error: str) -> None:

@@ -113,9 +113,9 @@ def _record(run: Run, call: Call, id_: str, reply: Reply) -> CallRecord:
     entry = record.note(run, call, id_, outcome, reply.error, reply.log_id)
     if reply.kind == "failed" and not reply.transient:
         run.task["marks"][id_]["misaddressed"] = True
-    # Making the same mistake again is no progress.
+    # Making the same call again, to the same end, is no progress.
     same = ("tool", "arguments", "outcome")
-    if outcome == "ok" or not any(all(e.get(key) == entry.get(key) for key in same) for e in run.calls[-20:-1]):
+    if not any(all(e.get(key) == entry.get(key) for key in same) for e in run.calls[-20:-1]):
         run.task["repairs"] = 0
     return entry
 
@@ -149,6 +149,5 @@ def _may_be_undone(run: Run, call: Call, earlier: str) -> bool:
 def _close(run: Run, call: Call, entry: CallRecord) -> None:
     ok = entry["outcome"] == "ok"
     record.finished(run, call, entry)
-    record.close(
-        run, call, transcript.view(run, call["id"]) if ok else record.failure_text(run, call, entry), error=not ok
-    )
+    text = transcript.view(run, call["id"]) if ok else record.failure_text(run, call, entry)
+    record.close(run, call, text, error=not ok)

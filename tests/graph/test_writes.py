@@ -423,3 +423,14 @@ def test_updating_a_paused_threads_state_leaves_it_resumable(drive, apps):
     update = ({"configurable": {"thread_id": "t1"}}, {"messages": [("user", "Be brief")]})
     asyncio.run(agent.graph.aupdate_state(*update)) if agent.asynchronous else agent.graph.update_state(*update)
     assert (agent.resume(APPROVE)["skill_status"], len(apps.gmail.sent)) == ("completed", 1)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_same_post_to_a_channels_name_and_to_its_id_is_one(drive, apps, order):
+    (eng,) = [channel["id"] for channel in apps.slack.channels if channel["name"] == "eng"]
+    posts = [post(channel="#eng"), post(channel=eng)][::order]
+    out = drive([SEARCH_SLACK, FIND, *posts, post(channel="general"), "Posted."], writes="allow").ask()
+    assert ([message["channel"] for message in apps.slack.posted], out["skill_status"]) == (
+        ["eng", "general"],
+        "completed",
+    )
