@@ -7,7 +7,8 @@ from langchain_composio_skills import Limits
 from langchain_composio_skills.testing import call
 
 from .harness import ALL_MAIL, FIND, SEARCH_ARCHIVE, SEARCH_SEND, SEARCH_SLACK, answer, email, post, search
-from .test_lists import ALL_ROWS, ARCHIVE, SEARCH_ROWS, mail_each, rows_app
+from .test_bulk import ARCHIVE, mail_each
+from .test_lists import ALL_ROWS, SEARCH_ROWS, rows_app
 
 MODIFY = "GMAIL_BATCH_MODIFY_MESSAGES"
 
