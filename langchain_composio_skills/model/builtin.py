@@ -24,7 +24,7 @@ _QUERY = _object(
 
 BUILTIN_TOOLS: dict[str, tuple[str, dict[str, Any]]] = {
     "search_tools": (
-        "Find app tools and a plan. One query per action, all in one call.",
+        "Start any task in an app (email, Slack, GitHub...). One query per action, all in one call.",
         _object(["queries"], queries={"type": "array", "items": _QUERY}),
     ),
     "report_mismatch": (
