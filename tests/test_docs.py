@@ -66,3 +66,10 @@ def test_the_api_page_has_every_export_option_and_limit():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+def test_the_paths_named_exist(page):
+    folders = "tests|benchmarks|examples|docs|notebooks|langchain_composio_skills"
+    paths = re.findall(rf"[` ]((?:{folders})/[\w/.-]*[\w/])", page.read_text(encoding="utf-8"))
+    assert [path for path in paths if not (ROOT / path).exists()] == []
