@@ -15,9 +15,9 @@ from pydantic import BaseModel, Field
 
 from langchain_composio_skills.graph import create_skill_agent
 from langchain_composio_skills.options import AgentOptions
-from langchain_composio_skills.runtime.threads import in_pool
 from langchain_composio_skills.state import Json
 from langchain_composio_skills.task.identity import TOOL_CALL
+from langchain_composio_skills.threads import in_pool
 
 DESCRIPTION = (
     "Do a task in the user's apps, such as Gmail, Slack, GitHub or Google Sheets: read, search, send or update. "

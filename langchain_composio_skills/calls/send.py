@@ -14,9 +14,9 @@ from langchain_composio_skills.gateway import Reply
 from langchain_composio_skills.gateway.meta import WORKBENCH
 from langchain_composio_skills.gateway.storable import storable
 from langchain_composio_skills.runtime.run import Run
-from langchain_composio_skills.runtime.threads import in_pool
 from langchain_composio_skills.runtime.tracing import span
 from langchain_composio_skills.state import Call, Json
+from langchain_composio_skills.threads import in_pool
 from langchain_composio_skills.writes.journal import NotSent
 
 ALTERED = "Not sent: middleware changed this write after it was approved."

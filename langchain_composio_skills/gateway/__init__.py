@@ -2,6 +2,6 @@
 
 from langchain_composio_skills.gateway.meta import MetaTools
 from langchain_composio_skills.gateway.replies import Reply
-from langchain_composio_skills.gateway.sessions import Gateway, Line
+from langchain_composio_skills.gateway.sessions import Gateway, UserClient
 
-__all__ = ["Gateway", "Line", "MetaTools", "Reply"]
+__all__ = ["Gateway", "MetaTools", "Reply", "UserClient"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.replies import Reply, rate_limit, read_response
-from langchain_composio_skills.gateway.sessions import Line
+from langchain_composio_skills.gateway.sessions import UserClient
 from langchain_composio_skills.skills import SearchReply, SearchResult, ToolInfo, read_search_reply
 from langchain_composio_skills.skills.reply import read_tools
 
@@ -32,7 +32,7 @@ NO_META_TOOLS = (
 class MetaTools:
     """The meta calls of one task. Each goes through `traced(slug, arguments, send)`."""
 
-    line: Line
+    client: UserClient
     workflow_id: str | None
     traced: Callable[[str, dict[str, Any], Callable[[], Reply]], Reply]
 
@@ -49,7 +49,7 @@ class MetaTools:
                 "search_strategy": strategy,
                 **({"model": model} if model else {}),
             }
-            reply = self.traced(SEARCH, arguments, lambda: self.line.using(lambda s: _search(s, arguments)))
+            reply = self.traced(SEARCH, arguments, lambda: self.client.using(lambda s: _search(s, arguments)))
             try:
                 part = read_search_reply(reply.data)
             except ValueError:
@@ -66,7 +66,7 @@ class MetaTools:
         for start in range(0, len(queries), MAX_QUERIES):
             batch = range(len(queries))[start : start + MAX_QUERIES]
             waiting[:] = batch
-            error = self.line.retry(attempt).error or "Composio gave no result for it."
+            error = self.client.retry(attempt).error or "Composio gave no result for it."
             for position in batch:
                 results.setdefault(position, SearchResult(position + 1, "", (), (), (), None, None, (), error))
         return replace(found, results=tuple(results[position] for position in range(len(queries))))
@@ -106,12 +106,12 @@ class MetaTools:
                 }
             return Reply("ok", states)
 
-        return self.traced("check_connections", {"toolkits": toolkits}, lambda: self.line.using(read)).data or {}
+        return self.traced("check_connections", {"toolkits": toolkits}, lambda: self.client.using(read)).data or {}
 
     def _call(self, slug: str, arguments: dict[str, Any]) -> Reply:
         if self.workflow_id:
             arguments["session_id"] = self.workflow_id
-        return self.traced(slug, arguments, lambda: self.line.execute(slug, arguments))
+        return self.traced(slug, arguments, lambda: self.client.execute(slug, arguments))
 
 
 def _search(session: Any, arguments: dict[str, Any]) -> Reply:

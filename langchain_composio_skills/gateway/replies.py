@@ -25,6 +25,7 @@ _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _RESTRICTED = "[Session Restriction]"
 _NO_CONNECTION = re.compile(r"NoActiveConnection|no active connection", re.IGNORECASE)
 _NO_SESSION = re.compile(r"session\w*[^.]{0,60}not.?found|session[^.]{0,60}deleted", re.IGNORECASE)
+_NOT_FOUND = re.compile(r"not.?found|no such|does not exist", re.IGNORECASE)
 _RATE_LIMIT = re.compile(r"^\W*429\b|rate.?limit|too many requests", re.IGNORECASE)
 _IN_DOUBT = re.compile(
     r"timed.?out|time.?out|deadline|connection (reset|aborted|closed|error)|socket hang|ECONNRESET|bad gateway"
@@ -46,6 +47,10 @@ class Reply:
     stop: bool = False
     """Composio's rules forbid this, so the task must look for no way round."""
     request_state: str | None = None
+    not_found: bool = False
+    """The app answered that there is no such thing."""
+    too_large: bool = False
+    """The reply was too large to be delivered, so a smaller page may succeed."""
 
     def __repr__(self) -> str:
         return f"Reply({self.kind!r}, error={self.error!r})"  # request_state belongs in no log
@@ -134,7 +139,8 @@ def _failure(
         return Reply("no_connection", data, error, log_id)
     wait = rate_limit(error)
     transient = status == 429 or (status in (None, 403) and wait is not None)
-    return Reply("failed", data, error, log_id, transient, (wait or None) if retry_after is None else retry_after)
+    reply = Reply("failed", data, error, log_id, transient, (wait or None) if retry_after is None else retry_after)
+    return replace(reply, not_found=status == 404 or bool(_NOT_FOUND.search(error)), too_large=status == 413)
 
 
 def _seconds(retry_after: str | None) -> float | None:

@@ -1,4 +1,4 @@
-"""Clients and sessions, shared by every run of one graph, and each run's line to Composio."""
+"""Clients and sessions, shared by every run of one graph, and one user's requests within a run."""
 
 import os
 import threading
@@ -17,8 +17,8 @@ from tenacity import RetryCallState, Retrying, retry_if_result, wait_exponential
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.replies import Reply, read_exception, read_response, without_key
-from langchain_composio_skills.runtime.threads import submit
 from langchain_composio_skills.skills import ToolInfo
+from langchain_composio_skills.threads import submit
 
 MAX_SESSIONS = 1_024
 _BACKOFF = wait_exponential(multiplier=0.25, max=8) + wait_random(0, 0.25)
@@ -106,7 +106,7 @@ class Gateway:
 
 
 @dataclass(frozen=True)
-class Line:
+class UserClient:
     """One user's calls within one run."""
 
     gateway: Gateway

@@ -14,9 +14,9 @@ from langchain_composio_skills.nodes.connect import unconnected
 from langchain_composio_skills.paging import smaller
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.runtime.run import Run, Stop, size
-from langchain_composio_skills.runtime.threads import AT_ONCE, concurrently
 from langchain_composio_skills.state import Call, CallRecord, Outcome
 from langchain_composio_skills.task.catalog import toolkit_of
+from langchain_composio_skills.threads import AT_ONCE, concurrently
 from langchain_composio_skills.writes.identity import target
 
 _FAILURES_IN_A_ROW = 5

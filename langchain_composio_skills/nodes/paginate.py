@@ -15,9 +15,9 @@ from langchain_composio_skills.nodes.call_tools import stop_if_blocked
 from langchain_composio_skills.paging import advance, identities
 from langchain_composio_skills.results import fence
 from langchain_composio_skills.runtime.run import Run, size
-from langchain_composio_skills.runtime.threads import concurrently
 from langchain_composio_skills.runtime.tracing import span
 from langchain_composio_skills.state import Call, Json
+from langchain_composio_skills.threads import concurrently
 
 _PAGES_PER_STEP = 25
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.paging.identity import ID_NAMES, own_id
+from langchain_composio_skills.paging.duplicates import ID_NAMES, own_id
 from langchain_composio_skills.paging.paths import MAX_DEPTH, snake
 
 _USUAL = re.compile(r"items|results?|data|values?|records|rows|entries|edges|nodes|hits|response_data|details")

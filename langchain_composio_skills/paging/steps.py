@@ -6,7 +6,7 @@ A short page is never proof by itself, since apps clamp sizes silently. Numbered
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.paging.identity import own_id
+from langchain_composio_skills.paging.duplicates import own_id
 from langchain_composio_skills.paging.paths import read, whole_number
 from langchain_composio_skills.paging.progress import Progress
 from langchain_composio_skills.paging.signals import Signals

@@ -4,7 +4,7 @@ import re
 from typing import Any
 from zlib import crc32
 
-from langchain_composio_skills.paging.identity import encode, own_id
+from langchain_composio_skills.paging.duplicates import encode, own_id
 from langchain_composio_skills.paging.lists import Found, find_list
 from langchain_composio_skills.paging.paths import leaves, read, whole_number
 from langchain_composio_skills.paging.progress import Progress, with_selector, with_size

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.runtime.threads import Host
+from langchain_composio_skills.threads import Caller
 
 _NOT_RUN = ("before_agent", "before_model", "after_model", "after_agent")
 
@@ -21,7 +21,7 @@ class Hooks:
         return bool(self._middleware)
 
     def run(
-        self, host: Host, request: Any, handler: Callable[[Any], Any], ahandler: Callable[[Any], Awaitable[Any]]
+        self, host: Caller, request: Any, handler: Callable[[Any], Any], ahandler: Callable[[Any], Awaitable[Any]]
     ) -> Any:
         def chain(hook: str, inner: Callable[[Any], Any]) -> Any:
             for each in reversed(self._middleware):

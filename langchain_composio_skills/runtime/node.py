@@ -21,9 +21,9 @@ from langchain_composio_skills.options import Settings
 from langchain_composio_skills.runtime.owner import owner
 from langchain_composio_skills.runtime.pauses import discard_answer
 from langchain_composio_skills.runtime.run import Run, Stop
-from langchain_composio_skills.runtime.threads import Host, in_pool
 from langchain_composio_skills.runtime.tracing import STEP_POLICY, traced_step
 from langchain_composio_skills.state import SkillState
+from langchain_composio_skills.threads import Caller, in_pool
 
 logger = logging.getLogger("langchain_composio_skills")
 
@@ -50,17 +50,17 @@ class _Node(Runnable[SkillState, Command[Any]]):
         self._step, self._settings, self._detours = step, settings, detours
 
     def invoke(self, input: SkillState, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
-        return self._run(input, config or {}, Host())
+        return self._run(input, config or {}, Caller())
 
     async def ainvoke(self, input: SkillState, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
-        host = Host(asyncio.get_running_loop())
+        host = Caller(asyncio.get_running_loop())
         try:
             return await in_pool(self._run, input, config or {}, host)
         except asyncio.CancelledError:
             host.cancel()
             raise
 
-    def _run(self, state: SkillState, config: RunnableConfig, host: Host) -> Command[Any]:
+    def _run(self, state: SkillState, config: RunnableConfig, host: Caller) -> Command[Any]:
         run = Run(self._settings, state, config, host)
         try:
             owner(run)

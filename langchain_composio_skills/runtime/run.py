@@ -13,13 +13,13 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.runtime import get_runtime
 
-from langchain_composio_skills.gateway import Line, MetaTools, Reply
+from langchain_composio_skills.gateway import MetaTools, Reply, UserClient
 from langchain_composio_skills.options import Settings
 from langchain_composio_skills.results import Result
-from langchain_composio_skills.runtime.threads import Host
 from langchain_composio_skills.runtime.tracing import span
 from langchain_composio_skills.skills.plan import Query, all_tools
 from langchain_composio_skills.state import CallRecord, Json, SkillState, Status, Task, Thread, merge_results
+from langchain_composio_skills.threads import Caller
 from langchain_composio_skills.writes.journal import Journal
 
 _STEP_SECONDS = 5
@@ -38,7 +38,7 @@ class Run:
     task: Task
     thread: Thread
 
-    def __init__(self, settings: Settings, state: SkillState, config: RunnableConfig, host: Host) -> None:
+    def __init__(self, settings: Settings, state: SkillState, config: RunnableConfig, host: Caller) -> None:
         self.settings, self.limits = settings, settings.limits
         self.state, self.config, self.host = state, config, host
         self.runtime = get_runtime()
@@ -68,9 +68,9 @@ class Run:
         return [query for query in self.task["queries"] if query["stage"] == "live"]
 
     @cached_property
-    def line(self) -> Line:
+    def line(self) -> UserClient:
         owner = self.thread["owner"]
-        return Line(self.settings.gateway, owner, self.limits.attempts, self.seconds_left, self.host.sleep)
+        return UserClient(self.settings.gateway, owner, self.limits.attempts, self.seconds_left, self.host.sleep)
 
     @cached_property
     def meta(self) -> MetaTools:

@@ -132,9 +132,7 @@ def test_reads_are_retried(drive, fake, status):
 
 def test_retry_after_is_honoured_unless_it_passes_the_time_limit(drive, fake, monkeypatch):
     waits = []
-    monkeypatch.setattr(
-        "langchain_composio_skills.runtime.threads.Host.sleep", lambda _, seconds: waits.append(seconds)
-    )
+    monkeypatch.setattr("langchain_composio_skills.threads.Caller.sleep", lambda _, seconds: waits.append(seconds))
     fake.fail(FIND.name, 429, retry_after=7)
     fake.fail(FIND.name, 429, retry_after=7_000)
     assert outcomes(drive([SEARCH_SLACK, FIND, "ok"]).ask()) == [(FIND.name, "failed")]

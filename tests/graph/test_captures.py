@@ -58,9 +58,7 @@ def test_a_capture_gives_its_branch_steps_and_pitfalls(drive, fake, number):
 
 def test_the_captured_rate_limit_is_waited_out(drive, fake, monkeypatch):
     waits = []
-    monkeypatch.setattr(
-        "langchain_composio_skills.runtime.threads.Host.sleep", lambda _, seconds: waits.append(seconds)
-    )
+    monkeypatch.setattr("langchain_composio_skills.threads.Caller.sleep", lambda _, seconds: waits.append(seconds))
     replay(fake, "06")
     out = drive([search("send an email with Gmail", "fetch emails in Gmail"), "Seen."]).ask()
     assert [wait for wait in waits if wait] == [1.2288]

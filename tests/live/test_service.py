@@ -8,7 +8,7 @@ from composio import Composio
 from composio_client import APIStatusError
 
 from langchain_composio_skills import SetupError, read_search_reply
-from langchain_composio_skills.gateway import Gateway, Line, MetaTools
+from langchain_composio_skills.gateway import Gateway, MetaTools, UserClient
 from langchain_composio_skills.gateway.meta import MAX_QUERIES, SEARCH
 from langchain_composio_skills.gateway.replies import read_exception
 from langchain_composio_skills.schemas import compile_schema
@@ -30,7 +30,7 @@ QUERIES = [
 
 @pytest.fixture
 def line(composio, new_session, user):
-    return Line(Gateway(composio, new_session), user, 4, lambda: 60, time.sleep)
+    return UserClient(Gateway(composio, new_session), user, 4, lambda: 60, time.sleep)
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ def concurrently(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return results
 
 
-class Host:
+class Caller:
     """The caller of one node: its event loop, if it has one, and whether it has cancelled."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
