@@ -1,0 +1,153 @@
+"""Lets one worker act at a time, across threads and processes, on a store that has no compare-and-set.
+
+A worker puts a bid under a key of its own and then lists the bids. It holds the lease if its bid is alone. Otherwise
+it withdraws, and tries again after a random wait. Of two workers that bid together, the later to list always sees the
+other, so at most one goes on.
+
+A bid says when it expires, so a dead worker blocks nobody for long. The holder stops trusting its bid well before
+then. That margin, three tenths of the lease's length, is how far the workers' clocks may differ.
+
+Namespace `("composio_skills", "leases", name)`, with one `{"expires": seconds since the epoch}` for each bid.
+"""
+
+import logging
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
+from uuid import uuid4
+
+from langgraph.store.base import BaseStore
+
+from langchain_composio_skills.storage.shelf import Shelf
+
+# Shares of the lease's length, counted from the last renewal.
+_RENEW_AFTER = 0.2
+_TRUST_FOR = 0.7
+# Bounds on the random wait between two tries, in seconds.
+_FIRST_WAIT = 0.02
+_LONGEST_WAIT = 0.5
+
+_log = logging.getLogger("langchain_composio_skills")
+
+
+class Lease:
+    """One worker's claim on `name`. Two objects exclude each other; threads that share one object share its claim."""
+
+    def __init__(self, store: BaseStore, name: str, seconds: float = 10) -> None:
+        self._bids, self._seconds = Shelf(store, "leases", name), seconds
+        self._bid_lock = threading.Lock()
+        self._bid: str | None = None
+        self._renewed = 0.0
+        self._heartbeat_lock = threading.Lock()
+        self._stop_heartbeat: threading.Event | None = None
+        self._open_blocks = 0
+
+    @property
+    def held(self) -> bool:
+        """Whether it is certain that nobody has taken over. Once false, it stays so until the next `acquire`."""
+        return time.time() < self._renewed + self._seconds * _TRUST_FOR
+
+    def acquire(self, sleep: Callable[[float], None], seconds_left: Callable[[], float]) -> bool:
+        """Wait for the lease, trying at least once. False if time ran out. Whatever `sleep` raises leaves no bid."""
+        if self.held or self._try():
+            return True
+        wait = _FIRST_WAIT
+        while (left := seconds_left()) > 0:
+            sleep(min(random.uniform(0, wait), left))
+            # A waiter looks before it bids, so that a crowd of them does not keep a free lease from being taken.
+            if self.held or (not self._has_rival() and self._try()):
+                return True
+            wait = min(wait * 2, _LONGEST_WAIT)
+        return False
+
+    def release(self) -> None:
+        """Give the lease up, if it is ours. Never raises: a bid that cannot be removed expires."""
+        with self._bid_lock:
+            self._withdraw()
+        with self._heartbeat_lock:
+            if self._stop_heartbeat and not self._open_blocks:
+                self._stop_heartbeat.set()
+                self._stop_heartbeat = None
+
+    @contextmanager
+    def renewing(self) -> Iterator[None]:
+        """Keep the lease alive during the block, whether it is acquired before or within it.
+
+        Blocks that overlap or follow one another closely share one thread, which ends soon after the last of them.
+        """
+        with self._heartbeat_lock:
+            if self._stop_heartbeat is None:
+                stop = threading.Event()
+                name = "composio-skills-lease"
+                threading.Thread(target=copy_context().run, args=(self._beat, stop), name=name, daemon=True).start()
+                self._stop_heartbeat = stop
+            self._open_blocks += 1
+        try:
+            yield
+        finally:
+            with self._heartbeat_lock:
+                self._open_blocks -= 1
+
+    def _try(self) -> bool:
+        with self._bid_lock:
+            if self.held:
+                return True
+            self._withdraw()
+            # Each bid has a new key, so that removing an expired bid can never remove a later one.
+            self._bid, now = uuid4().hex, time.time()
+            try:
+                self._bids.put(self._bid, {"expires": now + self._seconds})
+                if not self._has_rival():
+                    self._renewed = now
+            finally:
+                if not self.held:
+                    self._withdraw()
+            return self._bid is not None
+
+    def _has_rival(self) -> bool:
+        """Whether another worker has a live bid. Removes the expired ones."""
+        now = time.time()  # read first: a bid that was live when listed may have been renewed since
+        others = {key: bid["expires"] for key, bid in self._bids.scan().items() if key != self._bid}
+        for key, expires in others.items():
+            if expires <= now:
+                self._bids.delete(key)
+        return any(expires > now for expires in others.values())
+
+    def _withdraw(self) -> None:
+        bid, self._bid, self._renewed = self._bid, None, 0.0
+        try:
+            if bid:
+                self._bids.delete(bid)
+        except Exception:
+            _log.warning("A lease was not released, and is left to expire", exc_info=True)
+
+    def _beat(self, stop: threading.Event) -> None:
+        while True:
+            self._renew()
+            stop.wait(self._seconds * _RENEW_AFTER / 2)
+            with self._heartbeat_lock:
+                if stop.is_set():
+                    return
+                if not self._open_blocks:
+                    self._stop_heartbeat = None
+                    return
+
+    def _renew(self) -> None:
+        with self._bid_lock:
+            now = time.time()
+            if self._bid is None or now < self._renewed + self._seconds * _RENEW_AFTER:
+                return
+            try:
+                if self.held:
+                    self._bids.put(self._bid, {"expires": now + self._seconds})
+            except Exception:
+                _log.warning("A lease was not renewed", exc_info=True)
+                return
+            # A renewal counts only if it landed while the bid was still trusted. Any later, there may be a successor.
+            if self.held:
+                self._renewed = now
+            else:
+                self._withdraw()
