@@ -179,7 +179,7 @@ def is_ambiguous(style: Style, selector: Parameter) -> bool:
 
 def hints_at_paging(found: list[Parameter]) -> bool:
     """Whether a tool that no detector matched may page all the same, so that its one reply proves little."""
-    return any(each.says(_PAGING) or _named(each, r"(\w+_)?(page|cursor|offset|skip|limit)|max_\w+") for each in found)
+    return any(each.says(_PAGING) or _named(each, r"(\w+_)?(cursor|limit)|page|offset|skip|max_id") for each in found)
 
 
 def _usable(parameter: Parameter) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from langchain_composio_skills.paging.duplicates import ID_NAMES, own_id
-from langchain_composio_skills.paging.paths import MAX_DEPTH, snake
+from langchain_composio_skills.paging.lookalikes import own_fields
+from langchain_composio_skills.paging.paths import MAX_DEPTH, read, snake
 
 _USUAL = re.compile(r"items|results?|data|values?|records|rows|entries|edges|nodes|hits|response_data|details")
 _DECOY = re.compile(
@@ -14,6 +15,8 @@ _DECOY = re.compile(
 )
 _RECORD_FIELD = re.compile(rf"{'|'.join(ID_NAMES)}|(?!request|log|trace)\w+_id|(\w+_)?name|title|subject|login|email")
 _PAGE_FIELD = re.compile(r"has_more|next_(page\w*|cursor)|total_(count|results)|pagination|paging|page_info")
+_PARTS = re.compile(r"items|entries|details")
+"""Usual names for a list that a record also gives to its own parts, as an order does."""
 
 
 class Found(NamedTuple):
@@ -23,33 +26,51 @@ class Found(NamedTuple):
     """Another list in the reply could as well be the one that was wanted."""
 
 
-def find_list(data: Any, *, pageable: bool) -> Found | None:
-    candidates = list(_lists(data, (), pageable))
-    real = [each for each in candidates if not _is_decoy(each, data)]
-    if not real:
-        real = [each for each in candidates if each.items and all(own_id(item) is not None for item in each.items)]
-    if not real:
+def likeliest(candidates: list[Found]) -> Found | None:
+    """The list that a reply is most likely about."""
+    if not candidates:
         return None
-    best = max(real, key=lambda each: (_has_records(each), bool(each.items), _is_usual(each), len(each.items)))
-    return best._replace(rivalled=any(_rivals(other, best) for other in real if other.items != best.items))
+    best = max(candidates, key=lambda each: (_has_records(each), bool(each.items), _is_usual(each), len(each.items)))
+    return best._replace(rivalled=any(_rivals(other, best) for other in candidates if other.items != best.items))
 
 
-def _lists(data: Any, path: tuple[str, ...], pageable: bool) -> Iterator[Found]:
+def all_lists(data: Any) -> list[Found]:
+    candidates = list(_lists(data, ()))
+    real = [each for each in candidates if not _is_decoy(each, data)]
+    return real or [each for each in candidates if each.items and all(own_id(item) is not None for item in each.items)]
+
+
+def holders(data: Any, found: Found) -> list[dict[str, Any]]:
+    """The objects around a list, from the outside in."""
+    return [read(data, found.path[:depth]) for depth in range(len(found.path))]
+
+
+def is_part_of_record(data: Any, found: Found) -> bool:
+    """Whether the list is one field of a thing, and not what the reply is for."""
+    if any(is_record(holder) for holder in holders(data, found)):
+        return True
+    return bool(found.items) and not _has_records(found) and not _is_usual(found) and len(own_fields(data)) > 1
+
+
+def _lists(data: Any, path: tuple[str, ...]) -> Iterator[Found]:
     if isinstance(data, list):
         yield Found(path, data)
-    elif isinstance(data, dict) and len(path) < MAX_DEPTH and (pageable or not _is_record(data)):
+    elif isinstance(data, dict) and len(path) < MAX_DEPTH:
         for key, value in data.items():
-            yield from _lists(value, (*path, key), pageable)
+            yield from _lists(value, (*path, key))
 
 
-def _is_record(data: dict[str, Any]) -> bool:
+def is_record(data: dict[str, Any]) -> bool:
     if any(_PAGE_FIELD.fullmatch(snake(key)) for key in data):
         return False
     fields = [snake(key) for key, value in data.items() if isinstance(value, str | int)]
     if any(field in ID_NAMES for field in fields):
         return True
-    holds_results = any(isinstance(value, list) and _USUAL.fullmatch(snake(key)) for key, value in data.items())
-    return not holds_results and any(_RECORD_FIELD.fullmatch(field) for field in fields)
+    if not any(_RECORD_FIELD.fullmatch(field) for field in fields):
+        return False
+    usual = [snake(key) for key, value in data.items() if isinstance(value, list) and _USUAL.fullmatch(snake(key))]
+    is_described = len(own_fields(data)) + ("status" in fields) > 1
+    return not usual or (is_described and all(_PARTS.fullmatch(name) for name in usual))
 
 
 def _is_decoy(found: Found, data: Any) -> bool:

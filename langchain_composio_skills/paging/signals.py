@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from langchain_composio_skills.paging.lookalikes import is_lookalike
 from langchain_composio_skills.paging.paths import Path, leaves, read, snake, squash, whole_number
 from langchain_composio_skills.paging.progress import Progress
 
@@ -26,8 +27,9 @@ _TOTAL = re.compile(
     r"total(_?(count|results?|items|size|entries|records|elements|rows|hits|found|value))?(_count)?|odata_count|nb_hits|num_found"
 )
 _PAGES = re.compile(r"(total|num|nb|number_of)_pages?(_count)?|pages|last_page")
-_TROUBLE = re.compile(r"errors?|error_\w+|incomplete_\w+|timed_out")
+_TROUBLE = re.compile(r"errors?|error_(?!rate|margin|bars?)\w+|incomplete_\w+|timed_out")
 _SUSPECT = re.compile(r"next|cursor|token|continu|marker|scroll|more|resum|remaining|after|last_(id|key|evaluated)")
+_SURE_TOKEN = re.compile(r"(next|resum|scroll|skip|continu|pag)[a-z]*_(page_)?(token|cursor)|last_evaluated")
 _HARMLESS = re.compile(
     r"(\w+_)?(kind|etag|object|type|status|id|time_zone|role|context|version|code|summary|description|query|name"
     r"|title|range|dimension|updated|expand|order|sort|message|url|href|warning)"
@@ -65,6 +67,8 @@ def is_blank(value: Any) -> bool:
 
 def read_signals(progress: Progress, data: Any, list_path: Path) -> Signals:
     fields = _fields(data, list_path)
+    if progress["plan"]["style"] == "none" and not progress["plan"]["next_path"]:
+        fields = [field for field in fields if not is_lookalike(field.name, field.path, data, list_path)]
     near = [field for field in fields if _is_near(field.path, list_path)]
     promised, chosen = _next(progress, fields, near)
     return Signals(
@@ -213,6 +217,8 @@ def _is_trouble(field: Field) -> bool:
 def _is_unexplained(field: Field, progress: Progress) -> bool:
     if is_blank(field.value) or _NOT_NEXT.search(field.name):
         return False
+    if progress["plan"]["style"] == "none":
+        return _SURE_TOKEN.search(snake("_".join(field.path))) is not None
     if _SUSPECT.search(snake("_".join(field.path))):
         return True
     opaque = isinstance(field.value, str) and not re.search(r"\s|^\d{4}-\d\d-\d\d|^\d{1,4}$", field.value)

@@ -127,10 +127,11 @@ def _single(progress: Progress, page: Page) -> Step:
         return END
     if size and len(page.items) >= size:
         return Step(stuck="fills_limit")
-    if page.gathered == signals.total and not looks_full(progress, page):
-        return END
-    unsure = progress["plan"]["may_hide_more"] or signals.unexplained or (signals.total_pages or 0) > 1
-    return Step(stuck="no_evidence") if unsure or looks_full(progress, page) else END
+    if (signals.total_pages or 0) > 1 or signals.unexplained:
+        return Step(stuck="no_way_to_ask")
+    # Where the tool has a limit and nothing says what it is, a round length suggests that it was reached.
+    at_unknown_limit = progress["plan"]["may_hide_more"] and not size and looks_full(progress, page)
+    return Step(stuck="no_evidence") if at_unknown_limit and page.gathered != signals.total else END
 
 
 STEPS: dict[str, Callable[[Progress, Page], Step]] = {

@@ -5,11 +5,12 @@ from typing import Any
 from zlib import crc32
 
 from langchain_composio_skills.paging.duplicates import encode, own_id
-from langchain_composio_skills.paging.lists import Found, find_list
+from langchain_composio_skills.paging.lists import Found
 from langchain_composio_skills.paging.paths import leaves, read, whole_number
 from langchain_composio_skills.paging.progress import Progress, with_selector, with_size
 from langchain_composio_skills.paging.signals import is_bare, read_signals
 from langchain_composio_skills.paging.steps import END, STEPS, Page, Step, falls_short, looks_full
+from langchain_composio_skills.paging.subject import find_list
 
 MAX_IDLE_PAGES = 25
 
@@ -68,7 +69,7 @@ def _locate(progress: Progress, data: Any) -> Found | None:
     plan, path = progress["plan"], progress["items_path"]
     pageable = plan["style"] != "none"
     if path is None:
-        if found := find_list(data, pageable=pageable):
+        if found := find_list(progress, data):
             return found
     elif isinstance(items := read(data, path), list):
         return Found(tuple(path), items)
@@ -148,12 +149,10 @@ def _decide(progress: Progress, page: Page, step: Step) -> Progress:
 
 
 def _after_one_request(progress: Progress, page: Page, step: Step) -> str:
-    if step.stuck in ("no_way_to_ask", "fills_limit"):
+    if step.stuck and (step.stuck == "no_way_to_ask" or progress["plan"]["style"] == "none"):
         return step.stuck
     signals = page.signals
     more = signals.more or signals.points_on or falls_short(progress, page) or (signals.total_pages or 0) > 1
-    if progress["plan"]["style"] == "none":
-        return "no_way_to_ask" if more else progress["doubt"] or "unconfirmed"
     return "one_page" if more or looks_full(progress, page) else progress["doubt"] or "unconfirmed"
 
 

@@ -46,6 +46,7 @@ class App:
     items: list = field(default_factory=lambda: rows(137))
     first: int = 0
     clamp: int = 23
+    usual_size: int = 20
     items_path: str = "items"
     next_path: str | tuple | None = None
     next_is_url: bool = False
@@ -64,7 +65,7 @@ class App:
         self.calls.append(arguments)
         if len(self.calls) == self.failing_call:
             raise Refused("the app is down")
-        size = min(int(get(arguments, self.size_param) or 20), self.clamp)
+        size = min(int(get(arguments, self.size_param) or self.usual_size), self.clamp)
         start = self._start(None if self.ignores_param else get(arguments, self.param), size)
         end = start if len(self.calls) in self.empty_calls else min(start + size, len(self.items))
         more = end < len(self.items)
@@ -165,5 +166,6 @@ def app_from_label(label, schema, **overrides):
         "extra": {"errors": [], "defaultReminders": [{"method": "popup"}], "nextSyncToken": "sync-1"},
     }
     if style == "none":
-        options["clamp"] = 23 if label["size_param"] else 20
+        # Without pages, an app gives as many as are asked for, or all where it has no limit.
+        options |= {"clamp": 1000, "usual_size": 1000}
     return App(style=style, schema=schema, **options | overrides)

@@ -95,10 +95,10 @@ def test_finds_the_token(envelope, token):
         (LAST_ID, [{"data": A}, {"data": A[:2]}], "repeated_page"),
         (LAST_ID, [{"data": [{"name": "x"}]}], "no_way_to_ask"),
         (PLAIN, [{"labels": A}], "complete"),
-        (PLAIN, [{"labels": rows(100)}], "no_evidence"),
+        (PLAIN, [{"labels": rows(100)}], "complete"),
         (PLAIN, [{"records": A, "done": False}], "no_way_to_ask"),
         (LIMIT, [{"items": A}], "fills_limit"),
-        (LIMIT, [{"items": A[:2]}], "no_evidence"),
+        (LIMIT, [{"items": A[:2]}], "complete"),
     ],
 )
 def test_outcome(tool, replies, outcome):
@@ -117,7 +117,7 @@ def test_outcome(tool, replies, outcome):
         (PAGE, {}, {"items": rows(30)}, "one_page"),
         (PAGE, {"page": 2}, {"items": []}, "mid_list"),
         (schema(page=number()), {"page": 1}, {"items": A, "has_more": False}, "mid_list"),
-        (LIMIT, {}, {"items": A[:2]}, "unconfirmed"),
+        (LIMIT, {}, {"items": A[:2]}, "complete"),
     ],
 )
 def test_outcome_of_one_request(tool, arguments, reply, outcome):
