@@ -6,31 +6,35 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.nodes.approve import approve
-from langchain_composio_skills.nodes.branch_on_skill import branch_on_skill
-from langchain_composio_skills.nodes.call_tools import call_tools
+from langchain_composio_skills.nodes.compiled import adjust
 from langchain_composio_skills.nodes.connect import connect, wait_for_connection
-from langchain_composio_skills.nodes.execute_steps import execute_steps
+from langchain_composio_skills.nodes.execute import approve, call_tools, execute_steps, paginate
 from langchain_composio_skills.nodes.finish import finish
-from langchain_composio_skills.nodes.paginate import paginate
-from langchain_composio_skills.nodes.schema_load import schema_load
-from langchain_composio_skills.nodes.search import search, tool_search
+from langchain_composio_skills.nodes.node import Node, add_nodes
+from langchain_composio_skills.nodes.search import branch_on_skill, schema_load, search, tool_search
 from langchain_composio_skills.options import AgentOptions, GraphOptions, Settings
-from langchain_composio_skills.runtime.compiled import adjust
-from langchain_composio_skills.runtime.node import Step, add_nodes
 from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState
 
-ROUTES: dict[Step, tuple[str, ...]] = {
+ROUTES: dict[Node, tuple[str, ...]] = {
     search: ("branch_on_skill", "execute_steps", "finish"),
     branch_on_skill: ("connect", "tool_search"),
     tool_search: ("branch_on_skill",),
     connect: ("schema_load", "wait_for_connection", "tool_search"),
     wait_for_connection: ("connect",),
     schema_load: ("execute_steps", "tool_search"),
-    execute_steps: ("approve", "finish", "search", "tool_search", "connect", "schema_load", "execute_steps"),
+    execute_steps: (
+        "approve",
+        "finish",
+        "search",
+        "tool_search",
+        "connect",
+        "schema_load",
+        "paginate",
+        "execute_steps",
+    ),
     approve: ("call_tools", "approve"),
-    call_tools: ("paginate", "execute_steps"),
-    paginate: ("paginate", "execute_steps"),
+    call_tools: ("paginate", "execute_steps", "call_tools"),
+    paginate: ("paginate", "execute_steps", "call_tools"),
     finish: (END,),
 }
 
@@ -51,7 +55,8 @@ def create_skill_agent(model: Any, **options: Unpack[AgentOptions]) -> Agent:
     Args:
         model: A chat model that can call tools, or `"provider:name"` if `langchain` is installed.
         **options: `composio`, `session`, `user_id`, `writes`, `reads`, `interactive`, `workbench`, `tools`,
-            `middleware`, `paging`, `limits`, `system_prompt`, `response_format`, `name`, `checkpointer` and `store`.
+            `middleware`, `paging`, `limits`, `timezone`, `caveats`, `system_prompt`, `response_format`, `name`,
+            `checkpointer` and `store`.
 
     Raises:
         SetupError: An option is wrong. A missing key or user is raised by the run, before anything is sent.

@@ -9,8 +9,8 @@ from langchain_composio_skills.errors import SetupError
 class Limits:
     """Bounds on one task. A run that reaches one ends with a status and all that it gathered."""
 
-    model_turns: int = 20
-    """Model calls."""
+    model_turns: int = 100
+    """Model calls. The model is warned as they run out, and is asked to answer in the last."""
     searches: int = 4
     """Searches, each of one or more queries. A `tool_search` retry is not counted."""
     repairs: int = 3
@@ -24,9 +24,17 @@ class Limits:
     bulk_calls: int = 2_000
     """Requests that one `for_each` may make. A larger one is refused before any is sent."""
     seconds: float = 1_800
-    """Running time, not counting pauses. Checked between requests, so a request in flight is never cut off."""
+    """Running time, not counting pauses. A request that is in flight when it runs out is given up."""
+    request_seconds: float = 200
+    """Waiting time for one reply from Composio, whose sandbox may take 180."""
+    lease_seconds: float = 10
+    """How long a dead worker keeps others from its task. Workers' clocks may differ by three tenths of it."""
     result_tokens: int = 8_000
     """Tokens of one result that the model is shown at once."""
+    turn_tokens: int = 16_000
+    """Tokens of all the results of one turn. It is never less than `result_tokens`."""
+    task_tokens: int = 60_000
+    """Tokens of all the results of a task. As it runs out, results are shown ever more briefly."""
     kept_results: int = 20
     """Results of a thread's earlier tasks that follow-ups can use."""
     attempts: int = 4

@@ -3,8 +3,8 @@
 import threading
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
-from inspect import iscoroutinefunction
 from typing import Any, TypedDict, Unpack, cast
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cachetools import LRUCache, cached
 from langchain_core.language_models import BaseChatModel
@@ -16,13 +16,17 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Checkpointer
 
+from langchain_composio_skills.engine import Rules
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Gateway
 from langchain_composio_skills.limits import Limits
 from langchain_composio_skills.model.builtin import BUILTIN_TOOLS
+from langchain_composio_skills.model.caveats import WriteCaveats
 from langchain_composio_skills.model.structured import ResponseFormat
+from langchain_composio_skills.model.turn import ModelOptions
 from langchain_composio_skills.paging import Paging
-from langchain_composio_skills.runtime.middleware import Hooks, check_middleware
+from langchain_composio_skills.runtime.hooks import Hooks, check_middleware
+from langchain_composio_skills.schemas import is_read
 from langchain_composio_skills.skills import ToolInfo
 from langchain_composio_skills.writes.policy import VERDICTS, Policy
 
@@ -44,13 +48,17 @@ class GraphOptions(TypedDict, total=False):
     """False: never pause, but end with `needs_connection` or `needs_approval`."""
     workbench: bool
     """True: bind Composio's remote workbench, as a write, and show a skill's snippets."""
-    tools: Sequence[BaseTool | Callable[..., Any]]
-    """Your own LangChain tools, bound beside Composio's and under the same write policy."""
+    tools: Sequence[str | BaseTool | Callable[..., Any]]
+    """Slugs of Composio tools that need no search, and your own LangChain tools, under the same write policy."""
     middleware: Sequence[Any]
     """LangChain middleware with `wrap_model_call` or `wrap_tool_call` hooks."""
     paging: Mapping[str, Paging]
     """How a tool pages, by slug, where detection fails."""
     limits: Limits
+    timezone: str | None
+    """The user's IANA time zone. `context={"timezone": ...}` overrides it."""
+    caveats: WriteCaveats | None
+    """A function from the shortfalls to the words that are added to the answer."""
     system_prompt: str | SystemMessage | None
     """Your instructions, added after ours."""
     response_format: Any
@@ -69,7 +77,8 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "interactive": (bool, "True or False"),
     "workbench": (bool, "True or False"),
     "reads": (Collection, "a list of slugs"),
-    "tools": (list | tuple, "a list of LangChain tools"),
+    "tools": (list | tuple, "a list of LangChain tools and Composio slugs"),
+    "caveats": (Callable, "a function from a list of shortfalls to text"),
     "middleware": (list | tuple, "a list of middleware"),
     "paging": (Mapping, "a dict of Paging by slug"),
     "limits": (Limits, "a Limits, as in Limits(pages=10)"),
@@ -81,37 +90,47 @@ _KINDS: dict[str, tuple[Any, str]] = {
 class Settings:
     """One graph's options, checked when it is built, and what its runs share."""
 
-    def __init__(self, model: Any, **options: Unpack[AgentOptions]) -> None:
+    def __init__(self, model: Any, *, can_search: bool = True, **options: Unpack[AgentOptions]) -> None:
+        """`can_search` is False for a template whose tools are named by the program."""
         options = _checked(options)
         self.name = options.get("name")
         self.model = None if model is None else _chat_model(model)
-        self.gateway = Gateway(options.get("composio"), options.get("session"))
-        self.user_id = options.get("user_id") or self.gateway.fixed_user
-        self.writes = options.get("writes", "ask")
-        self.reads = frozenset(slug.upper() for slug in as_list(options.get("reads", ())))
         self.interactive = options.get("interactive", True)
-        self.workbench = options.get("workbench", False)
-        self.paging = {slug.upper(): paging for slug, paging in options.get("paging", {}).items()}
-        self.limits = options.get("limits") or Limits()
-        prompt = options.get("system_prompt")
-        self.system_prompt = prompt.text if isinstance(prompt, SystemMessage) else prompt
-        response_format = options.get("response_format")
-        self.response_format = None if response_format is None else ResponseFormat(response_format)
+        self.zone = time_zone(options.get("timezone"))
+        self.caveats = options.get("caveats")
+        prompt, response_format = options.get("system_prompt"), options.get("response_format")
+        self.for_model = ModelOptions(
+            system_prompt=prompt.text if isinstance(prompt, SystemMessage) else prompt,
+            response_format=None if response_format is None else ResponseFormat(response_format),
+            workbench=options.get("workbench", False),
+            can_search=can_search,
+        )
 
-        if iscoroutinefunction(self.writes) or not (callable(self.writes) or self.writes in VERDICTS):
-            raise SetupError(f'writes= takes "ask", "allow", "deny" or a function (not async), not {self.writes!r}.')
-        if not all(isinstance(paging, Paging) for paging in self.paging.values()):
-            raise SetupError('paging= maps slugs to Paging, as in {"SLUG": Paging(style="cursor", param="after")}.')
-
-        middleware = options.get("middleware", ())
+        middleware, tools = options.get("middleware", ()), options.get("tools", ())
         check_middleware(middleware)
         self.model_hooks, self.tool_hooks = Hooks(middleware, "wrap_model_call"), Hooks(middleware, "wrap_tool_call")
-        self.tools = _own_tools([*options.get("tools", ()), *(t for m in middleware for t in getattr(m, "tools", ()))])
-        self.tool_infos = {name: _describe(tool) for name, tool in self.tools.items()}
+        own = [
+            *(tool for tool in tools if not isinstance(tool, str)),
+            *(t for m in middleware for t in getattr(m, "tools", ())),
+        ]
+        self.tools = _own_tools(own)
+        self.rules = Rules(
+            gateway=Gateway(options.get("composio"), options.get("session")),
+            writes=options.get("writes", "ask"),
+            reads=frozenset(slug.upper() for slug in as_list(options.get("reads", ()))),
+            paging={slug.upper(): paging for slug, paging in options.get("paging", {}).items()},
+            limits=options.get("limits") or Limits(),
+            own_tools={name: _describe(tool) for name, tool in self.tools.items()},
+            own_reads=frozenset(name for name, tool in self.tools.items() if _reads(tool)),
+            pinned=tuple(dict.fromkeys(slug.strip().upper() for slug in tools if isinstance(slug, str))),
+        )
+        self.user_id = options.get("user_id") or self.rules.gateway.fixed_user
+        if not (callable(self.rules.writes) or self.rules.writes in VERDICTS):
+            raise SetupError(f'writes= takes "ask", "allow", "deny" or a function, not {self.rules.writes!r}.')
+        if not all(isinstance(paging, Paging) for paging in self.rules.paging.values()):
+            raise SetupError('paging= maps slugs to Paging, as in {"SLUG": Paging(style="cursor", param="after")}.')
 
-        self.can_search = True
-        """False for a template whose tools are named by the program."""
-        self.worker = uuid.uuid4().hex
+        self.id = uuid.uuid4().hex
         self.warned_of_store = False
         self.memory_store: Callable[[str], BaseStore] = cached(LRUCache(MAX_JOURNALS_IN_MEMORY), lock=threading.Lock())(
             lambda task: InMemoryStore()
@@ -135,6 +154,13 @@ def _checked(options: AgentOptions) -> AgentOptions:
         if name in given and not isinstance(given[name], kind):
             raise SetupError(f"{name}= takes {fix}, not {given[name]!r}.")
     return cast("AgentOptions", given)
+
+
+def time_zone(name: Any) -> ZoneInfo | None:
+    try:
+        return name if name is None or isinstance(name, ZoneInfo) else ZoneInfo(name.strip())
+    except (ZoneInfoNotFoundError, ValueError, OSError, AttributeError):
+        raise SetupError(f'timezone takes an IANA name, such as "America/Los_Angeles", not {name!r}.') from None
 
 
 def as_list(names: Collection[str]) -> list[str]:
@@ -162,9 +188,7 @@ def _own_tools(tools: Sequence[BaseTool | Callable[..., Any]]) -> dict[str, Base
     by_name: dict[str, BaseTool] = {}
     for each in tools:
         if not isinstance(each, BaseTool) and not callable(each):
-            raise SetupError(
-                f"tools= takes LangChain tools or functions, not {each!r}. Composio's are found by search."
-            )
+            raise SetupError(f"tools= takes LangChain tools, functions and Composio's slugs, not {each!r}.")
         tool = each if isinstance(each, BaseTool) else make_tool(each)
         if tool.name in by_name or tool.name in BUILTIN_TOOLS:
             raise SetupError(f"There is already a tool named {tool.name}. Rename yours.")
@@ -174,3 +198,8 @@ def _own_tools(tools: Sequence[BaseTool | Callable[..., Any]]) -> dict[str, Base
 
 def _describe(tool: BaseTool) -> ToolInfo:
     return ToolInfo(tool.name, "", tool.description, convert_to_openai_tool(tool)["function"]["parameters"])
+
+
+def _reads(tool: BaseTool) -> bool:
+    hint = (tool.metadata or {}).get("readOnlyHint")
+    return is_read(tool.name) if hint is None else bool(hint)

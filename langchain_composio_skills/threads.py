@@ -6,7 +6,7 @@ workers and belongs to the host, and hands whatever can be awaited (the model, t
 
 import asyncio
 import threading
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any, TypeVar
@@ -59,6 +59,14 @@ class Caller:
             return future.result()
         finally:
             self._awaited.discard(future)
+
+    def wait_for(self, awaitable: Awaitable[R]) -> R:
+        """Await something that has no blocking form. Under `invoke` it gets a loop of its own."""
+
+        async def wait() -> R:
+            return await awaitable
+
+        return self.call(lambda: submit(asyncio.run, wait()).result(), wait)
 
     def cancel(self) -> None:
         self._cancelled.set()

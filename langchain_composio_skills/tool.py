@@ -13,10 +13,11 @@ from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.prebuilt import ToolRuntime
 from pydantic import BaseModel, Field
 
+from langchain_composio_skills import compat
 from langchain_composio_skills.graph import create_skill_agent
 from langchain_composio_skills.options import AgentOptions
-from langchain_composio_skills.state import Json
-from langchain_composio_skills.task.identity import TOOL_CALL
+from langchain_composio_skills.runtime.task_key import TOOL_CALL
+from langchain_composio_skills.text import Json, digest
 from langchain_composio_skills.threads import in_pool
 
 DESCRIPTION = (
@@ -38,16 +39,16 @@ def create_skill_tool(model: Any, *, description: str = DESCRIPTION, **options: 
     """
     name = options["name"] = options.get("name") or "composio_task"
     agent = create_skill_agent(model, **options)
-    _Turn.tools.add(name)
+    _CallOrder.tools.add(name)
 
     def run(task: str, config: RunnableConfig, runtime: ToolRuntime[Any, Any] = None) -> tuple[str, Any]:  # type: ignore[assignment]
-        with _Turn(runtime) as turn:
+        with _CallOrder(runtime) as turn:
             turn.wait()
             output = agent.invoke(_input(task, runtime), config)
         return _content(output), output
 
     async def arun(task: str, config: RunnableConfig, runtime: ToolRuntime[Any, Any] = None) -> tuple[str, Any]:  # type: ignore[assignment]
-        with _Turn(runtime) as turn:
+        with _CallOrder(runtime) as turn:
             await in_pool(turn.wait)
             output = await agent.ainvoke(_input(task, runtime), config)
         return _content(output), output
@@ -74,14 +75,17 @@ def _input(task: str, runtime: ToolRuntime[Any, Any] | None) -> Json:
     start = max((i for i, message in enumerate(messages) if getattr(message, "type", None) == "human"), default=None)
     own = runtime.tool_call_id if runtime else None
     calls = [call["id"] for message in messages[start:] for call in getattr(message, "tool_calls", ())]
-    request = {} if start is None else {"request_id": messages[start].id, "request": str(messages[start].text)}
+    request = {}
+    if start is not None:
+        text = str(messages[start].text)  # some hosts leave a message without an id, and its place must then do
+        request = {"request_id": messages[start].id or digest(start, text), "request": text}
     outer = {"id": own, "siblings": [id_ for id_ in calls if id_ != own], **request}
     message = HumanMessage(task, id=own, response_metadata={TOOL_CALL: outer})
     task_id = _outer(runtime, "skill_task_id")
     return {"messages": [message], **({"skill_task_id": task_id} if task_id else {})}
 
 
-class _Turn(AbstractContextManager["_Turn"]):
+class _CallOrder(AbstractContextManager["_CallOrder"]):
     """Makes skill calls that share one step of a bare `ToolNode` run in the model's order.
 
     LangGraph tells subgraphs of one step apart by the order in which they start, and gives an answer to whichever
@@ -96,8 +100,7 @@ class _Turn(AbstractContextManager["_Turn"]):
     def __init__(self, runtime: ToolRuntime[Any, Any] | None) -> None:
         self._earlier: list[tuple[threading.Event, Future[None]]] = []
         self._ended: Future[None] = Future()
-        path = runtime.config.get("metadata", {}).get("langgraph_path", ()) if runtime else ()
-        if not runtime or not path or "pull" not in path[0]:
+        if not runtime or not compat.shares_its_step(runtime.config):
             return
         turns = [message.tool_calls for message in _outer(runtime, "messages") or () if hasattr(message, "tool_calls")]
         ids = [call["id"] for call in (turns[-1] if turns else ()) if call["name"] in self.tools]

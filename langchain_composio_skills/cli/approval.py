@@ -12,7 +12,7 @@ from rich.panel import Panel
 from langchain_composio_skills.cli.progress import count
 from langchain_composio_skills.cli.terminal import Terminal, as_json, one_line, styled
 from langchain_composio_skills.schemas import ArgumentError, compile_schema
-from langchain_composio_skills.state import Json
+from langchain_composio_skills.text import Json
 
 
 @dataclass(frozen=True)
@@ -20,21 +20,16 @@ class Write:
     tool: str
     description: str
     requests: list[Json]
-    is_bulk: bool
     schema: Any
+    """None for a bulk call, which cannot be edited."""
 
 
-def writes(question: Json, state: Json) -> list[Write]:
-    calls = [call for call in state["skill_task"]["pending"] if call["stage"] == "ask"]
+def writes(question: Json) -> list[Write]:
     return [
         Write(
-            action["name"],
-            action["description"],
-            list(call["requests"].values()) if "bulk" in call else [action["args"]],
-            "bulk" in call,
-            state["skill_thread"]["tools"][action["name"]]["schema"],
+            action["name"], action["description"], action.get("requests", [action["args"]]), config.get("args_schema")
         )
-        for action, call in zip(question["action_requests"], calls, strict=True)
+        for action, config in zip(question["action_requests"], question["review_configs"], strict=True)
     ]
 
 
@@ -63,7 +58,7 @@ def decide(terminal: Terminal, write: Write) -> Json:
     current = write
     while True:
         show(terminal, current)
-        match terminal.choose("approve", "show" if write.is_bulk else "edit", "reject"):
+        match terminal.choose("approve", "edit" if write.schema else "show", "reject"):
             case "approve" if current.requests == write.requests:
                 return {"type": "approve"}
             case "approve":

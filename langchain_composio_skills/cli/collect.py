@@ -10,8 +10,8 @@ from langchain_composio_skills.cli.progress import Display, count
 from langchain_composio_skills.cli.report import Report
 from langchain_composio_skills.cli.terminal import one_line
 from langchain_composio_skills.paging import STOP_REASONS
-from langchain_composio_skills.state import Json
 from langchain_composio_skills.templates import create_collector
+from langchain_composio_skills.text import Json
 
 
 def collect_list(report: Report, tool: str, arguments: Json, out: Path, user: str | None, fake: bool) -> None:

@@ -14,9 +14,9 @@ from langchain_composio_skills.cli.report import Report
 from langchain_composio_skills.cli.source import FAKE_USER
 from langchain_composio_skills.cli.terminal import Terminal, one_line, styled
 from langchain_composio_skills.graph import create_skill_agent
-from langchain_composio_skills.state import Json
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel, call
 from langchain_composio_skills.testing.model import Prompt, Turn
+from langchain_composio_skills.text import Json
 
 TASK = "Count the open bugs in acme/api and post the number in #eng."
 ISSUES = 2_000
@@ -46,8 +46,8 @@ def _panel(terminal: Terminal, title: str, colour: str, heading: str, notes: lis
     terminal.console.print(Panel(body, title=title, title_align="left", border_style=colour, expand=False))
 
 
-def _stand_in(fake: FakeComposio, terminal: Terminal, question: Json, state: Json) -> Json:
-    questions.show(terminal, question, state)
+def _stand_in(fake: FakeComposio, terminal: Terminal, question: Json) -> Json:
+    questions.show(terminal, question)
     if questions.is_sign_in(question):
         fake.sign_in()
         terminal.item(("✓", "green"), "The demo follows the link for you.")

@@ -13,7 +13,7 @@ from langchain_composio_skills.cli.progress import Display
 from langchain_composio_skills.cli.terminal import Terminal
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent
-from langchain_composio_skills.state import Json
+from langchain_composio_skills.text import Json
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Halt:
 
     state: Json
     question: Json | None = None
+    question_id: str = ""
 
     @property
     def status(self) -> str:
@@ -39,20 +40,21 @@ class Driver:
     graph: Agent
     display: Display
     thread_id: str = "main"
-    ask: Callable[[Terminal, Json, Json], Json | None] = questions.ask
+    ask: Callable[[Terminal, Json], Json | None] = questions.ask
 
     def run(self, given: Json | None) -> Halt:
         """Start on an input, or with None go on from the last checkpoint."""
         return self.settle(self._advance(given))
 
     def settle(self, halt: Halt) -> Halt:
-        while halt.question and (answer := self.ask(self.display.terminal, halt.question, halt.state)) is not None:
-            halt = self.resume(answer)
+        while halt.question and (answer := self.ask(self.display.terminal, halt.question)) is not None:
+            halt = self.resume(halt, answer)
         return halt
 
-    def resume(self, answer: Json) -> Halt:
+    def resume(self, halt: Halt, answer: Json) -> Halt:
+        """Answer by the interrupt's id, so that the answer can reach no other question."""
         try:
-            return self._advance(Command(resume=answer))
+            return self._advance(Command(resume={halt.question_id: answer}))
         except ValidationError as error:
             if not is_invalid_resume(error):
                 raise
@@ -61,7 +63,7 @@ class Driver:
 
     def _advance(self, given: Any) -> Halt:
         state: Json = {}
-        question = None
+        pause = None
         stream: Any = self.graph.stream(
             given,
             {"configurable": {"thread_id": self.thread_id}},
@@ -75,8 +77,8 @@ class Driver:
                 elif mode == "values":
                     state |= chunk
                 elif "__interrupt__" in chunk:
-                    question = chunk["__interrupt__"][0].value
+                    pause = chunk["__interrupt__"][0]
                 else:
                     for update in filter(None, chunk.values()):
                         self.display.searches(update.get("skill_searches", []))
-        return Halt(state, question)
+        return Halt(state, pause.value, pause.id) if pause else Halt(state)

@@ -4,14 +4,14 @@ from jsonschema import Draft202012Validator
 
 from langchain_composio_skills.cli import approval
 from langchain_composio_skills.cli.terminal import Terminal, as_json, one_line
-from langchain_composio_skills.state import Json
+from langchain_composio_skills.text import Json
 
 
 def is_sign_in(question: Json) -> bool:
     return question.get("type") == "connection_required"
 
 
-def show(terminal: Terminal, question: Json, state: Json) -> None:
+def show(terminal: Terminal, question: Json) -> None:
     match question.get("type"):
         case "connection_required":
             for link in question["connections"]:
@@ -26,32 +26,32 @@ def show(terminal: Terminal, question: Json, state: Json) -> None:
                 lines += ["The model now wants to send:", *approval.argument_lines(question["next_arguments"])]
             approval.show_panel(terminal, "Send again?", question["tool"], lines)
         case _:
-            for write in approval.writes(question, state):
+            for write in approval.writes(question):
                 approval.show(terminal, write)
 
 
-def ask(terminal: Terminal, question: Json, state: Json) -> Json | None:
+def ask(terminal: Terminal, question: Json) -> Json | None:
     """The value to resume with, or None if nobody gave one."""
     if not terminal.attended:
-        show(terminal, question, state)
+        show(terminal, question)
         return None
     try:
-        return _answer(terminal, question, state)
+        return _answer(terminal, question)
     except (EOFError, KeyboardInterrupt):
         terminal.line()
         return None
 
 
-def _answer(terminal: Terminal, question: Json, state: Json) -> Json:
+def _answer(terminal: Terminal, question: Json) -> Json:
     if "action_requests" in question:
-        return {"decisions": [approval.decide(terminal, write) for write in approval.writes(question, state)]}
+        return {"decisions": [approval.decide(terminal, write) for write in approval.writes(question)]}
     if question["type"] == "input_required":
         responses = {}
         for id_, request in question["requests"].items():
-            show(terminal, {**question, "requests": {id_: request}}, state)
+            show(terminal, {**question, "requests": {id_: request}})
             responses[id_] = _respond(terminal, request.get("requested_schema") or {})
         return {"responses": responses}
-    show(terminal, question, state)
+    show(terminal, question)
     if is_sign_in(question):
         return {"action": "accept" if terminal.choose("signed in", "decline") == "signed in" else "decline"}
     return {"action": terminal.choose("resend", "skip")}

@@ -25,9 +25,18 @@ EXIT_CODES = {
     "failed": 4,
     "needs_connection": 5,
     "needs_approval": 6,
+    "needs_input": 7,
     "interrupted": 130,
 }
-_OUTPUT = ("skill_searches", "skill_plan", "skill_pitfalls", "skill_calls", "skill_results")
+_OUTPUT = (
+    "skill_searches",
+    "skill_plan",
+    "skill_pitfalls",
+    "skill_steps",
+    "skill_calls",
+    "skill_results",
+    "skill_usage",
+)
 _LONGEST_ERROR = 600
 
 
@@ -45,8 +54,8 @@ class Report:
             click.echo(prose(halt.answer))
         if halt.question:
             self.terminal.line(("Paused: the question above has no answer yet.", "yellow"))
-        elif reason and halt.status == "completed":  # any other status has its reason in the answer
-            self.terminal.line((reason, "yellow"))
+        elif reason and halt.status not in ("needs_input", "needs_connection"):  # their answers say it all
+            self.terminal.line((one_line(reason), "yellow"))
         self.fields |= {"answer": halt.answer, "question": halt.question}
         self.fields |= {key: halt.state[key] for key in _OUTPUT if key in halt.state}
         self.exit(halt.status, reason)

@@ -16,7 +16,8 @@ from langchain_composio_skills.cli.questions import is_sign_in
 from langchain_composio_skills.cli.report import Report
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import create_skill_agent
-from langchain_composio_skills.state import Json
+from langchain_composio_skills.state import thread_owner
+from langchain_composio_skills.text import Json
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def run_task(report: Report, request: Request) -> None:
         saved = saver.get({"configurable": {"thread_id": thread_id}})
         if not saved and not request.task:
             raise SetupError(f'There is no thread "{name}". Give a task, or the --db and --fake that it began with.')
-        owner = saved["channel_values"].get("skill_thread", {}).get("owner") if saved else None
+        owner = thread_owner(saved["channel_values"]) if saved else None
         user = source.user_id(request.user or owner, request.fake)
         if owner not in (None, user):
             raise SetupError(f'The thread "{name}" belongs to another user. Choose another --thread.')
@@ -63,11 +64,11 @@ def _go(driver: Driver, snapshot: StateSnapshot, request: Request) -> Halt:
             driver.display.terminal.line(("The thread's unfinished task is abandoned for this one.", "yellow"))
         return driver.run({"messages": [("user", request.task)]})
     if snapshot.interrupts:
-        question = snapshot.interrupts[0].value
-        answer = request.answer
-        if answer is None and is_sign_in(question):
+        halt, answer = Halt(snapshot.values, snapshot.interrupts[0].value, snapshot.interrupts[0].id), request.answer
+        if answer is None and is_sign_in(snapshot.interrupts[0].value):
             answer = {"action": "accept"}  # checks whether they have signed in since, and renews an expired link
-        return driver.settle(Halt(snapshot.values, question) if answer is None else driver.resume(answer))
+        if answer is not None:
+            return driver.settle(driver.resume(halt, answer))
     if snapshot.tasks:
         return driver.run(None)
     driver.display.terminal.line(("This thread's task has ended, as follows. Give a new task to follow it up.", "dim"))

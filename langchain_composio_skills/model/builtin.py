@@ -1,20 +1,25 @@
-"""The tools through which the model steers the graph. They are sent with most turns, so every word counts."""
+"""The tools through which the model steers the work. They are sent with every turn, so every word counts."""
 
 from typing import Any
 
 from langchain_composio_skills.schemas import compile_schema
+from langchain_composio_skills.text import Json
 
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
+_FLAG = {"type": "boolean"}
 
 
-def _object(required: list[str], **properties: Any) -> dict[str, Any]:
+def _object(required: list[str], **properties: Any) -> Json:
     return {"type": "object", "properties": properties, "required": required}
 
 
-def _text(description: str) -> dict[str, Any]:
+def _text(description: str) -> Json:
     return {**_TEXT, "description": description}
 
+
+FETCH = _text('"all", or how many items; paging is then done for you. Omitted: one page.')
+REPLACES, AGAIN = _TEXTS, _FLAG
 
 _QUERY = _object(
     ["use_case"],
@@ -22,7 +27,7 @@ _QUERY = _object(
     known_fields=_text("Names, addresses and ids go here instead, as key:value"),
 )
 
-BUILTIN_TOOLS: dict[str, tuple[str, dict[str, Any]]] = {
+BUILTIN_TOOLS: dict[str, tuple[str, Json]] = {
     "search_tools": (
         "Start any task in an app (email, Slack, GitHub...). One query per action, all in one call.",
         _object(["queries"], queries={"type": "array", "items": _QUERY}),
@@ -47,17 +52,23 @@ BUILTIN_TOOLS: dict[str, tuple[str, dict[str, Any]]] = {
             sql=_TEXT,
             tool=_TEXT,
             arguments={"type": "object", "description": "The same for every row."},
-            collect=_text("An array argument to gather all rows into, for few requests."),
+            collect=_text(
+                'An array argument that takes all the rows at once: "ids" with `select id from r1` sends '
+                'ids=[1,2]; "values" with `select a, b` sends values=[[a,b],[a,b]].'
+            ),
             batch_size={"type": "integer", "minimum": 1},
-            accept_incomplete={"type": "boolean"},
+            fetch=_text("Pages each row's list, into one table."),
+            accept_incomplete=_FLAG,
+            replaces=REPLACES,
+            again=AGAIN,
         ),
     ),
+    "end_task": (
+        "End without finishing: needs_input to ask the user something, not_done if it cannot be done.",
+        _object(["status", "message"], status={**_TEXT, "enum": ["needs_input", "not_done"]}, message=_TEXT),
+    ),
 }
-
-FETCH = {
-    "anyOf": [{"type": "string", "enum": ["all"]}, {"type": "integer"}],
-    "description": '"all", or how many items; paging is then done for you. Omitted: one page.',
-}
+SEARCHING_TOOLS = ("search_tools", "report_mismatch", "load_tools")
 
 WORKBENCH_DESCRIPTION = (
     "Run Python in Composio's remote sandbox, for work that no tool can do. Variables last between calls. "
@@ -66,10 +77,15 @@ WORKBENCH_DESCRIPTION = (
 WORKBENCH_SCHEMA = _object(["code_to_execute"], code_to_execute=_TEXT)
 
 
-def definition(name: str, description: str, parameters: dict[str, Any]) -> dict[str, Any]:
+def definition(name: str, description: str, parameters: Json) -> Json:
     return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
 
 
-def builtin(name: str) -> dict[str, Any]:
+def builtin(name: str) -> Json:
     description, schema = BUILTIN_TOOLS[name]
     return definition(name, description, compile_schema(schema).parameters)
+
+
+def check_builtin(name: str, arguments: Json) -> Json:
+    """The arguments in their proper types. Raises `ArgumentError`."""
+    return compile_schema(BUILTIN_TOOLS[name][1]).check(arguments)

@@ -2,93 +2,98 @@
 
 import re
 import uuid
+from dataclasses import dataclass
 from typing import Any, cast
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.constants import TAG_NOSTREAM
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.storable import storable
-from langchain_composio_skills.model.transcript import system_message
-from langchain_composio_skills.runtime.run import Run, Stop
-from langchain_composio_skills.state import Json
+from langchain_composio_skills.model.cut_calls import CallWatcher
+from langchain_composio_skills.model.reasoning import keep_valid, stamp
+from langchain_composio_skills.runtime.hooks import Hooks
+from langchain_composio_skills.runtime.services import NodeServices
 
-_CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "incomplete")
 _NO_TOOL_SUPPORT = re.compile(r"not support (tool|function)|(tool|function)[\w ]{0,12} not supported", re.IGNORECASE)
 
 
-def call_model(run: Run, messages: list[BaseMessage], tools: list[Json], *, stream: bool) -> AIMessage:
-    """The model's reply, with an id of its own on every call in it."""
-    run.check_limits()
-    if run.task["turns"] >= run.limits.model_turns:
-        raise Stop(f"The limit of {run.limits.model_turns} model turns was reached (Limits.model_turns).")
-    run.task["turns"] += 1
-    config = run.config if stream else merge_configs(run.config, {"tags": [TAG_NOSTREAM]})
-    try:
-        message = (_through_hooks if run.settings.model_hooks else _direct)(run, messages, tools, config)
-    except Exception as error:
-        if _NO_TOOL_SUPPORT.search(str(error)):
-            raise SetupError(f"The model cannot call tools ({error}). Choose one that can.") from error
-        raise
-    seen = {None, "", *(entry.get("reply_to") for entry in run.task["transcript"])}
-    calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-    for call in calls:
-        if call["id"] in seen:
-            call["id"] = f"call_{uuid.uuid4().hex[:24]}"
-        seen.add(call["id"])
-        call["args"] = storable(call["args"])
-    message.content = storable(message.content)
-    return message
+@dataclass
+class ModelClient:
+    model: Any
+    hooks: Hooks
+    services: NodeServices
 
+    def call(
+        self, system: SystemMessage, messages: list[BaseMessage], tools: list[Any], *, stream: bool
+    ) -> tuple[AIMessage, list[int]]:
+        """The model's reply, with an id of its own on every call; and the positions of calls that were cut short."""
+        watcher = CallWatcher()
+        config = merge_configs(self.services.config, {"callbacks": [watcher], "tags": [] if stream else [TAG_NOSTREAM]})
+        try:
+            if self.hooks:
+                message = self._through_hooks(system, messages, tools, config)
+            else:
+                request = _Request(self.model, system, messages, tools, {}, config)
+                message = self.services.caller.call(request.invoke, request.ainvoke)
+        except Exception as error:
+            if _NO_TOOL_SUPPORT.search(str(error)):
+                raise SetupError(f"The model cannot call tools ({error}). Choose one that can.") from error
+            raise
+        cut = watcher.cut_calls(message)
+        seen = {None, "", *(getattr(each, "tool_call_id", None) for each in messages)}
+        calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
+        for call in calls:
+            if call["id"] in seen:
+                call["id"] = f"call_{uuid.uuid4().hex[:24]}"
+            seen.add(call["id"])
+        message.content = storable(message.content)
+        return message, cut
 
-def was_cut_off(message: AIMessage) -> bool:
-    """Whether the model ran out of tokens, in any provider's words."""
-    reasons = (message.response_metadata.get(key) for key in ("finish_reason", "stop_reason", "stopReason", "status"))
-    return any(str(reason).lower() in _CUT_OFF for reason in reasons)
+    def _through_hooks(
+        self, system: SystemMessage, messages: Any, tools: list[Any], config: RunnableConfig
+    ) -> AIMessage:
+        from langchain.agents.middleware import ModelRequest, ModelResponse
 
+        def final(asked: ModelRequest[Any]) -> _Request:
+            settings = {**({"tool_choice": asked.tool_choice} if asked.tool_choice else {}), **asked.model_settings}
+            return _Request(asked.model, asked.system_message, asked.messages, asked.tools, settings, config)
 
-def _bind(model: Any, tools: list[Any], **settings: Any) -> Any:
-    try:
-        return model.bind_tools(tools, **settings) if tools else model
-    except NotImplementedError:
-        raise SetupError("The model cannot call tools. Pass a chat model that implements bind_tools.") from None
+        async def ahandler(asked: ModelRequest[Any]) -> ModelResponse[Any]:
+            return ModelResponse([await final(asked).ainvoke()])
 
-
-def _direct(run: Run, messages: list[BaseMessage], tools: list[Json], config: RunnableConfig) -> AIMessage:
-    bound, prompt = _bind(run.settings.model, tools), [system_message(run), *messages]
-    return cast("AIMessage", run.host.call(lambda: bound.invoke(prompt, config), lambda: bound.ainvoke(prompt, config)))
-
-
-def _through_hooks(run: Run, messages: list[Any], tools: list[Any], config: RunnableConfig) -> AIMessage:
-    from langchain.agents.middleware import ModelRequest, ModelResponse
-
-    def prepare(request: ModelRequest[Any]) -> tuple[Any, list[BaseMessage]]:
-        choice = {"tool_choice": request.tool_choice} if request.tool_choice else {}
-        system = [request.system_message] if request.system_message else []
-        return _bind(request.model, request.tools, **choice, **request.model_settings), [*system, *request.messages]
-
-    def handler(request: ModelRequest[Any]) -> ModelResponse[Any]:
-        bound, prompt = prepare(request)
-        return ModelResponse([bound.invoke(prompt, config)])
-
-    async def ahandler(request: ModelRequest[Any]) -> ModelResponse[Any]:
-        bound, prompt = prepare(request)
-        return ModelResponse([await bound.ainvoke(prompt, config)])
-
-    request = ModelRequest(
-        model=cast("Any", run.settings.model),
-        messages=messages,
-        system_message=system_message(run),
-        tools=tools,
-        state=cast("Any", run.state),
-        runtime=run.runtime,
-    )
-    response = run.settings.model_hooks.run(run.host, request, handler, ahandler)
-    if getattr(response, "command", None):
-        raise SetupError(
-            "A wrap_model_call hook returned a Command, which this graph cannot apply. Return the response."
+        state, runtime = self.services.state, self.services.runtime
+        request = ModelRequest(
+            model=self.model, messages=messages, system_message=system, tools=tools, state=state, runtime=runtime
         )
-    response = getattr(response, "model_response", response)
-    return cast("AIMessage", response if isinstance(response, AIMessage) else response.result[0])
+        response = self.hooks.run(
+            self.services.caller, request, lambda asked: ModelResponse([final(asked).invoke()]), ahandler
+        )
+        if getattr(response, "command", None):
+            raise SetupError(
+                "A wrap_model_call hook returned a Command, which this graph cannot apply. Return the response."
+            )
+        response = getattr(response, "model_response", response)
+        return cast("AIMessage", response if isinstance(response, AIMessage) else response.result[0])
+
+
+class _Request:
+    """A request as it goes to the provider, after every hook: only here is it known which reasoning is still valid."""
+
+    def __init__(
+        self, model: Any, system: Any, messages: Any, tools: Any, settings: Any, config: RunnableConfig
+    ) -> None:
+        self._sent, self._config = (system, tools, keep_valid(system, tools, messages)), config
+        self._prompt = [*filter(None, [system]), *self._sent[2]]
+        try:
+            self._model = model.bind_tools(tools, **settings) if tools else model
+        except NotImplementedError:
+            raise SetupError("The model cannot call tools. Pass a chat model that implements bind_tools.") from None
+
+    def invoke(self) -> AIMessage:
+        return stamp(self._model.invoke(self._prompt, self._config), *self._sent)
+
+    async def ainvoke(self) -> AIMessage:
+        return stamp(await self._model.ainvoke(self._prompt, self._config), *self._sent)

@@ -1,145 +1,130 @@
-"""The prompt: the conversation, then this task's working transcript.
+"""The graph's working transcript: a task's model turns and their replies, which follow the conversation in the prompt.
 
-It only grows at its end, so that providers' prompt caches hit. The exceptions are a rejected plan, which is taken out
-when the bound tools change and end the cache anyway, and a model stuck on searching (`restate`).
+It only grows at its end, so that providers' caches hit. The one exception is a plan that is withdrawn.
 """
 
-import json
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Literal, NotRequired
+from zoneinfo import ZoneInfo
 
 from langchain_core.messages import (
     AIMessage,
-    AnyMessage,
     BaseMessage,
     HumanMessage,
-    SystemMessage,
     ToolMessage,
     message_to_dict,
     messages_from_dict,
 )
+from typing_extensions import TypedDict
 
-from langchain_composio_skills import prompts
-from langchain_composio_skills.model.toolbox import listed
-from langchain_composio_skills.results import fence, show
-from langchain_composio_skills.runtime.run import Run
-from langchain_composio_skills.skills.plan import Query, main_tools
-from langchain_composio_skills.state import Entry
-
-
-def system_message(run: Run) -> SystemMessage:
-    ours = " ".join([prompts.ROLE, *([prompts.SEARCH_FIRST] if run.settings.can_search else []), prompts.RULES])
-    theirs = [message.text for message in run.messages if isinstance(message, SystemMessage)]
-    return SystemMessage("\n\n".join(filter(None, [ours, run.settings.system_prompt, *theirs])))
+from langchain_composio_skills.engine import Engine
+from langchain_composio_skills.model import briefing
+from langchain_composio_skills.model.actions import Awaited
+from langchain_composio_skills.model.replies import Replies, Shown
+from langchain_composio_skills.text import Json
 
 
-def prompt(run: Run) -> list[BaseMessage]:
-    """Bring the transcript up to date, and give it as messages."""
-    _deliver_news(run)
-    return [*conversation(run.messages), *(_message(run, entry) for entry in run.task["transcript"])]
+class Entry(TypedDict):
+    """One message of the transcript. Not a message object, which LangGraph would stream."""
+
+    role: Literal["ai", "tool", "notice"]
+    text: str
+    message: NotRequired[Json]
+    reply_to: NotRequired[str]
+    name: NotRequired[str]
+    error: NotRequired[bool]
+    awaits: NotRequired[Awaited]
+    """For a reply that is yet to be written."""
+    queries: NotRequired[list[int]]
+    """Positions in `Task.queries` of the plans shown here, rendered afresh so that a rejected one can be withdrawn."""
 
 
-def add_turn(run: Run, message: AIMessage) -> None:
-    """Add the model's message, and an empty reply to each of its calls, which keeps replies in the calls' order."""
-    run.task["transcript"].append(Entry(role="ai", text="", message=message_to_dict(message)))
+class Chat(TypedDict):
+    """The model's side of a task."""
+
+    transcript: list[Entry]
+    notices: list[str]
+    """For the model's next turn."""
+    warnings: list[str]
+    """Those that it has been given."""
+    recovered: int
+    """How many recovered writes it has been told of."""
+    shown: Shown
+    turns: int
+    idle_turns: int
+    """Turns in a row in which nothing could be run."""
+    spent: dict[str, int]
+    """For `skill_usage`: tokens, and whatever was spent apart from these turns."""
+    answer: Json | None
+    structured: Any
+
+
+def new_chat() -> Chat:
+    return Chat(
+        transcript=[],
+        notices=[],
+        warnings=[],
+        recovered=0,
+        shown=Shown(tokens=0, rows={}),
+        turns=0,
+        idle_turns=0,
+        spent={},
+        answer=None,
+        structured=None,
+    )
+
+
+def spend(chat: Chat, usage: Mapping[str, Any]) -> None:
+    for name in ("model_calls", "input_tokens", "output_tokens", "requests"):
+        chat["spent"][name] = chat["spent"].get(name, 0) + usage.get(name, 0)
+
+
+def add_turn(chat: Chat, message: AIMessage) -> list[Entry]:
+    """Add the model's message, and give an empty reply to each of its calls, in the calls' order."""
     calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-    run.task["transcript"] += [Entry(role="tool", text="", reply_to=c["id"], name=c["name"] or "") for c in calls]
+    replies = [Entry(role="tool", text="", reply_to=call["id"], name=call["name"] or "") for call in calls]
+    chat["transcript"] += [Entry(role="ai", text="", message=message_to_dict(message)), *replies]
+    return replies
 
 
-def reply(run: Run, to: str | None, text: str, *, error: bool = False) -> None:
-    for entry in reversed(run.task["transcript"]):
-        if to and entry.get("reply_to") == to:
-            entry["text"], entry["error"] = text, error
-            return
+def write_replies(chat: Chat, engine: Engine) -> None:
+    waiting = [entry for entry in chat["transcript"] if entry.get("awaits")]
+    replies = Replies(engine, chat["shown"]).to_turn([entry.pop("awaits") for entry in waiting])
+    for entry, reply in zip(waiting, replies, strict=True):
+        entry["text"], entry["error"] = reply
 
 
-def restate(run: Run) -> None:
-    """If the task is all searches so far, take them out of the prompt, and give the plans and the request afresh.
-
-    A small model that sees itself search will search again, for as long as it has that example before it.
-    """
-    entries = run.task["transcript"]
-    requests = [message.text for message in run.messages if message.type == "human"]
-    if requests and all(entry["name"] == "search_tools" for entry in entries if entry["role"] == "tool"):
-        entries[:] = [entry for entry in entries if entry["role"] == "note" and not entry.get("queries")]
-        run.task["news"].append(prompts.RESTATED.format(request=requests[-1]))
-
-
-def view(run: Run, id_: str, budget: int | None = None) -> str:
-    """A result as the model is shown it."""
-    shown = show(id_, run.results[id_], budget or run.limits.result_tokens)
-    run.thread["results"][id_]["cut"] = shown.cut
-    return shown.text
-
-
-def brief(value: Any, most: int = 300) -> str:
-    """JSON on one line, cut to length."""
-    text = json.dumps(value, ensure_ascii=False, default=str)
-    return text if len(text) <= most else f"{text[:most]}…"
-
-
-def _deliver_news(run: Run) -> None:
-    """Tell the model of new plans and other news: in reply to the call that asked for them, or else in a note."""
-    task, transcript = run.task, run.task["transcript"]
+def deliver_notices(chat: Chat, engine: Engine, zone: ZoneInfo | None) -> None:
+    """Tell the model of new plans and all else: in reply to the call that asked for them, or else in a message."""
+    transcript = chat["transcript"]
     told = {position for entry in transcript for position in entry.get("queries", ())}
-    fresh = [p for p, query in enumerate(task["queries"]) if p not in told and query["stage"] in ("live", "dead")]
-    news = task["news"]
-    if fresh or (not transcript and run.thread["tools"]):
-        news = [*_circumstances(run), *news]
-    waiting = [e for e in transcript if e["role"] == "tool" and not e["text"] and not e.get("queries")]
+    plans = [p for p, query in enumerate(engine.plans.queries) if p not in told and query["stage"] in ("live", "dead")]
+    recovered = [step for step in engine.ledger.steps.values() if step.get("origin") == "recovered"]
+    notices = [*chat["notices"], *briefing.recovered(engine, recovered[chat["recovered"] :])]
+    if plans or (not transcript and engine.catalog.tools):
+        notices = [*briefing.circumstances(engine, zone), *notices]
+    chat["notices"], chat["recovered"] = [], len(recovered)
+    waiting = [
+        entry for entry in transcript if entry["role"] == "tool" and not entry["text"] and not entry.get("queries")
+    ]
     for entry in waiting:
         entry["text"] = "Done."
-    if fresh or news:
+    if plans or notices:
         if not waiting:
-            transcript.append(Entry(role="note", text=""))
+            transcript.append(Entry(role="notice", text=""))
         entry = waiting[0] if waiting else transcript[-1]
-        entry["text"], entry["queries"], task["news"] = "\n".join(news), fresh, []
+        entry["text"], entry["queries"] = "\n".join(notices), plans
 
 
-def _circumstances(run: Run) -> list[str]:
-    me = [f"{name}: {toolkit['me']}" for name, toolkit in run.thread["toolkits"].items() if toolkit.get("me")]
-    return [
-        *([prompts.OTHER_TOOLS.format(tools=", ".join(listed(run)))] if listed(run) else []),
-        *(["The user is " + fence("; ".join(me))] if me else []),
-        prompts.NOW.format(now=datetime.now(UTC).strftime("%a %Y-%m-%d %H:%M UTC")),
-    ]
+def as_messages(chat: Chat, engine: Engine, *, snippets: bool) -> list[BaseMessage]:
+    def message(entry: Entry) -> BaseMessage:
+        if entry["role"] == "ai":
+            return messages_from_dict([entry["message"]])[0]
+        plans = [briefing.plan(engine.plans.queries[p], snippets=snippets) for p in entry.get("queries", ())]
+        text = "\n".join(filter(None, [*plans, entry["text"]]))
+        if entry["role"] == "notice":
+            return HumanMessage(text)
+        status = "error" if entry.get("error") else "success"
+        return ToolMessage(text, tool_call_id=entry["reply_to"], name=entry["name"], status=status)
 
-
-def _message(run: Run, entry: Entry) -> BaseMessage:
-    if entry["role"] == "ai":
-        return messages_from_dict([entry["message"]])[0]
-    plans = [_plan(run, run.task["queries"][position]) for position in entry.get("queries", ())]
-    text = "\n".join(filter(None, [*plans, entry["text"]]))
-    if entry["role"] == "note":
-        return HumanMessage(text)
-    status = "error" if entry.get("error") else "success"
-    return ToolMessage(text, tool_call_id=entry["reply_to"], name=entry["name"], status=status)
-
-
-def _plan(run: Run, query: Query) -> str:
-    if query["stage"] != "live":
-        return (prompts.QUERY_DEAD if query["stage"] == "dead" else prompts.PLAN_WITHDRAWN).format(**query)
-    lines = [f"Query {query['number']}: {query['use_case']}"]
-    lines += [f"{n}. {step['text']}" for n, step in enumerate(query["steps"], 1)]
-    lines += [] if query["steps"] else [f"Tools: {', '.join(main_tools(query))}"]
-    lines += [f"Note: {query['error']}"] if query["error"] else []
-    # The others are in their tools' descriptions.
-    lines += [f"Pitfall: {pitfall['text']}" for pitfall in query["pitfalls"] if not pitfall["tools"]]
-    lines += [f"The user prefers: {text}" for text in query["memory"]]
-    if run.settings.workbench:
-        lines += [f"Workbench snippet: {s['description']}\n{s['code']}" for s in query["snippets"]]
-    return "\n".join(lines)
-
-
-def conversation(messages: list[AnyMessage]) -> list[BaseMessage]:
-    """Without system messages, which go first, and tool calls that nobody answered, which providers refuse."""
-    answered = {message.tool_call_id for message in messages if isinstance(message, ToolMessage)}
-    kept: list[BaseMessage] = []
-    for message in messages:
-        if isinstance(message, AIMessage) and any(call["id"] not in answered for call in message.tool_calls):
-            calls = [call for call in message.tool_calls if call["id"] in answered]
-            if message.text or calls:
-                kept.append(AIMessage(message.text, tool_calls=calls))
-        elif not isinstance(message, SystemMessage):
-            kept.append(message)
-    return [HumanMessage(prompts.OPENING), *kept] if kept and kept[0].type != "human" else kept
+    return list(map(message, chat["transcript"]))

@@ -1,186 +1,209 @@
-"""One model turn: ask, then turn the reply into work for the graph."""
+"""The graph's model loop: ask the model, and turn its reply into an answer or into work for the engine."""
 
 import json
-from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
+from zoneinfo import ZoneInfo
 
-from langchain_core.messages import AIMessage, HumanMessage, ToolCall, message_to_dict
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, message_to_dict
 
-from langchain_composio_skills import prompts
-from langchain_composio_skills.calls import record
-from langchain_composio_skills.calls.bulk import select
-from langchain_composio_skills.calls.recovery import recover
-from langchain_composio_skills.model import transcript
-from langchain_composio_skills.model.builtin import BUILTIN_TOOLS
-from langchain_composio_skills.model.client import call_model, was_cut_off
-from langchain_composio_skills.model.toolbox import definitions
-from langchain_composio_skills.results import Result, ResultError, read
-from langchain_composio_skills.runtime.run import Run, Stop
-from langchain_composio_skills.schemas import compile_schema
-from langchain_composio_skills.skills.plan import Query, new_query
-from langchain_composio_skills.state import Call, Json
-from langchain_composio_skills.task import catalog
-from langchain_composio_skills.task.status import assess
+from langchain_composio_skills.engine import Engine, Stop
+from langchain_composio_skills.engine.ledger import SENT
+from langchain_composio_skills.engine.shortfalls import limit_reached, shortfall
+from langchain_composio_skills.gateway.storable import require_storable, storable
+from langchain_composio_skills.model import actions, briefing, prompts, transcript
+from langchain_composio_skills.model.builtin import BUILTIN_TOOLS, SEARCHING_TOOLS, builtin, check_builtin
+from langchain_composio_skills.model.client import ModelClient
+from langchain_composio_skills.model.cut_calls import call_in_text, was_cut_off
+from langchain_composio_skills.model.history import repair
+from langchain_composio_skills.model.replies import Replies
+from langchain_composio_skills.model.structured import ResponseFormat
+from langchain_composio_skills.model.toolbox import app_tool
+from langchain_composio_skills.model.transcript import Chat, Entry
+from langchain_composio_skills.text import Json
 
-MAX_QUERIES_AT_ONCE = 14
-
-
-def take_turn(run: Run, tools: list[Json] | None = None) -> None:
-    """Leaves the reply in the task as an answer, or as queries, calls and tools to load."""
-    task = run.task
-    if task["repairs"] > run.limits.repairs:
-        if _wrapped_up(run):
-            return
-        raise Stop(f"The model made no usable call in {task['repairs']} turns in a row (Limits.repairs).")
-    recover(run)
-    # An answer that needs a caveat is not streamed, so that nobody reads it without the caveat.
-    message = call_model(run, transcript.prompt(run), tools or definitions(run), stream=not assess(run).caveats)
-    task["repairs"] += 1  # until something is done
-    for query in run.live:
-        query["reviewed"] = True
-    if not message.tool_calls and not message.invalid_tool_calls:
-        _answer(run, message)
-        return
-    transcript.add_turn(run, message)
-    for broken in message.invalid_tool_calls:
-        _spoiled(run, broken["name"] or "", broken["id"], prompts.BROKEN_CALL)
-    for call in message.tool_calls:
-        try:
-            # LangChain closes the broken JSON of a streamed call, which would send half an email.
-            if call is message.tool_calls[-1] and was_cut_off(message) and not message.invalid_tool_calls:
-                _spoiled(run, call["name"], call["id"], prompts.CUT_CALL)
-            else:
-                _start(run, call, message)
-        except (ValueError, ResultError) as error:
-            transcript.reply(run, call["id"], str(error), error=True)
+_TURNS_OF_WARNING = 5
 
 
-def report_mismatch(run: Run, arguments: Json, among: list[Query]) -> None:
-    """Reject the query that the model named; or, if it named none, those most likely to be meant."""
-    named = str(arguments.get("query") or "")
-    queries = [query for query in run.live if named in (str(query["number"]), query["use_case"])]
-    untried = [query for query in among if query["strategy"] == "auto"]
-    queries = queries or [query for query in untried if query["has_skill"]] or untried or among
-    if not queries:
-        raise ValueError("There is no plan to reject. Call search_tools.")
-    for query in queries:
-        catalog.reject(run, query, str(arguments.get("reason") or "the model found that it does not fit")[:300])
-    run.task["repairs"] = 0
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    system_prompt: str | None
+    response_format: ResponseFormat | None
+    workbench: bool
+    can_search: bool
 
 
-def _wrapped_up(run: Run) -> bool:
-    """Get an answer from a model that keeps going round a plan that it has finished, by taking its tools away."""
-    required = [step["status"] for query in run.live for step in query["steps"] if step["required"]]
-    writes = [call for call in run.calls if call["outcome"] == "ok" and run.task["marks"][call["id"]]["key"]]
-    if not writes or set(required) != {"done"} or run.settings.response_format or assess(run).shortfalls:
-        return False
-    calls = "\n".join(f"{call['tool']} {transcript.brief(call['arguments'])}" for call in writes[:10])
-    note = HumanMessage(prompts.WRAP_UP.format(calls=calls))
-    message = call_model(run, [*transcript.conversation(run.messages), note], [], stream=False)
-    if message.text.strip() and not message.tool_calls:
-        run.task["answer"] = message_to_dict(message.model_copy(update={"id": None}))  # not streamed yet
-    return run.task["answer"] is not None
+@dataclass
+class ModelLoop:
+    engine: Engine
+    chat: Chat
+    conversation: list[AnyMessage]
+    client: ModelClient
+    options: ModelOptions
+    zone: ZoneInfo | None
+
+    def take_turn(self, tools: list[Json] | None = None) -> bool:
+        """True if the model answered. Otherwise the engine has its queries, steps and tools to load."""
+        chat, engine = self.chat, self.engine
+        if _got_somewhere(engine):
+            chat["idle_turns"] = 0
+        if chat["idle_turns"] > engine.rules.limits.repairs:
+            reason = f"The model made no usable call in {chat['idle_turns']} turns in a row (Limits.repairs)."
+            raise Stop("limit", "The task was stopped, as it was getting nowhere.", reason)
+        engine.begin_turn()
+        transcript.write_replies(chat, engine)
+        self._warn_of_limits()
+        tools = tools or self._tools()
+        # An answer that needs a caveat is not streamed, so that nobody reads it without the caveat.
+        needs_caveat = any(each["text"] for found in engine.assess() for each in found)
+        message, cut = self._ask([], tools, stream=not needs_caveat)
+        chat["idle_turns"] += 1
+        if not message.tool_calls and not message.invalid_tool_calls:
+            self._read_answer(message, [tool["function"]["name"] for tool in tools])
+            return chat["answer"] is not None
+        faults = dict.fromkeys(cut, prompts.CUT_CALL)
+        for position, call in enumerate(message.tool_calls):
+            try:
+                require_storable(call["args"])
+            except ValueError as error:
+                faults[position] = str(error)
+        calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
+        for call in calls:
+            call["args"] = storable(call["args"])
+        for position, (call, entry) in enumerate(zip(calls, transcript.add_turn(chat, message), strict=True)):
+            fault = faults.get(position) if position < len(message.tool_calls) else prompts.BROKEN_CALL
+            try:
+                self._start(call, entry, fault, alone=len(calls) == 1)
+            except ValueError as error:
+                entry["text"], entry["error"] = str(error), True
+        return chat["answer"] is not None
+
+    def review_plans(self, missing: list[str]) -> None:
+        """Give the model a turn in which to reject plans, before the user is asked to sign in for them."""
+        plans = self.engine.plans
+        unseen = [
+            q for q in plans.live if q["has_skill"] and not q["reviewed"] and set(plans.toolkits_of(q)) & set(missing)
+        ]
+        if unseen:
+            question = HumanMessage(prompts.REVIEW.format(toolkits=", ".join(missing)))
+            transcript.write_replies(self.chat, self.engine)
+            message, _ = self._ask([question], [builtin("report_mismatch")], stream=False)
+            for call in message.tool_calls:
+                if call["name"] == "report_mismatch" and (still_live := [q for q in unseen if q["stage"] == "live"]):
+                    actions.report_mismatch(self.engine, storable(call["args"]), still_live)
+
+    def _ask(self, more: list[HumanMessage], tools: list[Json], *, stream: bool) -> tuple[AIMessage, list[int]]:
+        chat, engine, options = self.chat, self.engine, self.options
+        engine.clock.check_limits()
+        if chat["turns"] >= engine.rules.limits.model_turns:
+            raise self._out_of_turns()
+        chat["turns"] += 1
+        transcript.deliver_notices(chat, engine, self.zone)
+        ours = [
+            prompts.ROLE,
+            *[prompts.SEARCH_FIRST] * options.can_search,
+            prompts.RULES,
+            prompts.ENDING,
+            briefing.today(self.zone),
+        ]
+        theirs = [options.system_prompt, *(each.text for each in self.conversation if isinstance(each, SystemMessage))]
+        system = SystemMessage("\n\n".join(filter(None, [" ".join(ours), *theirs])))
+        messages = [
+            *repair(self.conversation),
+            *transcript.as_messages(chat, engine, snippets=options.workbench),
+            *more,
+        ]
+        message, cut = self.client.call(system, messages, tools, stream=stream)
+        transcript.spend(chat, message.usage_metadata or {})
+        for query in engine.plans.live:
+            query["reviewed"] = True
+        return message, cut
+
+    def _tools(self) -> list[Json]:
+        """Ours come first and never change, so that a provider's cache holds them whatever app tools arrive."""
+        names = [name for name in BUILTIN_TOOLS if self.options.can_search or name not in SEARCHING_TOOLS]
+        answer = [self.options.response_format.definition] if self.options.response_format else []
+        return [
+            *map(builtin, names),
+            *answer,
+            *(app_tool(self.engine.catalog, slug) for slug in self.engine.catalog.bound),
+        ]
+
+    def _warn_of_limits(self) -> None:
+        chat, limits = self.chat, self.engine.rules.limits
+        turns_left = limits.model_turns - chat["turns"]
+        if turns_left == 1 and self.engine.ledger.steps:
+            chat["notices"].append(prompts.LAST_TURN)
+            self.engine.ledger.add_gap(self._out_of_turns().shortfall)
+        elif 1 < turns_left == min(_TURNS_OF_WARNING, limits.model_turns // 2):
+            chat["notices"].append(prompts.FEW_TURNS.format(turns=turns_left))
+        if self.engine.clock.left() < limits.seconds / 10:
+            self._say_once(prompts.LITTLE_TIME)
+        if Replies(self.engine, chat["shown"]).turn_budget() < limits.result_tokens // 4:
+            self._say_once(prompts.LITTLE_ROOM)
+
+    def _say_once(self, warning: str) -> bool:
+        if is_new := warning not in self.chat["warnings"]:
+            self.chat["warnings"].append(warning)
+            self.chat["notices"].append(warning)
+        return is_new
+
+    def _out_of_turns(self) -> Stop:
+        return limit_reached("model_turns", f"{self.engine.rules.limits.model_turns} model turns")
+
+    def _read_answer(self, message: AIMessage, tool_names: list[str]) -> None:
+        chat, response_format, add_gap = self.chat, self.options.response_format, self.engine.ledger.add_gap
+        if not message.text.strip():
+            chat["notices"].append(prompts.EMPTY_REPLY)
+        elif tool := call_in_text(message, [*tool_names, *self.engine.catalog.tools]):
+            transcript.add_turn(chat, message)
+            chat["notices"].append(prompts.CALL_IN_TEXT.format(tool=tool))
+        elif response_format and self._say_once(prompts.USE_FORMAT.format(name=response_format.name)):
+            transcript.add_turn(chat, message)
+        else:
+            chat["answer"] = message_to_dict(message)
+            if was_cut_off(message):
+                add_gap(
+                    shortfall("answer", "The answer was cut off.", "The answer was cut off at the model's token limit.")
+                )
+            if response_format:
+                add_gap(
+                    shortfall(
+                        "answer",
+                        "The answer is not in the form asked for.",
+                        "The model did not answer in the response_format.",
+                    )
+                )
+
+    def _start(self, call: Json, entry: Entry, fault: str | None, *, alone: bool) -> None:
+        chat, engine, name, arguments = self.chat, self.engine, call["name"] or "", call["args"]
+        response_format = self.options.response_format
+        if fault:
+            known = arguments if isinstance(arguments, dict) else {}
+            entry["awaits"] = actions.refuse(engine, name, known, call["id"], fault)
+        elif name in ("end_task", response_format and response_format.name) and not alone:
+            raise ValueError(prompts.CALL_ALONE)
+        elif name == "end_task":
+            ending = check_builtin(name, arguments)
+            chat["answer"] = message_to_dict(AIMessage(ending["message"]))
+            engine.end(ending["status"], ending["message"])
+        elif response_format and name == response_format.name:
+            chat["structured"] = response_format.read(arguments)
+            chat["answer"] = message_to_dict(AIMessage(json.dumps(chat["structured"], ensure_ascii=False)))
+        elif name in SEARCHING_TOOLS and not self.options.can_search:
+            raise ValueError(
+                f"There is no tool {name}. {prompts.USE_ONE_OF.format(tools=', '.join(engine.catalog.tools))}"
+            )
+        else:
+            entry["awaits"] = actions.start(engine, name, arguments, call["id"])
+            if name in BUILTIN_TOOLS and name != "for_each":
+                chat["idle_turns"] = 0
 
 
-def _spoiled(run: Run, name: str, reply_to: str | None, error: str) -> None:
-    """Answer a call whose arguments cannot be used. An app call goes on the record, lest it pass for made."""
-    if slug := catalog.find(run, name):
-        call = Call(id=run.new_id(), reply_to=reply_to, tool=slug, arguments={}, stage="new", requests={}, write=False)
-        record.note(run, call, call["id"], "invalid", error)
-    transcript.reply(run, reply_to, error, error=True)
-
-
-def _answer(run: Run, message: AIMessage) -> None:
-    response_format = run.settings.response_format
-    if not message.text.strip():
-        run.task["news"].append(prompts.EMPTY_REPLY)
-    elif response_format and not run.task["reminded"]:
-        run.task["reminded"] = True
-        transcript.add_turn(run, message)
-        run.task["news"].append(prompts.USE_FORMAT.format(name=response_format.name))
-    else:
-        run.task["answer"] = message_to_dict(message)
-        if was_cut_off(message):
-            run.task["gaps"].append("The answer was cut off at the model's token limit.")
-        if response_format:
-            run.task["gaps"].append("The model did not answer in the response_format.")
-
-
-def _start(run: Run, call: ToolCall, message: AIMessage) -> None:
-    name, arguments, response_format = call["name"], call["args"], run.settings.response_format
-    if response_format and name == response_format.name:
-        if len(message.tool_calls) > 1:
-            raise ValueError(prompts.FORMAT_LAST)
-        run.task["structured"] = response_format.read(arguments)
-        run.task["answer"] = message_to_dict(AIMessage(json.dumps(run.task["structured"], ensure_ascii=False)))
-    elif name == "search_tools" and run.settings.can_search:
-        _search(run, arguments)
-    elif name == "report_mismatch":
-        report_mismatch(run, arguments, run.live)
-    elif name == "for_each":
-        bulk = _checked(name, arguments)
-        record.queue(run, bulk["tool"], bulk.get("arguments", {}), reply_to=call["id"], bulk=bulk)
-    elif name in _ANSWERED_AT_ONCE:
-        transcript.reply(run, call["id"], _ANSWERED_AT_ONCE[name](run, _checked(name, arguments)))
-        run.task["repairs"] = 0
-    else:
-        record.queue(run, name, arguments, reply_to=call["id"])
-
-
-def _checked(name: str, arguments: Json) -> Json:
-    return compile_schema(BUILTIN_TOOLS[name][1]).check(arguments)
-
-
-def _search(run: Run, arguments: Json) -> None:
-    if run.task["searches"] >= run.limits.searches:
-        gap = f"The limit of {run.limits.searches} searches was reached (Limits.searches)."
-        run.task["gaps"] += [] if gap in run.task["gaps"] else [gap]
-        raise ValueError(prompts.SEARCH_LIMIT)
-    raw: Any = arguments.get("queries", arguments)
-    with suppress(TypeError, ValueError):
-        raw = json.loads(raw)
-    raw = raw if isinstance(raw, list) else [raw]
-    if not 0 < len(raw) <= MAX_QUERIES_AT_ONCE:
-        raise ValueError(f"Give 1 to {MAX_QUERIES_AT_ONCE} queries.")
-    first = max((query["number"] for query in run.task["queries"]), default=0) + 1
-    distinct = [each for position, each in enumerate(raw) if each not in raw[:position]]
-    queries = [new_query(each, number) for number, each in enumerate(distinct, first)]
-    if {query["use_case"] for query in queries} <= {query["use_case"] for query in run.live}:
-        run.task["searches"] += 1
-        transcript.restate(run)
-        raise ValueError(prompts.SEARCHED_ALREADY)
-    run.task["queries"] += queries
-    run.task["repairs"] = 0
-
-
-def _load(run: Run, arguments: Json) -> str:
-    slugs = {name: catalog.find(run, name) for name in arguments["tools"]}
-    run.task["to_load"] += filter(None, slugs.values())
-    if unknown := [name for name, slug in slugs.items() if not slug]:
-        raise ValueError(record.no_such_tool(run, ", ".join(unknown)))
-    return ""  # answered with the news of the loading
-
-
-def _read(run: Run, arguments: Json) -> str:
-    id_ = arguments["id"]
-    if id_ not in run.results:
-        raise ValueError(f"There is no result {id_}. The results are: {', '.join(run.results) or 'none yet'}.")
-    return read(id_, run.results[id_], run.limits.result_tokens, arguments.get("fields"), arguments.get("offset", 0))
-
-
-def _query(run: Run, arguments: Json) -> str:
-    rows, stop_reason = select(run, arguments["sql"])
-    id_ = run.new_id()
-    result = Result(
-        tool="query_results", data=None, items=rows, pages=1, complete=stop_reason is None, stop_reason=stop_reason
-    )
-    run.keep(id_, result, call=arguments)
-    return transcript.view(run, id_)
-
-
-_ANSWERED_AT_ONCE: dict[str, Callable[[Run, Json], str]] = {
-    "load_tools": _load,
-    "read_result": _read,
-    "query_results": _query,
-}
+def _got_somewhere(engine: Engine) -> bool:
+    """Whether the last turn had a success, or tried something for the first time. Polling is a success each time."""
+    steps = engine.ledger.steps
+    sent = [r for r in engine.ledger.requests.values() if r.get("outcome") in SENT and "origin" not in steps[r["step"]]]
+    earlier = {request["identity"] for request in sent if steps[request["step"]]["turn"] < engine.task["turn"]}
+    latest = (request for request in sent if steps[request["step"]]["turn"] == engine.task["turn"])
+    return any(request["outcome"] == "ok" or request["identity"] not in earlier for request in latest)

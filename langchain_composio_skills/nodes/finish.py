@@ -1,72 +1,45 @@
-"""`finish`: no model call. Emits the final message, and a status computed from the record."""
+"""`finish`: no model call. Emits the final message, and a status computed from the ledger."""
 
-from collections import Counter
-from contextlib import suppress
+import logging
 from typing import cast
 
 from langchain_core.messages import AIMessage, messages_from_dict
 from langgraph.graph import END
 
-from langchain_composio_skills.calls import record
-from langchain_composio_skills.calls.recovery import recover
-from langchain_composio_skills.runtime.run import Run
-from langchain_composio_skills.state import Call
-from langchain_composio_skills.task.status import assess
+from langchain_composio_skills.model.caveats import with_caveats
+from langchain_composio_skills.nodes.run import Run
 
 NOTHING_CALLED = "Tools were found, and the model answered without calling any."
-MADE_EARLIER = "Writes that an earlier attempt at this task had made were not sent again."
 
 
 def finish(run: Run) -> str:
-    task = run.task
-    task["finished"] = True
-    left, task["pending"] = task["pending"], []
-    with suppress(Exception):  # the store's failure may be why the task is ending
-        recover(run)
-    under_way = [call for call in left if record.rows_of(run, call)]
-    _note_unsent(run, under_way)  # first, so that the message says how many
-    shortfalls, caveats = assess(run)
-    status, stop_reason = task["stop"] or ("failed" if shortfalls else "completed", "")
-    if status == "failed" and (task["lists"] or any(call["outcome"] in ("ok", "unknown") for call in run.calls)):
-        status = "partial"
-    _note_unsent(run, [call for call in left if call not in under_way])
-
-    def told(texts: list[str]) -> list[str]:
-        return [*filter(None, [stop_reason]), *(text for text in texts if text not in stop_reason)]
-
-    reason = " ".join(told(shortfalls)) or _remark(run)
-    run.update = {"skill_status": status, "skill_reason": reason, **run.update}
-    run.update["messages"] = [_final_message(run, status, told(caveats)).model_copy(update={"name": run.settings.name})]
-    if run.settings.response_format:
-        run.update["structured_response"] = task["structured"]
-    task["transcript"], task["answer"] = [], None
+    engine, chat = run.engine, run.chat
+    if stored := engine.finish_as_stored():
+        run.update |= {"messages": [AIMessage(stored.pop("answer"), name=run.settings.name)], **stored}
+    else:
+        _conclude(run)
+    chat["transcript"], chat["answer"] = [], None
     return END
 
 
-def _note_unsent(run: Run, calls: list[Call]) -> None:
-    sent = {mark["key"] for mark in run.task["marks"].values()}
-    for call in calls:
-        for id_, arguments in list((call["requests"] or {call["id"]: call["arguments"]}).items()):
-            if id_ not in run.task["marks"] and record.key_of(call, arguments) not in sent:
-                record.note(run, call, id_, "blocked", "Not sent: the task ended first.")
+def _conclude(run: Run) -> None:
+    engine, chat = run.engine, run.chat
+    ending, calls = engine.finish(), engine.ledger.calls()
+    remarks = run.replies.unseen()
+    remarks += [NOTHING_CALLED] if ending.status == "completed" and engine.plans.queries and not calls else []
+    output = {"skill_status": ending.status, "skill_reason": " ".join(filter(None, [ending.reason, *remarks])) or None}
+    output |= {"structured_response": chat["structured"]} if run.settings.for_model.response_format else {}
 
-
-def _remark(run: Run) -> str | None:
-    """What a program should know of a task that is `completed`."""
-    if any(mark.get("recovered") for mark in run.task["marks"].values()):
-        return MADE_EARLIER
-    return NOTHING_CALLED if run.task["queries"] and not run.calls else None
-
-
-def _final_message(run: Run, status: str, caveats: list[str]) -> AIMessage:
     # The answer keeps its id, so that a stream that has had its tokens does not get it again.
-    answer = cast("AIMessage", messages_from_dict([run.task["answer"]])[0]) if run.task["answer"] else AIMessage("")
-    if not caveats:
-        return answer
-    counts = Counter(call["tool"] for call in run.calls if call["outcome"] == "ok")
-    done = [tool if count == 1 else f"{tool} ({count:,} requests)" for tool, count in counts.items()]
-    if done and not answer.text:
-        caveats = [*caveats, f"Done before that: {', '.join(done)}."]
-    label = {"completed": "Note", "partial": "Only partly done"}.get(status, "Not done")
-    text = "\n\n".join(filter(None, [answer.text, f"{label}: " + "\n".join(caveats)]))
-    return AIMessage(text, usage_metadata=answer.usage_metadata)
+    answer = cast("AIMessage", messages_from_dict([chat["answer"]])[0]) if chat["answer"] else AIMessage("")
+    if ending.caveats:
+        try:
+            text = with_caveats(answer.text, ending, calls, run.settings.caveats)
+        except Exception:
+            if not engine.task["wrote"]:
+                raise
+            logging.getLogger("langchain_composio_skills").warning("The caveats= function failed", exc_info=True)
+            text = with_caveats(answer.text, ending, calls, None)
+        answer = AIMessage(text, usage_metadata=answer.usage_metadata)
+    run.update |= {**output, "messages": [answer.model_copy(update={"name": run.settings.name})]}
+    engine.store_outcome({**output, "answer": str(answer.text)})

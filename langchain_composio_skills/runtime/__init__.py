@@ -1,1 +1,1 @@
-"""What runs a node: the adapter to LangGraph, threads, the run's context, tracing and middleware."""
+"""What a driver needs of LangGraph and LangChain: the user, the task's key, pauses, hooks and traces."""

@@ -9,55 +9,46 @@ LangGraph hands an interrupt whatever resume value it holds, and three things ma
 """
 
 import time
-from typing import Any
-from uuid import UUID
 
-from langgraph.checkpoint.serde.types import RESUME
+from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
-from langchain_composio_skills.runtime.run import Run
-from langchain_composio_skills.state import Json
-from langchain_composio_skills.writes.identity import digest
+from langchain_composio_skills import compat
+from langchain_composio_skills.engine.questions import Question
+from langchain_composio_skills.text import digest
+from langchain_composio_skills.writes.journal import Journal
 
-_NO_TASK = str(UUID(int=0))
-"""The task id under which LangGraph saves a resume value that names no interrupt."""
+_NOTHING = "nothing"
 
 
-def ask(run: Run, question: Json, schema: Any, about: Any = None) -> Any:
-    """The answer, or None if it was given to something else, so that the node must ask again."""
-    asked = digest(question, about)
+def ask(question: Question, journal: Journal, config: RunnableConfig, *, from_checkpoint: bool) -> None:
+    """Pause, or apply the answer. One that was given to something else is dropped, so that the question comes again.
+
+    `from_checkpoint` says that another graph object saved this task, which must then be the one that asked. It counts
+    when the journal has no word of the question, as when it was kept in the memory of another process.
+    """
+    asked = {"about": digest(question.value.get("type"), question.about)}
     try:
-        answer = interrupt(question, response_schema=schema)
+        answer = interrupt(question.value, response_schema=question.schema)
     except GraphInterrupt:
-        run.journal.set_note(_note(run), asked)
-        if run.parent_step:
-            _erase_saved_answer(run)
+        journal.remember(_name(config), asked)
+        if compat.parent_step(config):
+            compat.erase_saved_answer(config)
         raise
-    shown = run.journal.note(_note(run))
-    # With no note, a task that another worker ran last can only have come from the checkpoint that asked.
-    return answer if shown == asked or (shown is None and run.task["worker"] != run.settings.worker) else None
+    shown = journal.recall(_name(config))
+    if shown == asked or (from_checkpoint and not isinstance(shown, dict) and shown != _NOTHING):
+        question.apply(answer)
 
 
-def discard_answer(run: Run) -> None:
+def discard_answer(journal: Journal, config: RunnableConfig) -> None:
     """Keep the resume value of this run from ever being used."""
     for _ in range(10):  # LangGraph saves it in the background
-        if _erase_saved_answer(run):
+        if compat.erase_saved_answer(config):
             return
         time.sleep(0.05)
-    run.journal.set_note(_note(run), "nothing")
+    journal.remember(_name(config), _NOTHING)
 
 
-def _note(run: Run) -> str:
-    return f"asked in {run.parent_step}"
-
-
-def _erase_saved_answer(run: Run) -> bool:
-    settings = run.config.get("configurable", {})
-    root = {"thread_id": settings.get("thread_id"), "checkpoint_ns": ""}
-    saved = run.checkpointer and run.checkpointer.get_tuple({"configurable": root})
-    writes = (saved.pending_writes or ()) if saved else ()
-    if not run.checkpointer or not saved or not any(w[:2] == (_NO_TASK, RESUME) and w[2] is not None for w in writes):
-        return False
-    run.checkpointer.put_writes(saved.config, [(RESUME, None)], _NO_TASK)
-    return True
+def _name(config: RunnableConfig) -> str:
+    return f"asked in {compat.parent_step(config)}"

@@ -6,9 +6,8 @@ added to the tracer's open runs, and go out with the update that ends them.
 """
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from typing import Any
 from uuid import UUID
 
 from cachetools import LRUCache
@@ -19,16 +18,24 @@ from langchain_core.tools import ToolException
 from langchain_core.tracers import LangChainTracer
 from langchain_core.tracers import Run as Traced
 from langgraph.constants import TAG_HIDDEN
-from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command, TracePolicy
 
+from langchain_composio_skills.compat import open_run
+from langchain_composio_skills.engine import Engine
+from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.gateway import Reply
-from langchain_composio_skills.state import Json
+from langchain_composio_skills.text import Json
 
-if TYPE_CHECKING:
-    from langchain_composio_skills.runtime.run import Run
-
-_WORST_FIRST = ("error", "paused", "needs_connection", "needs_approval", "failed", "partial", "completed")
+_WORST_FIRST = (
+    "error",
+    "paused",
+    "needs_connection",
+    "needs_approval",
+    "needs_input",
+    "failed",
+    "partial",
+    "completed",
+)
 _NOT_SENT = ("invalid", "rejected", "blocked")
 
 _tasks: LRUCache[UUID, dict[UUID, Json]] = LRUCache(4_096)
@@ -67,32 +74,23 @@ def span(
     return reply
 
 
-@contextmanager
-def traced_step(run: "Run", name: str) -> Iterator[None]:
-    """Around a node: once it is over, however it ended, bring the trace up to date."""
-    status = "error"
-    try:
-        yield
-        # The next step corrects this. If there is none, the graph has stopped short of `finish`.
-        status = run.update.get("skill_status") or "paused"
-    except GraphBubbleUp:
-        status = "paused"
-        raise
-    finally:
-        callbacks = run.config.get("callbacks")
-        for tracer in _tracers(callbacks):
-            lineage = list(_lineage(tracer, getattr(callbacks, "parent_run_id", None)))
-            if len(lineage) > 1:
-                node, graph, root = lineage[0], lineage[1], lineage[-1]
-                _add_unsent(run, tracer, node)
-                _annotate(graph, root, _facts(run, status))
-                if status != "error" and not node.child_runs and not _is_event(run, name):
-                    node.add_tags([TAG_HIDDEN])
+def update_trace(config: RunnableConfig, engine: Engine | None, status: str, *, notable: bool) -> None:
+    """Bring the trace up to date as a node ends. A node that called nothing is hidden, unless it is `notable`."""
+    callbacks = config.get("callbacks")
+    for tracer in _tracers(callbacks):
+        lineage = list(_lineage(tracer, getattr(callbacks, "parent_run_id", None)))
+        if len(lineage) > 1:
+            node, graph, root = lineage[0], lineage[1], lineage[-1]
+            if engine:
+                _add_unsent(engine.ledger, tracer, node)
+            _annotate(graph, root, {"status": status, **(_facts(engine) if engine else {})})
+            if status != "error" and not node.child_runs and not notable:
+                node.add_tags([TAG_HIDDEN])
 
 
 def _end(tool: CallbackManagerForToolRun, outputs: Json, error: str | None) -> None:
     for tracer in _tracers(tool):
-        if traced := tracer.run_map.get(str(tool.run_id)):
+        if traced := open_run(tracer, tool.run_id):
             traced.add_metadata({f"composio_{key}": outputs[key] for key in ("outcome", "log_id")})
             traced.outputs = {"output": outputs}  # an error alone would leave it none
     if error:
@@ -101,43 +99,28 @@ def _end(tool: CallbackManagerForToolRun, outputs: Json, error: str | None) -> N
         tool.on_tool_end(outputs)
 
 
-def _add_unsent(run: "Run", tracer: LangChainTracer, node: Traced) -> None:
-    """A span for each call that this step refused. Only the tracer hears of it, since no tool started."""
-    earlier = {entry["id"] for entry in run.state.get("skill_calls") or ()}
+def _add_unsent(ledger: Ledger, tracer: LangChainTracer, node: Traced) -> None:
+    """A span for each step that this node refused. Only the tracer hears of it, since no tool started."""
     sent = {child.name for child in node.child_runs}
-    new = [e for e in run.calls if e["outcome"] in _NOT_SENT and e["id"] not in earlier and e["tool"] not in sent]
+    changed = ledger.changes.get("requests", {}).items()
+    refused = [ledger.requests[id_] for id_, fields in changed if fields.get("outcome") in _NOT_SENT]
     callbacks = CallbackManager([tracer], parent_run_id=node.id)
-    for entry in {entry["id"].partition(".")[0]: entry for entry in new}.values():  # one for a whole bulk call
-        tool = callbacks.on_tool_start({"name": entry["tool"]}, "", name=entry["tool"], inputs=entry["arguments"])
-        error = None if entry["outcome"] == "rejected" else f"{entry['outcome']}: {entry['error']}"
-        _end(tool, {"outcome": entry["outcome"], "log_id": None, "reason": entry["error"]}, error)
+    for request in {request["step"]: request for request in refused if request["tool"] not in sent}.values():
+        tool = callbacks.on_tool_start({"name": request["tool"]}, "", name=request["tool"], inputs=request["arguments"])
+        error = None if request["outcome"] == "rejected" else f"{request['outcome']}: {request['error']}"
+        _end(tool, {"outcome": request["outcome"], "log_id": None, "reason": request["error"]}, error)
 
 
-def _is_event(run: "Run", name: str) -> bool:
-    """Whether a step that called nothing is worth showing: it asked a person, rejected a plan, or ended the task."""
-    before: Any = run.state.get("skill_task") or {"pending": [], "queries": []}
-    asked = name == "approve" and any(call["stage"] in ("ask", "doubt", "input") for call in before["pending"])
-    rejected = hasattr(run, "task") and len(_retries(run.task)) > len(_retries(before))
-    return asked or rejected or name in ("wait_for_connection", "finish")
-
-
-def _retries(task: Any) -> list[str]:
-    return [str(query["error"]) for query in task["queries"] if query["stage"] == "replaced"]
-
-
-def _facts(run: "Run", status: str) -> Json:
-    if not hasattr(run, "task"):
-        return {"status": status}
-    tools, retries = run.thread["tools"], _retries(run.task)
-    called = [tools[call["tool"]]["toolkit"] for call in run.calls if call["tool"] in tools]
+def _facts(engine: Engine) -> Json:
+    queries, live = engine.plans.queries, engine.plans.live
+    called = [engine.catalog.toolkit_of(step.get("tool", "")) for step in engine.ledger.steps.values()]
     return {
-        "status": status,
-        "has_skill": any(query["has_skill"] for query in run.live),
-        "plan_id": [query["plan_id"] for query in run.live],
-        "searched": any(query["stage"] != "wanted" for query in run.task["queries"]),
-        "retry_reason": retries,
-        "toolkits": [*called, *(toolkit for query in run.live for toolkit in query["toolkits"])],
-        "workflow_id": [run.task["workflow_id"]],
+        "has_skill": any(query["has_skill"] for query in live),
+        "plan_id": [query["plan_id"] for query in live],
+        "searched": any(query["stage"] != "wanted" for query in queries),
+        "retry_reason": [query["error"] for query in queries if query["stage"] == "replaced"],
+        "toolkits": [*called, *(toolkit for query in live for toolkit in query["toolkits"])],
+        "workflow_id": [engine.task["workflow_id"]],
     }
 
 
@@ -171,7 +154,7 @@ def _metadata(tasks: list[Json]) -> Json:
 
 def _lineage(tracer: LangChainTracer, run_id: UUID | None) -> Iterable[Traced]:
     """An open run, then its ancestors as far as this process has them."""
-    while traced := tracer.run_map.get(str(run_id)):
+    while traced := open_run(tracer, run_id):
         yield traced
         run_id = traced.parent_run_id
 

@@ -2,23 +2,19 @@
 
 from typing import Annotated, Any, Unpack
 
-from langchain_core.messages import AIMessage, message_to_dict
 from langgraph.graph import START, StateGraph
 from typing_extensions import TypedDict
 
-from langchain_composio_skills.calls import record
-from langchain_composio_skills.calls.check import check
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent, Builder, compile_graph
-from langchain_composio_skills.model.toolbox import extra_name
-from langchain_composio_skills.nodes.execute_steps import dispatch
+from langchain_composio_skills.nodes.execute import waiting_work
+from langchain_composio_skills.nodes.node import add_nodes
+from langchain_composio_skills.nodes.run import Run
+from langchain_composio_skills.nodes.start import begin
 from langchain_composio_skills.options import AgentOptions, Settings
-from langchain_composio_skills.runtime.node import add_nodes
-from langchain_composio_skills.runtime.run import Run
-from langchain_composio_skills.schemas import compile_schema
-from langchain_composio_skills.state import Clearable, Json, SkillContext, SkillOutput, SkillState
-from langchain_composio_skills.task import catalog, start
-from langchain_composio_skills.templates.named import ROUTES_WITHOUT_SEARCH, load_named
+from langchain_composio_skills.state import Clearable, SkillContext, SkillOutput, SkillState
+from langchain_composio_skills.templates.named import routes_without_search
+from langchain_composio_skills.text import Json
 
 
 class CollectorInput(TypedDict, total=False):
@@ -36,10 +32,9 @@ def create_collector(**options: Unpack[AgentOptions]) -> Agent:
     The list is `skill_results[skill_calls[0]["id"]]`. Among the arguments, `fetch` may ask for only so many items, and
     `account` picks one of several.
     """
-    settings = Settings(None, **options)
-    settings.writes, settings.can_search = "deny", False
-    routes = {step: to for step, to in ROUTES_WITHOUT_SEARCH.items() if step.__name__ != "execute_steps"}
-    routes |= {request: ("connect",), execute_steps: ("approve", "connect", "finish")}
+    refusing: AgentOptions = {**options, "writes": "deny"}
+    settings = Settings(None, can_search=False, **refusing)
+    routes = {request: ("connect", "finish"), **routes_without_search(execute_steps)}
     graph: Builder = StateGraph(CollectorState, SkillContext, input_schema=CollectorInput, output_schema=SkillOutput)
     add_nodes(graph, settings, routes)
     return compile_graph(graph.add_edge(START, "request"), options, "composio_collector")
@@ -50,24 +45,22 @@ def request(run: Run) -> str:
     slug, arguments = state.get("tool"), state.get("arguments") or {}
     if not isinstance(slug, str) or not slug.strip() or not isinstance(arguments, dict):
         raise SetupError('The collector takes {"tool": "GMAIL_FETCH_EMAILS", "arguments": {...}}.')
-    start.begin(run)
+    begin(run)
     run.update |= {"tool": None, "arguments": None}
-    slug = slug if slug in run.settings.tools else slug.strip().upper()
-    load_named(run, [slug])
-    fetch = extra_name("fetch", compile_schema(run.thread["tools"][slug]["schema"]).parameters)
-    record.queue(run, slug, {fetch: "all", **arguments})
-    if not catalog.reads(run, slug):
+    engine, slug = run.engine, slug if slug in run.settings.tools else slug.strip().upper()
+    engine.load_named([slug])
+    step = engine.submit({"tool": slug, "arguments": arguments, "fetch": "all"})
+    engine.prepare()  # before anyone is asked to sign in
+    if step["write"]:
         error = f"the collector only reads, and {slug} counts as a write; if it is a read, name it in reads="
-        record.refuse(run, run.task["pending"][0], "blocked", error)
-    for call in run.task["pending"]:
-        check(run, call)  # before anyone is asked to sign in
-    return "connect"
+        engine.ledger.refuse(step, "blocked", error, "denied")
+    return "connect" if engine.next() else "finish"
 
 
 def execute_steps(run: Run) -> str:
-    if route := dispatch(run):
+    if route := waiting_work(run):
         return route
-    if result := run.results.get(run.calls[0]["id"]):
+    if result := run.engine.results.by_id.get(next(iter(run.engine.ledger.steps))):
         got = f"{len(result['items']):,} items in {result['pages']:,} pages" if "items" in result else "one record"
-        run.task["answer"] = message_to_dict(AIMessage(f"Collected {got} from {result['tool']}."))
+        run.answer(f"Collected {got} from {result['tool']}.")
     return "finish"

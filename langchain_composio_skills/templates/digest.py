@@ -12,19 +12,22 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Send
 
+from langchain_composio_skills.engine import Stop
+from langchain_composio_skills.engine.recovery import adopt
+from langchain_composio_skills.engine.shortfalls import shortfall
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent, Builder, compile_graph, create_skill_agent, required
-from langchain_composio_skills.model.transcript import view
-from langchain_composio_skills.nodes import execute_steps as agent_steps
-from langchain_composio_skills.nodes.search import require_request
+from langchain_composio_skills.nodes import execute
+from langchain_composio_skills.nodes.node import add_nodes
+from langchain_composio_skills.nodes.run import Run
+from langchain_composio_skills.nodes.start import begin, require_request
 from langchain_composio_skills.options import AgentOptions, Settings, as_list
 from langchain_composio_skills.results import fence
-from langchain_composio_skills.runtime.node import add_nodes
-from langchain_composio_skills.runtime.run import Run, Stop
+from langchain_composio_skills.runtime.owner import from_context
 from langchain_composio_skills.runtime.tracing import STEP_POLICY
-from langchain_composio_skills.state import Json, SkillContext, SkillInput, SkillOutput, SkillState
-from langchain_composio_skills.task import catalog, start
-from langchain_composio_skills.templates.named import ROUTES_WITHOUT_SEARCH, load_named
+from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState
+from langchain_composio_skills.templates.named import routes_without_search
+from langchain_composio_skills.text import Json
 
 READER_PROMPT = 'You only read. Get all that is asked for (fetch="all" for a whole list), then sum it up briefly.'
 
@@ -53,23 +56,20 @@ def create_digest(
     requests, slugs = as_list(sources), [slug.strip().upper() for slug in as_list(deliver)]
     if not requests or not all(isinstance(request, str) and request.strip() for request in requests):
         raise SetupError('sources= takes one or more requests, as in sources=["Unread email in Gmail"].')
-    settings = Settings(required(model), **options)
-    settings.can_search = False
+    settings = Settings(required(model), can_search=False, **options)
     reading: AgentOptions = {**options, "name": "reader", "checkpointer": None, "system_prompt": READER_PROMPT}
     reading |= {"writes": "deny", "tools": (), "workbench": False, "response_format": None}
     reader = create_skill_agent(settings.model, **reading)
 
     def prepare(run: Run) -> str:
-        start.begin(run)
+        begin(run)
         require_request(run)
-        load_named(run, slugs)
-        # Signing in comes first, so that a missing connection cannot leave the delivery half done.
-        run.task["to_connect"] = [catalog.toolkit_of(run, slug) for slug in slugs]
+        run.engine.load_named(slugs)
+        run.engine.connect_first(slugs)  # so that a missing connection cannot leave the delivery half done
         run.update |= {"skill_sources": requests, "skill_reports": None}
         return "connect"
 
-    routes = {step: to for step, to in ROUTES_WITHOUT_SEARCH.items() if step is not agent_steps.execute_steps}
-    routes[execute_steps] = ("read_source", *ROUTES_WITHOUT_SEARCH[agent_steps.execute_steps])
+    routes = routes_without_search(execute_steps, "read_source")
     graph: Builder = StateGraph(DigestState, SkillContext, input_schema=SkillInput, output_schema=SkillOutput)
     add_nodes(graph, settings, {prepare: ("connect",), brief_writer: ("execute_steps",), **routes})
     graph.add_node("read_source", _Source(reader), trace_policy=STEP_POLICY)
@@ -80,14 +80,20 @@ def create_digest(
 def execute_steps(run: Run) -> str | list[Send]:
     """Send the readers out, the first time; from then on, the writer's turns."""
     state: Any = run.state
+    engine = run.engine
     if not state["skill_sources"]:
-        route = agent_steps.execute_steps(run)
-        delivery = {slug for slug in run.thread["bound"] if catalog.toolkit_of(run, slug)}
-        if route == "finish" and delivery and delivery.isdisjoint(call["tool"] for call in run.calls):
-            run.task["gaps"].append("The writer called none of its tools, so nothing was delivered.")
+        route = execute.execute_steps(run)
+        delivery = {slug for slug in engine.catalog.bound if engine.catalog.toolkit_of(slug)}
+        if route == "finish" and delivery and delivery.isdisjoint(call["tool"] for call in engine.ledger.calls()):
+            reason = "The writer called none of its tools, so nothing was delivered."
+            engine.ledger.add_gap(
+                shortfall("not_delivered", "The digest was written, but nothing was delivered.", reason)
+            )
         return route
-    run.update["skill_sources"], run.task["to_connect"] = [], []
-    return [Send("read_source", {"request": each, "user_id": run.thread["owner"]}) for each in state["skill_sources"]]
+    run.update["skill_sources"] = []
+    engine.connect_first([])
+    context = {"user_id": run.owner(), "timezone": from_context(run.services.runtime, "timezone")}
+    return [Send("read_source", {"request": each, "context": context}) for each in state["skill_sources"]]
 
 
 class _Source(Runnable[Any, Command[Any]]):
@@ -97,11 +103,15 @@ class _Source(Runnable[Any, Command[Any]]):
         self.name, self._reader = "read_source", reader
 
     def invoke(self, input: Json, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
-        return _report(input, self._reader.invoke(_request(input), config, context={"user_id": input["user_id"]}))
+        return _report(input, self._reader.invoke(_request(input), config, context=_context(input)))
 
     async def ainvoke(self, input: Json, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
-        output = await self._reader.ainvoke(_request(input), config, context={"user_id": input["user_id"]})
+        output = await self._reader.ainvoke(_request(input), config, context=_context(input))
         return _report(input, output)
+
+
+def _context(source: Json) -> Any:
+    return source.get("context") or {"user_id": source["user_id"]}  # the second, in a thread of state format 1
 
 
 def _request(source: Json) -> Json:
@@ -109,7 +119,7 @@ def _request(source: Json) -> Json:
 
 
 def _report(source: Json, output: Any) -> Command[Any]:
-    report = {key: output[f"skill_{key}"] for key in ("status", "reason", "calls", "results")}
+    report = {key: output[f"skill_{key}"] for key in ("status", "reason", "calls", "results", "usage")}
     report |= {"request": source["request"], "answer": str(output["messages"][-1].text)}
     return Command(update={"skill_reports": [report]})
 
@@ -119,29 +129,20 @@ def brief_writer(run: Run) -> str:
     state: Any = run.state
     reports = state["skill_reports"]
     run.update["skill_reports"] = None
-    budget = max(300, run.limits.result_tokens // max(1, sum(len(report["results"]) for report in reports)))
+    engine, limits = run.engine, run.settings.rules.limits
+    budget = max(300, limits.result_tokens // max(1, sum(len(report["results"]) for report in reports)))
     for report in reports:
-        ids = _adopt(run, report)
-        shown = [view(run, id_, budget) for id_ in ids]
-        run.task["news"].append("\n".join([f"Source: {report['request']}", fence(report["answer"]), *shown]))
+        ids = adopt(engine.records, report["calls"], report["results"])
+        run.add_usage(report.get("usage", {}))
+        shown = [run.replies.view(id_, budget) for id_ in ids]
+        run.tell_model("\n".join([f"Source: {report['request']}", fence(report["answer"]), *shown]))
         if report["status"] != "completed" or not ids:
-            run.task["gaps"].append(f'Source "{report["request"]}": {report["reason"] or "nothing was read."}')
+            source, reason = f'Source "{report["request"]}"', report["reason"] or "nothing was read."
+            # A reader's reason for stopping at a sign-in is the link itself.
+            text = reason if report["status"] == "needs_connection" else "what was read of it is incomplete."
+            engine.ledger.add_gap(shortfall("source", f"{source}: {text}", f"{source}: {reason}"))
     if waiting := [report for report in reports if report["status"].startswith("needs_")]:
-        raise Stop("A source could not be read, so nothing was written.", waiting[0]["status"])
+        raise Stop("source", "A source could not be read, so nothing was written.", status=waiting[0]["status"])
     if not any(report["results"] for report in reports):
-        raise Stop("No source could be read, so nothing was written.")
+        raise Stop("source", "No source could be read, so nothing was written.")
     return "execute_steps"
-
-
-def _adopt(run: Run, report: Json) -> list[str]:
-    """Take a reader's successful calls and its results into this task, under new ids."""
-    ids = {old: run.new_id() for old in report["results"]}
-    for old, result in report["results"].items():
-        run.keep(ids[old], result)
-    for call in report["calls"]:
-        old, dot, row = call["id"].partition(".")
-        if call["outcome"] == "ok" and old in ids:
-            run.calls.append({**call, "id": f"{ids[old]}{dot}{row}"})  # type: ignore[typeddict-item]
-            run.task["marks"][run.calls[-1]["id"]] = {"turn": 0, "key": None}
-    run.task["first_id"] = run.thread["next_id"]  # as with an earlier task's lists, acting on a short one is noticed
-    return list(ids.values())

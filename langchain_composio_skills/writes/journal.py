@@ -1,37 +1,33 @@
 """The write journal: claim, send, record.
 
 It lives in the LangGraph store, not in graph state, because a crash can lose the state of a step whose write has gone
-out. The store has no compare-and-set, so a lock orders one task's writes within a process; across processes a thread
-must have one worker at a time.
+out. A task's lease (see `worker.py`) keeps other workers away while one of them writes.
 
-Format 1: namespace `("composio_skills", "writes", task)`, one `JournalEntry` per write under the digest of its tool,
-account and arguments. Namespace `("composio_skills", "notes", task)` holds what a pause must remember outside state.
+Format 1: namespace `("composio_skills", "writes", task)`, one `JournalEntry` per write under its `write_key`.
+Namespace `("composio_skills", "notes", task)` holds what must be remembered outside state.
 """
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from itertools import count
 from typing import Any, Literal, TypedDict, cast
 from weakref import WeakValueDictionary
 
-from langgraph.store.base import BaseStore, Item
-from langgraph.store.memory import InMemoryStore
+from langgraph.store.base import BaseStore
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Reply
-from langchain_composio_skills.writes.identity import digest
+from langchain_composio_skills.storage import Shelf
+from langchain_composio_skills.text import Json, digest
 
 VERSION = 1
-_ROOT = "composio_skills"
-_PAGE = 10_000
+_TASK_SHELVES = ("writes", "notes", "leases")
 
-_locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
+_locks: WeakValueDictionary[tuple[str, str], threading.RLock] = WeakValueDictionary()
+"""By task and write. They matter where threads share one lease, as agents inside one agent's tools do."""
 _locks_lock = threading.Lock()
-_memory_lock = threading.Lock()
 
 
 class JournalEntry(TypedDict):
@@ -42,38 +38,50 @@ class JournalEntry(TypedDict):
     at: float
     tool: str
     account: str | None
-    arguments: dict[str, Any]
+    arguments: Json
     data: Any
     error: str | None
     log_id: str | None
 
 
-def write_key(tool: str, account: str | None, arguments: dict[str, Any]) -> str:
-    return digest(tool, account, arguments)
+class NotSent(Exception):
+    """Carries an exception out of `send` with the assurance that nothing happened, so the claim is withdrawn."""
+
+    def __init__(self, cause: BaseException) -> None:
+        self.cause = cause
+
+
+def write_key(tool: str, account: str | None, arguments: Json, occurrence: int = 1) -> str:
+    """Two writes are the same if tool, account and arguments are equal. One that is meant twice has two occurrences."""
+    return digest(tool, account, arguments, *([occurrence] if occurrence > 1 else []))
 
 
 class Journal:
-    """The writes of one task."""
+    """The writes of one task. `origin` says which of the runs that share the task this one is."""
 
     def __init__(self, store: BaseStore, task: str, origin: str) -> None:
-        self._store, self._origin = store, origin
-        self._writes, self._notes = (_ROOT, "writes", task), (_ROOT, "notes", task)
-        with _locks_lock:
-            self._lock = _locks.setdefault(task, threading.RLock())
+        self.task, self._origin = task, origin
+        self._writes, self._notes = Shelf(store, "writes", task), Shelf(store, "notes", task)
+        self._entries: dict[str, JournalEntry] | None = None
 
     def entries(self) -> dict[str, JournalEntry]:
-        """Every write that happened or may have, by key, oldest first. Waits for a write in flight."""
-        with self._lock:
-            found = {item.key: _read(item) for item in _scan(self._store, self._writes)}
-        kept = [(key, entry) for key, entry in found.items() if entry["state"] != "refused"]
-        return dict(sorted(kept, key=lambda pair: pair[1]["at"]))
+        """Every write that happened or may have, by key, oldest first. Read once, then kept up with our own writes."""
+        if self._entries is None:
+            found = [(key, _read(value)) for key, value in self._writes.scan().items()]
+            found.sort(key=lambda pair: pair[1]["at"])
+            self._entries = {key: entry for key, entry in found if entry["state"] != "refused"}
+        return self._entries
 
-    def send_once(self, tool: str, account: str | None, arguments: dict[str, Any], send: Callable[[], Reply]) -> Reply:
+    def forget_entries(self) -> None:
+        """Read the store again next time, since someone else may have written."""
+        self._entries = None
+
+    def send_once(self, key: str, tool: str, account: str | None, arguments: Json, send: Callable[[], Reply]) -> Reply:
         """Send a write, unless this task has done so or may have; then give what was recorded."""
-        key = write_key(tool, account, arguments)
-        with self._lock:
-            item = self._get(self._writes, key)
-            if item and (earlier := _read(item))["state"] in ("done", "unknown"):
+        with _locks_lock:
+            lock = _locks.setdefault((self.task, key), threading.RLock())
+        with lock:
+            if (saved := self._writes.get(key)) and (earlier := _read(saved))["state"] in ("done", "unknown"):
                 return recorded(earlier)
             claim = JournalEntry(
                 version=VERSION,
@@ -94,40 +102,32 @@ class Journal:
                 self._put(key, {**claim, "state": "refused", "error": None})
                 raise stopped.cause from None
             state = {"ok": "done", "unknown": "unknown"}.get(reply.kind, "refused")
-            data = reply.data if reply.kind == "ok" else None
+            data = None if state == "refused" else reply.data
             try:
                 self._put(key, {**claim, "state": state, "data": data, "error": reply.error, "log_id": reply.log_id})
             except Exception:  # The claim still guards the write, and the reply is worth more than the error.
                 logging.getLogger("langchain_composio_skills").warning("A write was not recorded", exc_info=True)
             return reply
 
-    def release(self, key: str) -> None:
+    def allow_resend(self, key: str) -> None:
         """Let a write of unknown outcome be sent again."""
-        with self._lock:
-            if (item := self._get(self._writes, key)) and item.value["state"] == "unknown":
-                self._put(key, {**item.value, "state": "released"})
+        if (saved := self._writes.get(key)) and saved["state"] == "unknown":
+            self._put(key, {**saved, "state": "released"})
 
-    def note(self, name: str) -> Any:
-        item = self._get(self._notes, digest(self._origin, name))
-        return item.value["value"] if item else None
+    def recall(self, name: str) -> Any:
+        saved = self._notes.get(digest(self._origin, name))
+        return saved["value"] if saved else None
 
-    def set_note(self, name: str, value: Any) -> None:
-        self._put(digest(self._origin, name), {"version": VERSION, "value": value}, self._notes)
+    def remember(self, name: str, value: Any) -> None:
+        """Keep a value that must outlast a lost checkpoint, or that must stay out of streamed and traced state."""
+        self._notes.put(digest(self._origin, name), {"version": VERSION, "value": value})
 
-    def _get(self, namespace: tuple[str, ...], key: str) -> Item | None:
-        with _guard(self._store):
-            return self._store.get(namespace, key)
-
-    def _put(self, key: str, value: Any, namespace: tuple[str, ...] | None = None) -> None:
-        with _guard(self._store):
-            self._store.put(namespace or self._writes, key, value, index=False)
-
-
-class NotSent(Exception):
-    """Carries an exception out of `send` with the assurance that nothing happened, so the claim is withdrawn."""
-
-    def __init__(self, cause: BaseException) -> None:
-        self.cause = cause
+    def _put(self, key: str, entry: Any) -> None:
+        self._writes.put(key, entry)
+        if self._entries is not None and entry["state"] == "refused":
+            self._entries.pop(key, None)
+        elif self._entries is not None:
+            self._entries[key] = entry
 
 
 def recorded(entry: JournalEntry) -> Reply:
@@ -140,34 +140,15 @@ def expire_journal(store: BaseStore, *, older_than: timedelta) -> int:
     A task whose journal is gone can repeat its writes, so choose an age past any retry or pause that you expect.
     """
     cutoff = datetime.now(UTC) - older_than
-    keys: dict[str, list[tuple[tuple[str, ...], str]]] = {}
-    recent = set()
-    for item in _scan(store, (_ROOT,)):
-        keys.setdefault(item.namespace[-1], []).append((item.namespace, item.key))
-        if item.updated_at.replace(tzinfo=item.updated_at.tzinfo or UTC) > cutoff:
-            recent.add(item.namespace[-1])
-    for task in keys.keys() - recent:
-        for namespace, key in keys[task]:
-            with _guard(store):
-                store.delete(namespace, key)
-    return len(keys.keys() - recent)
+    items = [item for shelf in _TASK_SHELVES for item in Shelf(store, shelf).walk()]
+    recent = {i.namespace[2] for i in items if i.updated_at.replace(tzinfo=i.updated_at.tzinfo or UTC) > cutoff}
+    old = [item for item in items if item.namespace[2] not in recent]
+    for item in old:
+        Shelf(store, *item.namespace[1:]).delete(item.key)
+    return len({item.namespace[2] for item in old})
 
 
-def _guard(store: BaseStore) -> AbstractContextManager[Any]:
-    """`InMemoryStore` raises if one thread adds a namespace, as even a `get` does, while another searches."""
-    return _memory_lock if isinstance(store, InMemoryStore) else nullcontext()
-
-
-def _scan(store: BaseStore, namespace: tuple[str, ...]) -> Iterator[Item]:
-    for offset in count(0, _PAGE):
-        with _guard(store):
-            page = store.search(namespace, limit=_PAGE, offset=offset)
-        yield from page
-        if len(page) < _PAGE:
-            return
-
-
-def _read(item: Item) -> JournalEntry:
-    if item.value.get("version") != VERSION:
+def _read(value: Json) -> JournalEntry:
+    if value.get("version") != VERSION:
         raise SetupError("The write journal was made by a newer langchain-composio-skills. Upgrade the package.")
-    return cast("JournalEntry", item.value)
+    return cast("JournalEntry", value)

@@ -1,9 +1,11 @@
 """The `writes=` option."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from inspect import isawaitable
 from typing import Any, Literal, TypedDict, get_args
 
 from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.threads import Caller
 
 Verdict = Literal["allow", "ask", "deny"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -18,13 +20,14 @@ class WriteCall(TypedDict):
     user_id: str
 
 
-Policy = Verdict | Callable[[WriteCall], Verdict]
+Policy = Verdict | Callable[[WriteCall], Verdict | Awaitable[Verdict]]
 
 
-def judge(policy: Policy, calls: list[WriteCall]) -> Verdict:
+def judge(policy: Policy, calls: list[WriteCall], caller: Caller) -> Verdict:
     """The strictest verdict on any of the calls."""
-    verdicts = [policy(call) for call in calls] if callable(policy) else [policy]
+    answers = map(policy, calls) if callable(policy) else [policy]
+    verdicts: list[Any] = [caller.wait_for(answer) if isawaitable(answer) else answer for answer in answers]
     for verdict in verdicts:
         if verdict not in VERDICTS:
             raise SetupError(f'The writes= function must return "allow", "ask" or "deny", not {verdict!r}.')
-    return max(verdicts, key=VERDICTS.index, default="allow")
+    return VERDICTS[max(map(VERDICTS.index, verdicts), default=0)]

@@ -1,1 +1,0 @@
-"""The life of an app call: queued, checked, gated, sent, and recorded."""

@@ -1,0 +1,68 @@
+"""Every reliance on a library's internals, each with its reason.
+
+`tests/test_compat.py` has a test for each, which fails when the library changes.
+"""
+
+import re
+from typing import Any, TypeVar
+from uuid import UUID
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tracers import LangChainTracer, Run
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.serde.types import RESUME
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
+
+T = TypeVar("T")
+
+_NO_TASK = str(UUID(int=0))
+
+
+def checkpointer_of(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
+    """The saver of the run that a node is in. Nothing public tells whether a pause could be resumed."""
+    saver: BaseCheckpointSaver[Any] | None = config.get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER)
+    return saver
+
+
+def parent_step(config: RunnableConfig) -> str:
+    """The step of a parent graph that a node runs in, or "". Only the checkpoint namespace says that there is one."""
+    return str(config.get("metadata", {}).get("langgraph_checkpoint_ns", "")).rpartition("|")[0]
+
+
+def mount_point(config: RunnableConfig) -> str:
+    """The parents' node names, without the task ids and counters in a namespace, which change when a run is retried."""
+    return re.sub(r":[^|]*|[|][0-9]+(?=[|]|$)", "", parent_step(config))
+
+
+def shares_its_step(config: RunnableConfig) -> bool:
+    """Whether a tool runs in one step with the other calls of its turn, as in a bare `ToolNode`, or has its own."""
+    path = config.get("metadata", {}).get("langgraph_path", ())
+    return bool(path) and "pull" in path[0]
+
+
+def erase_saved_answer(config: RunnableConfig) -> bool:
+    """Erase a resume value from the root graph's checkpoint, and say whether there was one.
+
+    A value that names no interrupt is saved under a null task id until the root's step ends, and would answer the
+    next question of that step too.
+    """
+    saver = checkpointer_of(config)
+    root = {"thread_id": config.get("configurable", {}).get("thread_id"), "checkpoint_ns": ""}
+    saved = saver.get_tuple({"configurable": root}) if saver else None
+    writes = (saved.pending_writes or ()) if saved else ()
+    if not saver or not saved or not any(w[:2] == (_NO_TASK, RESUME) and w[2] is not None for w in writes):
+        return False
+    saver.put_writes(saved.config, [(RESUME, None)], _NO_TASK)
+    return True
+
+
+def open_run(tracer: LangChainTracer, run_id: UUID | None) -> Run | None:
+    """A run that has begun and not ended. Callbacks have no way to add metadata or tags to one."""
+    return tracer.run_map.get(str(run_id))
+
+
+def recast(graph: Any, subclass: type[T]) -> T:
+    """A compiled graph as a subclass that adds only methods. `compile` takes no class, and its copies keep this one."""
+    graph.__class__ = subclass
+    recast_graph: T = graph
+    return recast_graph

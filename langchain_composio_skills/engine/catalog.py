@@ -1,0 +1,129 @@
+"""The tools that a thread may call: those that a search returned, and those that the program named."""
+
+from collections.abc import Iterable
+
+from langchain_composio_skills.engine.records import Thread, Tool, Toolkit
+from langchain_composio_skills.engine.services import Rules
+from langchain_composio_skills.gateway import MetaTools
+from langchain_composio_skills.gateway.meta import META_TOOLS, WORKBENCH
+from langchain_composio_skills.paging import Paging, detect
+from langchain_composio_skills.schemas import Schema, SchemaError, compile_schema, is_read, tool_name
+from langchain_composio_skills.skills import ToolInfo
+
+MISSING = "does not exist"
+_KEPT_TOOLS = 100
+_MOST_BOUND = 112
+"""OpenAI takes 128 tools, and a driver adds some of its own. The others stay listed, and can be called."""
+
+
+class Catalog:
+    def __init__(self, thread: Thread, rules: Rules) -> None:
+        self.tools, self.bound, self.toolkits = thread["tools"], thread["bound"], thread["toolkits"]
+        self._rules = rules
+
+    def add(self, info: ToolInfo) -> None:
+        """Add a tool, or what has been learned of one."""
+        known = self.tools.pop(info.slug, None) or Tool(toolkit="", description="", schema=None, pitfalls=[])
+        self.tools[info.slug] = Tool(
+            toolkit=info.toolkit or known["toolkit"],
+            description=info.description or known["description"],
+            schema=known["schema"] if info.input_schema is None else info.input_schema,
+            pitfalls=known["pitfalls"],
+        )
+
+    def add_by_name(self, slugs: Iterable[str], toolkits: Iterable[str] = ()) -> None:
+        """Add tools of which only the slug is known. Loading a schema corrects the guess at its toolkit."""
+        for slug in slugs:
+            if slug not in self.tools and slug not in META_TOOLS:
+                owners = [toolkit for toolkit in toolkits if slug.lower().startswith(f"{toolkit}_")]
+                self.add(ToolInfo(slug, max(owners, key=len, default=slug.lower().partition("_")[0] or "?"), "", None))
+
+    def add_custom(self, tools: Iterable[ToolInfo]) -> None:
+        """Add tools of the session or the program, which know better than a search whether they need a sign-in."""
+        for info in tools:
+            self.add(info)
+            self.tools[info.slug]["toolkit"] = info.toolkit
+
+    def remove(self, slug: str) -> None:
+        self.tools.pop(slug, None)
+        self.bound[:] = [bound for bound in self.bound if bound != slug]
+
+    def trim(self) -> None:
+        """Before a new task: forget old tools, the program's (which it names afresh), and who was not signed in."""
+        for age, (slug, tool) in enumerate(reversed(list(self.tools.items()))):
+            if age >= _KEPT_TOOLS or not tool["toolkit"]:
+                self.remove(slug)
+        for toolkit in self.toolkits.values():
+            if not toolkit.get("active"):
+                toolkit.pop("active", None)
+
+    def load(self, slugs: list[str], meta: MetaTools) -> dict[str, str]:
+        """Fetch the schemas that are missing, in one batch, and bind the tools. Gives why any cannot be used."""
+        self._rules.gateway.prefetch_tags(slug for slug in slugs if self.toolkit_of(slug))
+        faults = self.fetch_schemas(slugs, meta)
+        self.bound += [slug for slug in slugs if slug not in faults and slug not in self.bound]
+        spare = [slug for slug in self.bound if slug not in slugs and not self.is_named(slug)]
+        for slug in [*spare, *reversed(slugs)][: max(0, len(self.bound) - _MOST_BOUND)]:
+            self.bound[:] = [bound for bound in self.bound if bound != slug or self.is_named(slug)]
+        return faults
+
+    def fetch_schemas(self, slugs: list[str], meta: MetaTools) -> dict[str, str]:
+        error = None
+        if missing := [slug for slug in slugs if self.tools[slug]["schema"] is None]:
+            found, error = meta.schemas(missing)
+            for slug in found.keys() & missing:
+                self.add(found[slug])
+        faults = {slug: fault for slug in slugs if (fault := _fault(self.tools[slug]["schema"], error))}
+        for slug in () if error else faults:  # after an error it stays listed, and may be tried again
+            self.remove(slug)
+        return faults
+
+    def find(self, name: str) -> str | None:
+        """The slug for a name as the asker wrote it."""
+        if name in self.tools:
+            return name
+        return next((slug for slug in self.tools if name.upper() in (slug, tool_name(slug).upper())), None)
+
+    def toolkit_of(self, slug: str) -> str:
+        """Empty for a tool that needs no connection."""
+        return self.tools[slug]["toolkit"] if slug in self.tools else ""
+
+    def connection_of(self, slug: str) -> Toolkit:
+        return self.toolkits.get(self.toolkit_of(slug), {})
+
+    def is_named(self, slug: str) -> bool:
+        """Whether the program named the tool, so that no search may take it away."""
+        return slug in self._rules.pinned or not self.toolkit_of(slug)
+
+    def schema(self, slug: str) -> Schema:
+        return compile_schema(self.tools[slug]["schema"])
+
+    def paging(self, slug: str) -> Paging | None:
+        """How the tool pages, if it does."""
+        if slug in self._rules.own_tools or slug not in self.tools:
+            return None
+        return self._rules.paging.get(slug) or detect(self.tools[slug]["schema"])
+
+    def extra_name(self, slug: str, name: str) -> str:
+        """The name of an argument that we add to a tool, which may have one of its own by that name."""
+        return f"composio_{name}" if name in self.schema(slug).parameters["properties"] else name
+
+    def reads(self, slug: str, *, by_name: bool = False) -> bool:
+        """Whether a tool only reads. It waits for the tool's tags, unless `by_name`."""
+        if slug.upper() in self._rules.reads:
+            return True
+        if slug in self._rules.own_tools:
+            return slug in self._rules.own_reads
+        if toolkit := self.toolkit_of(slug):
+            return is_read(slug, () if by_name else self._rules.gateway.tags(slug), toolkit)
+        return slug != WORKBENCH and is_read(slug, toolkit="local")  # the prefix of a session's custom tools
+
+
+def _fault(schema: object, error: str | None) -> str | None:
+    if schema is None:
+        return f"could not be loaded ({error})" if error else MISSING
+    try:
+        compile_schema(schema)
+    except SchemaError as problem:
+        return f"has a malformed schema and cannot be used ({problem})"
+    return None

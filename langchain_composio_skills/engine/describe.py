@@ -1,0 +1,92 @@
+"""Describes a write so that a person can judge it: an id alone says nothing, so it is shown with what it stands for."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from langchain_composio_skills.engine.ledger import Step, is_bulk
+from langchain_composio_skills.engine.results import Results
+from langchain_composio_skills.results import row_count
+from langchain_composio_skills.text import Json, brief, counted, in_words
+
+_SAMPLE = 3
+_ID = re.compile(r"(^|_)(id|number|ts|key|gid|uuid)$|[a-z]I[dD]$")
+_TELLING = re.compile(r"name|title|subject|summary|recipient|^to$|^b?cc$|sender|^from|email|text|body|snippet", re.I)
+_SOURCE_WARNINGS = {
+    "source_incomplete": "The rows come from an INCOMPLETE list.",
+    "enough": "The rows come from only the first items of a list.",
+}
+
+LookUp = Callable[[str, str | int], Any]
+"""From an argument's name and value to what the app says of that thing, or None."""
+
+
+def describe(step: Step, requests: list[Json], results: Results, look_up: LookUp) -> Json:
+    """The `args` and the `description` of an approval."""
+    heading = step["tool"] + (f" (account {brief(step['account'])})" if step.get("account") else "")
+    if not is_bulk(step):
+        return {"args": requests[0], "description": "\n".join([heading, *_arguments(requests[0], results, look_up)])}
+
+    array = step.get("collect")
+    rows = sum(len(each[array]) for each in requests) if array else len(requests)
+    sample = [{k: v[:_SAMPLE] if k == array else v for k, v in each.items()} for each in requests[:_SAMPLE]]
+    lines = [f"{heading} for {rows:,} rows, in {len(requests):,} requests"]
+    lines += [f"The rows are taken from {_source(id_, results)}." for id_ in step.get("sources", ())]
+    lines += [f"They are chosen by: {brief(step['sql'], 1_000)}"]
+    lines += [_SOURCE_WARNINGS[step["source_stop"]]] if step.get("source_stop") else []
+    for number, each in enumerate(sample, 1):
+        lines += [f"Sample of request {number}:", *_arguments(each, results, lambda name, value: None)]
+    return {"args": {"count": rows, "requests": len(requests), "sample": sample}, "description": "\n".join(lines)}
+
+
+def _source(id_: str, results: Results) -> str:
+    result, call = results.by_id[id_], results.facts[id_]["call"]
+    made_by = "a query" if result["tool"] == "query_results" else f'"{in_words(result["tool"])}"'
+    return (
+        f"the {counted(row_count(result), 'item')} that {made_by} gave{f' for {brief(call)}' if call else ''} ({id_})"
+    )
+
+
+def _arguments(arguments: Json, results: Results, look_up: LookUp) -> Iterator[str]:
+    # JSON keeps an app's line breaks and control characters from passing for lines of ours.
+    for name, value in arguments.items():
+        yield f"  {brief(name)[1:-1]}: {brief(value, 2_000)}"
+        for each in value[:_SAMPLE] if isinstance(value, list) else [value]:
+            if not isinstance(each, str | int) or isinstance(each, bool) or " " in str(each):
+                continue
+            if facts := _seen(each, results) or _facts(look_up(name, each)):
+                yield f"    {brief(each)} is {facts}"
+
+
+def _seen(value: str | int, results: Results) -> str:
+    """What this thread has seen of the thing with that id."""
+    for id_, result in reversed(results.by_id.items()):
+        if "items" in result:
+            found = next((item for item in result["items"] if _has_id(item, value)), None)
+        elif any(_has_id(part, value) for part in _objects(result["data"])):
+            found = {**(results.facts[id_]["call"] or {}), "reply": result["data"]}
+        else:
+            continue
+        if facts := _facts(found):
+            return facts
+    return ""
+
+
+def _has_id(item: Any, value: str | int) -> bool:
+    return isinstance(item, dict) and value in item.values() and any(_ID.search(k) for k in item if item[k] == value)
+
+
+def _objects(value: Any, depth: int = 3) -> Iterator[Json]:
+    if isinstance(value, dict) and depth:
+        yield value
+        for inner in value.values():
+            yield from _objects(inner, depth - 1)
+
+
+def _facts(value: Any) -> str:
+    facts: Json = {}
+    for part in _objects(value):
+        for key, fact in part.items():
+            if fact and isinstance(fact, str | list) and _TELLING.search(key) and not _ID.search(key):
+                facts.setdefault(key, fact)
+    return ", ".join(f"{brief(key, 40)[1:-1]}: {brief(fact, 120)}" for key, fact in list(facts.items())[:6])

@@ -1,0 +1,86 @@
+"""What a driver gives the engine: the program's rules, and the services of the run that it is in."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from langchain_composio_skills.engine.ledger import Step
+from langchain_composio_skills.engine.records import Task
+from langchain_composio_skills.engine.shortfalls import limit_reached
+from langchain_composio_skills.gateway import Gateway, Reply
+from langchain_composio_skills.limits import Limits
+from langchain_composio_skills.paging import Paging
+from langchain_composio_skills.skills import ToolInfo
+from langchain_composio_skills.text import Json
+from langchain_composio_skills.threads import Caller
+from langchain_composio_skills.writes.policy import Policy
+
+Send = Callable[[Json], Reply]
+_SECONDS_BETWEEN_SAVES = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    gateway: Gateway
+    writes: Policy = "ask"
+    reads: frozenset[str] = frozenset()
+    paging: Mapping[str, Paging] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    own_tools: Mapping[str, ToolInfo] = field(default_factory=dict)
+    """The program's own tools, which `Services.around` runs."""
+    own_reads: frozenset[str] = frozenset()
+    pinned: tuple[str, ...] = ()
+    """Composio tools that the program named, which need no search."""
+
+
+class Services:
+    """A run with no graph around it. A driver overrides what it has more of."""
+
+    can_ask = True
+    """Whether a person can be asked."""
+    has_hooks = False
+    """Whether `around` may change a reply."""
+    store: Any = None
+    """Where sessions and sign-in links are kept between processes."""
+
+    def __init__(self, caller: Caller | None = None) -> None:
+        self.caller = caller or Caller()
+
+    def emit(self, type: str, **fields: Any) -> None:
+        """Report progress."""
+
+    def trace(self, name: str, arguments: Json, send: Callable[[], Reply], describe: Callable[[Reply], Json]) -> Reply:
+        """Run `send`, as a span if anyone is tracing."""
+        return send()
+
+    def around(self, step: Step, arguments: Json, send: Send) -> Reply:
+        """Run `send`, inside the program's hooks if it has any."""
+        return send(arguments)
+
+    def run_own_tool(self, step: Step, arguments: Json) -> Reply:
+        raise NotImplementedError("A driver that has own tools must run them.")
+
+
+class Clock:
+    """A task's running time, which leaves out its pauses."""
+
+    def __init__(self, task: Task, limits: Limits) -> None:
+        self._task, self._limits = task, limits
+        self._before, self._started = task["seconds"], time.monotonic()
+
+    def spent(self) -> float:
+        return self._before + time.monotonic() - self._started
+
+    def left(self) -> float:
+        return self._limits.seconds - self.spent()
+
+    def is_time_to_save(self) -> bool:
+        """Long work goes back to the driver every few seconds, so that it can be stopped and its progress saved."""
+        return self.spent() - self._before > _SECONDS_BETWEEN_SAVES
+
+    def check_limits(self) -> None:
+        if self.left() <= 0:
+            raise limit_reached("seconds", f"{self._limits.seconds:g} seconds")
+        if self._task["bytes"] > self._limits.bytes:
+            raise limit_reached("bytes", f"{self._limits.bytes:,} bytes")

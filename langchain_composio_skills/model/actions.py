@@ -1,0 +1,97 @@
+"""What each of the model's tool calls sets going in the engine."""
+
+import json
+from contextlib import suppress
+from typing import Any, cast
+
+from typing_extensions import TypedDict
+
+from langchain_composio_skills.engine import Engine
+from langchain_composio_skills.engine.ledger import Asked
+from langchain_composio_skills.engine.shortfalls import limit_reached
+from langchain_composio_skills.model import prompts
+from langchain_composio_skills.model.builtin import check_builtin
+from langchain_composio_skills.skills.plan import Query, new_query
+from langchain_composio_skills.text import Json
+
+MAX_QUERIES_AT_ONCE = 14
+
+
+class Awaited(TypedDict, total=False):
+    """What the reply to a call is to show. With neither key, it shows the plans and tools that have come."""
+
+    step: str
+    read: Json
+    """The arguments of `read_result`."""
+
+
+def start(engine: Engine, name: str, arguments: Json, call_id: str | None) -> Awaited:
+    """Act on one call. Raises ValueError, with a message for the model, if nothing can be done with it."""
+    match name:
+        case "search_tools":
+            _search(engine, arguments)
+        case "report_mismatch":
+            report_mismatch(engine, arguments, engine.plans.live)
+        case "load_tools":
+            _load(engine, check_builtin(name, arguments)["tools"])
+        case "read_result":
+            read = check_builtin(name, arguments)
+            if read["id"] not in (results := engine.results.by_id):
+                raise ValueError(
+                    f"There is no result {read['id']}. The results are: {', '.join(results) or 'none yet'}."
+                )
+            return {"read": read}
+        case "query_results":
+            return {"step": engine.query(check_builtin(name, arguments)["sql"], call_id)["id"]}
+        case "for_each":
+            try:
+                return {"step": engine.submit(cast("Asked", check_builtin(name, arguments)), call_id)["id"]}
+            except ValueError as error:
+                return refuse(engine, name, arguments, call_id, str(error))
+        case _:
+            return {"step": engine.submit({"tool": name, "arguments": arguments}, call_id)["id"]}
+    return {}
+
+
+def refuse(engine: Engine, name: str, arguments: Json, call_id: str | None, error: str) -> Awaited:
+    """Answer a call whose arguments cannot be used. An app call goes on the record, lest it pass for made."""
+    asked: Asked = {"tool": str(arguments.get("tool")), "sql": ""} if name == "for_each" else {"tool": name}
+    if not engine.catalog.find(asked["tool"]):
+        raise ValueError(error)
+    return {"step": engine.submit(asked, call_id, fault=error)["id"]}
+
+
+def report_mismatch(engine: Engine, arguments: Json, among: list[Query]) -> None:
+    """Reject the query that the model named; or, if it named none, those most likely to be meant."""
+    named = str(arguments.get("query") or "")
+    queries = [query for query in engine.plans.live if named in (str(query["number"]), query["use_case"])]
+    untried = [query for query in among if query["strategy"] == "auto"]
+    queries = queries or [query for query in untried if query["has_skill"]] or untried or among
+    if not queries:
+        raise ValueError("There is no plan to reject. Call search_tools.")
+    for query in queries:
+        engine.plans.reject(query, str(arguments.get("reason") or "the model found that it does not fit")[:300])
+
+
+def _search(engine: Engine, arguments: Json) -> None:
+    if engine.task["searches"] >= (most := engine.rules.limits.searches):
+        engine.ledger.add_gap(limit_reached("searches", f"{most} searches").shortfall)
+        raise ValueError(prompts.SEARCH_LIMIT)
+    raw: Any = arguments.get("queries", arguments)
+    with suppress(TypeError, ValueError):
+        raw = json.loads(raw)
+    raw = raw if isinstance(raw, list) else [raw]
+    if not 0 < len(raw) <= MAX_QUERIES_AT_ONCE:
+        raise ValueError(f"Give 1 to {MAX_QUERIES_AT_ONCE} queries.")
+    if {new_query(each, 0)["use_case"] for each in raw} <= {query["use_case"] for query in engine.plans.live}:
+        engine.task["searches"] += 1
+        raise ValueError(prompts.SEARCHED_ALREADY)
+    engine.plans.add(each for position, each in enumerate(raw) if each not in raw[:position])
+
+
+def _load(engine: Engine, names: list[str]) -> None:
+    slugs = {name: engine.catalog.find(name) for name in names}
+    engine.task["to_load"] += filter(None, slugs.values())
+    if unknown := [name for name, slug in slugs.items() if not slug]:
+        known = prompts.USE_ONE_OF.format(tools=", ".join(engine.catalog.tools))
+        raise ValueError(f"There is no tool {', '.join(unknown)}. {known}")

@@ -1,0 +1,185 @@
+"""The replies to the model's calls, written from the ledger and kept within a budget for each turn and each task."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from typing_extensions import TypedDict
+
+from langchain_composio_skills.engine import Engine
+from langchain_composio_skills.engine.ledger import Request, Step, is_bulk
+from langchain_composio_skills.engine.questions import REJECTED
+from langchain_composio_skills.model import prompts
+from langchain_composio_skills.model.actions import Awaited
+from langchain_composio_skills.model.toolbox import fetch_argument
+from langchain_composio_skills.results import ResultError, fence, read, row_count, show
+from langchain_composio_skills.results.text import room_for
+from langchain_composio_skills.text import brief, counted
+
+_LEAST_TOKENS = 150
+"""Enough for a result's id, its count, and how to get at the rest."""
+_FAILURES_REPORTED = 10
+
+
+class Shown(TypedDict):
+    """How much the model has been shown in this task."""
+
+    tokens: int
+    rows: dict[str, list[tuple[int, int]]]
+    """By result, the ranges of its rows."""
+
+
+class Reply(NamedTuple):
+    text: str
+    is_error: bool = False
+
+
+class Replies:
+    def __init__(self, engine: Engine, shown: Shown) -> None:
+        self._engine, self._shown, self._limits = engine, shown, engine.rules.limits
+
+    def turn_budget(self) -> int:
+        """A turn gets at most a third of what the task has left, so that there is always room for another."""
+        turn = max(self._limits.turn_tokens, self._limits.result_tokens)
+        return min(turn, (max(self._limits.task_tokens, 3 * turn) - self._shown["tokens"]) // 3)
+
+    def to_turn(self, calls: list[Awaited]) -> list[Reply]:
+        """A reply to each call. They share the budget evenly, and what the small ones leave goes to the big ones."""
+        facts, left, replies = self._engine.results.facts, self.turn_budget(), {}
+        sizes = [
+            facts[id_]["bytes"] if (id_ := call.get("step") or call["read"]["id"]) in facts else 0 for call in calls
+        ]
+        for done, position in enumerate(sorted(range(len(calls)), key=sizes.__getitem__)):
+            replies[position] = self.to_call(calls[position], left // (len(calls) - done))
+            left -= tokens(replies[position].text)
+        return [replies[position] for position in range(len(calls))]
+
+    def to_call(self, call: Awaited, budget: int) -> Reply:
+        budget = max(_LEAST_TOKENS, min(budget, self._limits.result_tokens))
+        reply = (
+            self._of_step(self._engine.ledger.steps[call["step"]], budget)
+            if "step" in call
+            else self._read(call, budget)
+        )
+        self._shown["tokens"] += tokens(reply.text)
+        return reply
+
+    def view(self, id_: str, budget: int) -> str:
+        result = self._engine.results.by_id[id_]
+        view = show(id_, result, budget, fetch=fetch_argument(self._engine.catalog, result["tool"]))
+        self._shown["rows"].setdefault(id_, []).append((0, view.shown))
+        return view.text
+
+    def unseen(self) -> list[str]:
+        """For `skill_reason`: lists of which the model read only a part, and whose rest no query covered."""
+        steps, results, found = self._engine.ledger.steps, self._engine.results.by_id, []
+        queried = {id_ for step in steps.values() for id_ in step.get("sources", ())}
+        for id_, ranges in self._shown["rows"].items():
+            if id_ in results and id_ not in queried and (id_ in steps or len(ranges) > 1):
+                seen, total = len({row for each in ranges for row in range(*each)}), row_count(results[id_])
+                if seen < total > 1:
+                    found.append(
+                        f"The model was shown {seen:,} of the {total:,} items fetched by {results[id_]['tool']}."
+                    )
+        return found
+
+    def _read(self, call: Awaited, budget: int) -> Reply:
+        id_, asked = call["read"]["id"], call["read"]
+        result = self._engine.results.by_id[id_]
+        fetch = fetch_argument(self._engine.catalog, result["tool"])
+        try:
+            part = read(id_, result, budget, asked.get("fields"), asked.get("offset", 0), fetch=fetch)
+        except ResultError as error:
+            return Reply(str(error), True)
+        self._shown["rows"].setdefault(id_, []).append((part.rows.start, part.rows.stop))
+        return Reply(part.text)
+
+    def _of_step(self, step: Step, budget: int) -> Reply:
+        requests = self._engine.ledger.requests_of(step)
+        if is_bulk(step) and (not requests or requests[0]["id"] != step["id"]):
+            return self._of_bulk(step, requests, budget)
+        if not requests:  # a query
+            return Reply(self.view(step["id"], budget))
+        request, lines = requests[0], []
+        if "edited_from" in request:
+            lines.append(prompts.EDITED.format(arguments=brief(request["arguments"], 2_000)))
+        if earlier := request.get("repeat_of"):
+            original = self._engine.ledger.requests.get(earlier)
+            if original and (original["outcome"] != "ok" or original.get("edited_from") == request["identity"]):
+                outcome = "edited by the user" if original["outcome"] == "ok" else original["outcome"]
+                return Reply(prompts.REPEAT_OF_UNMADE.format(earlier=earlier, outcome=outcome), True)
+            lines.append(self._named(step, prompts.REPEAT.format(earlier=earlier)))
+        if request["outcome"] not in ("ok", "repeat"):
+            return Reply("\n".join([*lines, self._of_failure(step, request, budget)]), True)
+        lines += [fence(request["error"][: room_for(budget) // 4])] if request["error"] else []  # a later page's
+        lines += [self.view(step["id"], budget)] if step["id"] in self._engine.results.by_id else []
+        return Reply("\n".join(lines))
+
+    def _of_bulk(self, step: Step, requests: list[Request], budget: int) -> Reply:
+        made = [request for request in requests if request["outcome"] != "repeat"]
+        wrong = [request for request in made if request["outcome"] != "ok"]
+        counts = ", ".join(f"{n} {outcome}" for outcome, n in Counter(request["outcome"] for request in made).items())
+        lines = [f"{step['id']}: {step.get('rows', 0)} rows; requests: {counts or 'none new'}."]
+        if left_out := step.get("rows_left_out") or len(requests) - len(made):
+            what = "request" if step.get("collect") and not step.get("rows_left_out") else "row"
+            lines.append(prompts.REPEATED_ROWS.format(rows=counted(left_out, what)))
+        lines += [self._of_failure(step, request, budget // 2) for request in wrong[:1]]
+        others = [request for request in wrong[1:] if request["error"] != wrong[0]["error"]][:_FAILURES_REPORTED]
+        room = min(300, room_for(budget) // 4 // _FAILURES_REPORTED)
+        lines += [f"{each['id']} {each['outcome']}: {fence((each['error'] or '')[:room])}" for each in others]
+        if short := sum(
+            read["step"] == step["id"] and read["stop_reason"] == "one_page"
+            for read in self._engine.ledger.lists.values()
+        ):
+            lines.append(f'Only one page was read per row, and {short} of those lists go on: add fetch="all".')
+        if step["id"] in self._engine.results.by_id:
+            table = f"Table {step['id']} has each request's row, outcome, error and data."
+            advice = " Retry only those that are not ok." if wrong else ""
+            lines.append(table + advice if step["write"] else self.view(step["id"], budget))
+        # Marked as an error, a call that mostly worked would invite the model to make all of it again.
+        return Reply("\n".join(lines), 0 < len(wrong) == len(made))
+
+    def _of_failure(self, step: Step, request: Request, budget: int) -> str:
+        error, catalog = (request["error"] or "")[: room_for(budget)], self._engine.catalog
+        pitfalls = (
+            [f"Pitfall: {text}" for text in catalog.tools[step["tool"]]["pitfalls"]]
+            if step["tool"] in catalog.tools
+            else []
+        )
+        replace = self._named(step, prompts.REPLACE.format(id=step["id"]))
+        match request.get("cause"), request["outcome"]:
+            case "jumped", _:
+                lines = [prompts.STEP_JUMPED.format(steps="\n".join(step["jumped"]))]
+            case "no_such_tool", _:
+                lines = [
+                    f"{error} {prompts.USE_ONE_OF.format(tools=', '.join(catalog.tools) or 'search_tools')}",
+                    replace,
+                ]
+            case "reworded", _:
+                lines = [self._named(step, prompts.REWORDED.format(error=error))]
+            case "denied" | "in_doubt", _:
+                lines = [prompts.HELD.format(error=error)]
+            case _, "invalid":
+                lines = [
+                    prompts.INVALID.format(error=error),
+                    *pitfalls,
+                    self._named(step, prompts.REPAIR.format(id=step["id"])),
+                ]
+            case _, "rejected":
+                lines = [error, prompts.REJECTED if error == REJECTED else replace]
+            case _, "unknown":
+                lines = [f"{request['id']} unknown: {fence(error)}", prompts.UNKNOWN]
+            case cause, outcome:
+                answered = cause == "not_found" and not step["write"]
+                lines = [f"{request['id']} {outcome}: {fence(error)}", *pitfalls, *([] if answered else [replace])]
+        return "\n".join(lines)
+
+    def _named(self, step: Step, advice: str) -> str:
+        """Advice with our arguments under the names that they have on this tool."""
+        catalog = self._engine.catalog
+        for name in ("replaces", "again") if step["tool"] in catalog.bound and not is_bulk(step) else ():
+            advice = advice.replace(f" {name}=", f" {catalog.extra_name(step['tool'], name)}=")
+        return advice
+
+
+def tokens(text: str) -> int:
+    return len(text.encode(errors="replace")) * 100 // room_for(100)

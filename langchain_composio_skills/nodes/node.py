@@ -1,0 +1,118 @@
+"""The adapter between our nodes and LangGraph.
+
+Being a bare `Runnable` that routes by `Command`, the adapter keeps the state, which may hold every page of a list, out
+of each step's trace; a conditional edge or a `RunnableLambda` would put it back.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError
+from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.errors import GraphBubbleUp, is_invalid_resume
+from langgraph.graph import END, StateGraph
+from langgraph.types import Command
+
+from langchain_composio_skills.engine import Stop
+from langchain_composio_skills.errors import ThreadOwnerError
+from langchain_composio_skills.nodes.run import Run
+from langchain_composio_skills.options import Settings
+from langchain_composio_skills.runtime.pauses import discard_answer
+from langchain_composio_skills.runtime.tracing import STEP_POLICY, update_trace
+from langchain_composio_skills.state import SkillState
+from langchain_composio_skills.threads import Caller, in_pool
+from langchain_composio_skills.writes.worker import AlreadyFinished
+
+Node = Callable[[Run], Any]
+
+last_run: ContextVar[list[Run] | None] = ContextVar("last_run", default=None)
+"""Where a node leaves its `Run`, for a caller that has set a list here."""
+
+_LAST_STEPS = 2
+
+
+def add_nodes(
+    graph: StateGraph[Any, Any, Any, Any],
+    settings: Settings,
+    routes: Mapping[Node, tuple[str, ...]],
+    renamed: Mapping[str, str] | None = None,
+) -> None:
+    """Add each node under its own name, with the routes to draw. `renamed` sends routes elsewhere, for a template."""
+    for node, destinations in routes.items():
+        graph.add_node(
+            node.__name__, _Adapter(node, settings, renamed or {}), destinations=destinations, trace_policy=STEP_POLICY
+        )
+
+
+def stop_after_error(run: Run, error: Exception) -> None:
+    """After a write, raising would invite a retry of the whole task, so the task ends with a status instead."""
+    logging.getLogger("langchain_composio_skills").warning("A task failed after a write, and ends here", exc_info=error)
+    run.engine.stop(Stop("error", "An error ended the task early.", f"{type(error).__name__}: {error}"))
+
+
+class _Adapter(Runnable[SkillState, Command[Any]]):
+    def __init__(self, node: Node, settings: Settings, renamed: Mapping[str, str]) -> None:
+        self.name = node.__name__
+        self._node, self._settings, self._renamed = node, settings, renamed
+
+    def invoke(self, input: SkillState, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
+        return self._run(input, config or {}, Caller())
+
+    async def ainvoke(self, input: SkillState, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
+        caller = Caller(asyncio.get_running_loop())
+        try:
+            return await in_pool(self._run, input, config or {}, caller)
+        except asyncio.CancelledError:
+            caller.cancel()
+            raise
+
+    def _run(self, state: SkillState, config: RunnableConfig, caller: Caller) -> Command[Any]:
+        run, status = Run(self._settings, state, config, caller), "error"
+        queries = len(run.engine.plans.queries) if run.has_task else 0
+        try:
+            self._check_owner(run)
+            route = self._route(run)
+            # The next node corrects this. If there is none, the graph has stopped short of `finish`.
+            status = run.update.get("skill_status") or "paused"
+            route = self._renamed.get(route, route) if isinstance(route, str) else route
+            if (runs := last_run.get()) is not None and all(each.settings is run.settings for each in runs):
+                runs[:] = [run]
+            return Command(update=run.changes(), goto=() if route == END else route)
+        except GraphBubbleUp:
+            status = "paused"
+            raise
+        finally:
+            run.workers.close()
+            engine = run.engine if run.has_task else None
+            rejected_a_plan = engine is not None and len(engine.plans.queries) > queries
+            update_trace(config, engine, status, notable=run.asked or rejected_a_plan or self.name == "finish")
+
+    def _check_owner(self, run: Run) -> None:
+        try:
+            run.owner()
+        except ThreadOwnerError:
+            if self.name in ("approve", "wait_for_connection"):
+                discard_answer(run.engine.worker.journal, run.config)
+            raise
+
+    def _route(self, run: Run) -> Any:
+        try:
+            route = self._node(run)
+            # Only a graph that the user compiled can run out of steps.
+            if route not in (END, "finish") and run.state.get("skill_steps_left", _LAST_STEPS + 1) <= _LAST_STEPS:
+                reason = "The graph's recursion_limit was reached. Raise it in the run's config."
+                raise Stop("limit", "The task ran out of steps.", reason)
+            return route
+        except Stop as stop:
+            run.engine.stop(stop)
+        except AlreadyFinished:
+            run.engine.task["finished_elsewhere"] = True
+        except Exception as error:
+            wrote = run.has_task and run.engine.task["wrote"] and not run.engine.task["finished"]
+            if not wrote or isinstance(error, GraphBubbleUp | CancelledError) or is_invalid_resume(error):
+                raise
+            stop_after_error(run, error)
+        return "finish"

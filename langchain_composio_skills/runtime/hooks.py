@@ -1,0 +1,53 @@
+"""LangChain's `wrap_model_call` and `wrap_tool_call` hooks."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any
+
+from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.threads import Caller
+
+_NOT_RUN = ("before_agent", "before_model", "after_model", "after_agent")
+
+
+class Hooks:
+    """The middleware that implements one hook, the first being the outermost."""
+
+    def __init__(self, middleware: Sequence[Any], hook: str) -> None:
+        self._hook = hook
+        self._middleware = [each for each in middleware if _implements(each, hook)]
+
+    def __bool__(self) -> bool:
+        return bool(self._middleware)
+
+    def run(
+        self, caller: Caller, request: Any, handler: Callable[[Any], Any], ahandler: Callable[[Any], Awaitable[Any]]
+    ) -> Any:
+        def chain(hook: str, inner: Callable[[Any], Any]) -> Any:
+            for each in reversed(self._middleware):
+                inner = partial(_wrap, getattr(each, hook), inner)
+            return inner(request)
+
+        return caller.call(lambda: chain(self._hook, handler), lambda: chain(f"a{self._hook}", ahandler))
+
+
+def check_middleware(middleware: Sequence[Any]) -> None:
+    """Refuse middleware that would silently not work."""
+    for each in middleware:
+        if isinstance(each, type) or not hasattr(each, "wrap_model_call"):
+            raise SetupError(f"middleware= takes instances of LangChain's AgentMiddleware, not {each!r}.")
+        if hooks := [hook for hook in _NOT_RUN if _implements(each, hook)]:
+            raise SetupError(
+                f"{each.name} uses {' and '.join(hooks)}, and this graph runs only wrap_model_call and wrap_tool_call. "
+                "Put it on an outer create_agent that has create_skill_tool, or use writes= and limits= in its place."
+            )
+
+
+def _wrap(hook: Callable[..., Any], handler: Callable[[Any], Any], request: Any) -> Any:
+    return hook(request, handler)
+
+
+def _implements(middleware: Any, hook: str) -> bool:
+    from langchain.agents.middleware import AgentMiddleware  # optional, and present if there is any middleware
+
+    return any(getattr(type(middleware), name) is not getattr(AgentMiddleware, name) for name in (hook, f"a{hook}"))

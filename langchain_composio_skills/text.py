@@ -1,0 +1,38 @@
+"""Small helpers for values that are shown to people, or used as keys."""
+
+import hashlib
+import json
+import re
+import unicodedata
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def digest(*parts: Any) -> str:
+    """A stable key for JSON values. It is stored, so it must never change."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def brief(value: Any, most: int = 300) -> str:
+    """JSON on one line, cut to length. Controls and direction marks are escaped, so an app cannot disguise it."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    text = text if len(text) <= most else f"{text[:most]}…"
+    return re.sub(r"[^ -~]", _escape_if_invisible, text)
+
+
+def in_words(tool: str) -> str:
+    """`GMAIL_SEND_EMAIL` as "Gmail: send email", and `page_oncall` as "page oncall"."""
+    words = re.findall(r"[A-Za-z0-9]+", tool[:100])
+    if tool.isupper() and len(words) > 1:
+        return f"{words[0].capitalize()}: {' '.join(words[1:]).lower()}"
+    return " ".join(words)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _escape_if_invisible(match: re.Match[str]) -> str:
+    invisible = unicodedata.category(match[0]) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+    return json.dumps(match[0])[1:-1].replace("\x7f", r"\u007f") if invisible else match[0]

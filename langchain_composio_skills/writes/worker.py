@@ -1,0 +1,102 @@
+"""One worker at a time for each task.
+
+A worker takes the task's lease before its first write, and keeps it until the task pauses or ends. Others wait. When a
+task that wrote has ended, its outcome is stored, so that they can give that outcome in place of doing the task again.
+"""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from langgraph.store.base import BaseStore
+from typing_extensions import TypedDict
+
+from langchain_composio_skills.storage import Lease
+from langchain_composio_skills.text import Json
+from langchain_composio_skills.writes.journal import Journal
+
+
+class TaskKey(TypedDict):
+    """Which task a run belongs to. Several runs can share one: retries, and agents that serve one request."""
+
+    journal: str
+    origin: str
+    """Tells this run from the others: `place/cause`, where it is mounted and the call or message that set it off."""
+    siblings: list[str]
+    """The causes of other runs for the same request. Their writes are their own, not a lost attempt of this run."""
+    job: str
+    """Equal for runs that are given the same job, so that one's outcome can stand for the other."""
+    started: float
+
+
+class AlreadyFinished(Exception):
+    """Another worker has finished this task, and `Worker.outcome` has the result."""
+
+
+_enclosing: ContextVar["Worker | None"] = ContextVar("enclosing_worker", default=None)
+
+
+class Worker:
+    """This process's hold on one task, from the start of a run to its pause or end."""
+
+    def __init__(self, store: BaseStore, key: TaskKey, lease_seconds: float) -> None:
+        self.key = key
+        self.journal = Journal(store, key["journal"], key["origin"])
+        self.seen: dict[str, set[int]] = {}
+        """The items so far of each list in progress, which saves hashing them again after every checkpoint."""
+        self._outcomes = Journal(store, key["journal"], key["job"])
+        self._lease = Lease(store, key["journal"], lease_seconds)
+        self._lender: Worker | None = None
+        outer = _enclosing.get()
+        # An agent that is a tool of another serves the same task, and would wait for ever for its caller's lease.
+        if outer and outer.journal.task == key["journal"] and outer._lease.held:
+            self._lease, self._lender = outer._lease, outer
+
+    @property
+    def has_lease(self) -> bool:
+        return self._lease.held
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """The lease is renewed only inside this block, so a run that is dropped between two nodes lets go of it."""
+        token = _enclosing.set(self)
+        try:
+            with self._lease.renewing():
+                yield
+        finally:
+            _enclosing.reset(token)
+
+    def take_lease(self, sleep: Callable[[float], None], seconds_left: Callable[[], float]) -> bool:
+        """Wait for the task. False if time ran out; raises `AlreadyFinished` if there is nothing left to do."""
+        if not self._lease.acquire(sleep, seconds_left):
+            return False
+        self.journal.forget_entries()
+        if self.outcome():
+            raise AlreadyFinished
+        return True
+
+    def release(self) -> None:
+        if self._lender:
+            self._lender.journal.forget_entries()
+        else:
+            self._lease.release()
+
+    def outcome(self) -> Json | None:
+        """How another worker ended this job, if it completed it, or ended it after this run began.
+
+        An older outcome that fell short is not given: the run is a retry, and goes on from the journal.
+        """
+        saved = self._outcomes.recall("outcome")
+        usable = saved and (saved["completed"] or saved["at"] > self.key["started"])
+        return json.loads(saved["json"]) if usable else None
+
+    def store_outcome(self, outcome: Json, *, completed: bool) -> None:
+        # As text, because PostgreSQL would reorder an object's keys.
+        self._outcomes.remember("outcome", {"completed": completed, "at": time.time(), "json": json.dumps(outcome)})
+
+    def is_sibling(self, origin: str) -> bool:
+        """Whether a journal entry was made by another agent or call, rather than by another attempt at this one."""
+        place, _, cause = origin.partition("/")
+        return place != self.key["origin"].partition("/")[0] or cause in self.key["siblings"]
