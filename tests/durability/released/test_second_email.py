@@ -1,25 +1,35 @@
-"""Today's code opens what an earlier release stored. `paused_thread.py` made the file."""
+"""`paused_thread_v1.sql`: paused at the approval of its second email, with the first in its journal.
 
-import sqlite3
-from contextlib import closing
+The release made it with `durability="exit"`, so it holds checkpoints at the pauses only. Keep the file as it is.
+"""
+
+from functools import partial
 from pathlib import Path
 
 import pytest
+from langchain_core.messages import HumanMessage
 from langgraph.types import Command
 
-from langchain_composio_skills import ThreadOwnerError
+from langchain_composio_skills import ThreadOwnerError, create_skill_agent
+from langchain_composio_skills.testing import ScriptedModel
 
-from .jobs import APPROVE, CONFIG, CONTEXT, SEND, SENDERS
-from .paused_thread import REQUEST, agent
-from .storage import opened
+from ..jobs import APPROVE, CONFIG, CONTEXT, SEND, SENDERS, two_emails
+from ..storage import opened
+from .stored import load
+
+REQUEST = {"messages": [HumanMessage("Tell billing and alerts that the invoice is paid", id="m1")]}
 
 
 @pytest.fixture
 def stored(sqlite):
-    with closing(sqlite3.connect(sqlite)) as connection:
-        connection.executescript(Path(__file__).with_name("paused_thread_v1.sql").read_text(encoding="utf-8"))
+    load(Path(__file__).with_name("paused_thread_v1.sql").read_text(encoding="utf-8"), sqlite)
     with opened(sqlite) as saver_and_store:
         yield saver_and_store
+
+
+def agent(fake, saver, store):
+    model = ScriptedModel(partial(two_emails, wording="Paid in full"))
+    return create_skill_agent(model, composio=fake.client(), checkpointer=saver, store=store)
 
 
 def emails(output):
