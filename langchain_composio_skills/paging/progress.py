@@ -5,7 +5,7 @@ It is plain JSON of a fixed size, replaced rather than changed, so that a checkp
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -23,6 +23,14 @@ from langchain_composio_skills.paging.paths import read, squash, whole_number, w
 from langchain_composio_skills.paging.spec import Paging, Place, Style, to_path
 
 FALLBACK_SIZES = (100, 50, 20)
+LAST_SIZES = (10, 1)
+"""Tried where the size cannot be left to the app."""
+
+
+class SparePage(TypedDict):
+    param: list[str]
+    param_type: Literal["string", "number"]
+    first: int
 
 
 class Plan(TypedDict):
@@ -38,6 +46,8 @@ class Plan(TypedDict):
     """Reply fields that the description of `param` mentions."""
     spare_offset: list[str] | None
     """An offset to use instead, should the app give no cursor."""
+    spare_page: NotRequired[SparePage]
+    """A page number to use instead, should the app give no cursor."""
     size_param: list[str] | None
     size_is_text: bool
     default_size: int | None
@@ -81,6 +91,10 @@ class Progress(TypedDict):
     """Checksums of the first page, the latest page and its last item."""
     doubt: str | None
     """Why the list will not be complete even if its end is reached."""
+    shrunk: NotRequired[bool]
+    """The size was cut after a reply that was too large, so it is no longer the number that the caller wanted."""
+    skip: NotRequired[int]
+    """How many items at the start of the next page came before, on a page of another size."""
 
 
 def begin(
@@ -127,19 +141,6 @@ def begin(
     size = paging.page_size if stated and paging.page_size else max(big_page(sizer), own_size or 0)
     progress = with_size(progress, size if fetch == "all" else min(size, fetch))
     return _with_fallbacks(progress, own_size, sizer.required)
-
-
-def smaller(progress: Progress) -> Progress | None:
-    """A humbler first request, for when the app refuses the one that `begin` chose; None if there is none left."""
-    if progress["pages"] or progress["fetch"] is None:
-        return None
-    if progress["fallbacks"]:
-        size, *rest = progress["fallbacks"]
-        return {**with_size(progress, size), "fallbacks": rest}
-    # Only once no size is left to blame does a refusal of page 0 show that pages start at 1.
-    if progress["from_zero"] and whole_number(read(progress["arguments"], progress["plan"]["param"])) == 0:
-        return {**with_selector(progress, 1), "position": 1, "from_zero": False}
-    return None
 
 
 def with_size(progress: Progress, size: int | None) -> Progress:
@@ -228,12 +229,19 @@ def _mind_others(progress: Progress, others: list[tuple[Style, Parameter]]) -> P
     plan = progress["plan"]
     for style, other in others:
         given = read(progress["arguments"], other.path)
-        if given not in (None, "") and whole_number(given) not in (0, first_number(style, other) or 0):
+        first = first_number(style, other)
+        means_first = style == "page" and first is None and whole_number(given) == 1
+        if means_first and progress["fetch"] is not None and not other.required:
+            progress = {**progress, "arguments": write(progress["arguments"], other.path, None)}
+        elif given not in (None, "") and whole_number(given) not in (0, first or 0):
             progress = {**progress, "doubt": "mid_list"}
-        if plan["style"] == "cursor" and style == "offset" and other.numeric and not progress["doubt"]:
+        if plan["style"] != "cursor" or progress["doubt"]:
+            continue
+        if style == "offset" and other.numeric:
             plan = {**plan, "spare_offset": list(other.path)}
-        elif plan["style"] == "cursor" and not plan["token_names"] and style == "page":
-            plan = {**plan, "unsure": True}
+        elif style == "page":
+            kind: Literal["string", "number"] = "string" if other.textual else "number"
+            plan = {**plan, "spare_page": SparePage(param=list(other.path), param_type=kind, first=first or 0)}
     return {**progress, "plan": plan}
 
 
@@ -245,4 +253,7 @@ def _with_fallbacks(progress: Progress, own_size: int | None, required: bool) ->
     sizes: list[int | None] = [size for size in FALLBACK_SIZES if floor < size < asked]
     if progress["plan"]["size_choices"]:
         sizes = []
-    return {**progress, "fallbacks": sizes if required and not own_size else [*sizes, own_size]}
+    if required and not own_size:
+        last = [size for size in LAST_SIZES if progress["plan"]["least_size"] <= size < asked]
+        return {**progress, "fallbacks": [*sizes, *last]}
+    return {**progress, "fallbacks": [*sizes, own_size]}

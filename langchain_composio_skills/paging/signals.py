@@ -1,7 +1,8 @@
 """Reads what a reply says around its list: the next token, a flag, totals, and whatever is left unexplained.
 
-Only fields beside the list or in paging objects are believed. The unexplained matters because a reply without a token
-that we know is either the last page or one whose token has a name that we do not know.
+Only fields beside the list or in paging objects are believed; an object is one by its name, or by what it holds. The
+unexplained matters because a reply without a token that we know is either the last page or one whose token has a name
+that we do not know.
 """
 
 import re
@@ -12,6 +13,7 @@ from urllib.parse import unquote
 from langchain_composio_skills.paging.lookalikes import is_lookalike
 from langchain_composio_skills.paging.paths import Path, leaves, read, snake, squash, whole_number
 from langchain_composio_skills.paging.progress import Progress
+from langchain_composio_skills.paging.truncation import admits_gaps
 
 _HOLDER = re.compile(r"pag(e|ing|ination)|meta|link|cursor|next|info|additional|context|^(data|result|response)")
 _NOT_NEXT = re.compile(r"(^|_)(prev|previous|before|sync|delta|self|first|current|csrf|access|refresh)(_|$)")
@@ -27,7 +29,7 @@ _TOTAL = re.compile(
     r"total(_?(count|results?|items|size|entries|records|elements|rows|hits|found|value))?(_count)?|odata_count|nb_hits|num_found"
 )
 _PAGES = re.compile(r"(total|num|nb|number_of)_pages?(_count)?|pages|last_page")
-_TROUBLE = re.compile(r"errors?|error_(?!rate|margin|bars?)\w+|incomplete_\w+|timed_out")
+_TROUBLE = re.compile(r"errors?|error_(?!rate|margin|bars?)\w+|incomplete_(results|search)|timed_out")
 _SUSPECT = re.compile(r"next|cursor|token|continu|marker|scroll|more|resum|remaining|after|last_(id|key|evaluated)")
 _SURE_TOKEN = re.compile(r"(next|resum|scroll|skip|continu|pag)[a-z]*_(page_)?(token|cursor)|last_evaluated")
 _HARMLESS = re.compile(
@@ -70,15 +72,19 @@ def read_signals(progress: Progress, data: Any, list_path: Path) -> Signals:
     if progress["plan"]["style"] == "none" and not progress["plan"]["next_path"]:
         fields = [field for field in fields if not is_lookalike(field.name, field.path, data, list_path)]
     near = [field for field in fields if _is_near(field.path, list_path)]
+    if not any(_names_token(progress, field) for field in near):
+        near += _in_unnamed_holders(progress, data, [field for field in fields if not _is_near(field.path, list_path)])
     promised, chosen = _next(progress, fields, near)
+    more = _more(progress, data, near)
+    goes_on = bool(more or (promised and chosen and not is_blank(chosen.value)))
     return Signals(
         next=chosen,
         promised=promised,
         token=_token(progress, chosen.value) if chosen else None,
-        more=_more(progress, data, near),
+        more=more,
         total=_total(progress, data, near, list_path),
         total_pages=max(_numbers(near, _PAGES), default=None),
-        trouble=any(_is_trouble(field) for field in near),
+        trouble=any(map(_is_trouble, near)) or admits_gaps(data, list_path, progress["arguments"], goes_on=goes_on),
         unexplained=any(_is_unexplained(field, progress) for field in fields if field is not chosen),
     )
 
@@ -119,6 +125,34 @@ def _fields(data: Any, list_path: Path | None) -> list[Field]:
 def _is_near(path: Path, list_path: Path) -> bool:
     holders = [key for depth, key in enumerate(path[:-1], 1) if tuple(path[:depth]) != tuple(list_path[:depth])]
     return all(_HOLDER.search(snake(key)) or key == "total" for key in holders)
+
+
+def _names_token(progress: Progress, field: Field) -> bool:
+    plan = progress["plan"]
+    is_asked_for = plan["style"] == "cursor" and squash(field.name) in (
+        squash((plan["param"] or [""])[-1]),
+        *plan["token_names"],
+    )
+    named = _NEXT.search(field.name) or (plan["style"] != "none" and _POSITION.fullmatch(field.name))
+    return bool(named or is_asked_for) and not _NOT_NEXT.search(field.name)
+
+
+def _in_unnamed_holders(progress: Progress, data: Any, far: list[Field]) -> list[Field]:
+    """The fields of objects that hold a token or a flag, unless it could be about a record or a list of their own."""
+    holders = {
+        field.path[:-1] for field in far if _names_token(progress, field) or re.match("has_(more|next)", field.name)
+    }
+    holders = {path for path in holders if not _is_about_another(data, path)}
+    return [field for field in far if field.path[:-1] in holders]
+
+
+def _is_about_another(data: Any, path: Path) -> bool:
+    around = [read(data, path[:depth]) for depth in range(1, len(path) + 1)]
+    if any(snake(key) in ("id", "name", "title") for key in around[-1]):
+        return True
+    # `comments.pageInfo` is about `comments.nodes`.
+    owner = around[-2] if len(path) > 1 and _HOLDER.search(snake(path[-1])) else around[-1]
+    return any(isinstance(value, list) and value for value in owner.values())
 
 
 def _next(progress: Progress, fields: list[Field], near: list[Field]) -> tuple[bool, Field | None]:

@@ -3,6 +3,7 @@
 A short page is never proof by itself, since apps clamp sizes silently. Numbered styles ask until a page is empty.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -100,9 +101,19 @@ def _offset(progress: Progress, page: Page) -> Step:
     if unsure and progress["pages"] == 0 and gained > 1:
         return Step(go=progress["position"] + gained - 1)
     counted = progress["position"] + (gained or len(page.items) or progress["widest"] or 1)
-    told = whole_number(page.signals.token) or 0
-    # An app can work out its next offset from the size asked for and not the size sent, so counting is safer.
-    return Step(go=told if told > progress["position"] and not page.items else counted)
+    told = _told_offset(progress, page.signals)
+    # An app that filters a page after cutting it skips more than it sends, and only it knows how many.
+    return Step(go=told if told > (counted if page.items else progress["position"]) else counted)
+
+
+def _told_offset(progress: Progress, signals: Signals) -> int:
+    """The next offset as the app states it, or 0. A number that could be an id or a time is not taken for one."""
+    told = whole_number(signals.token) or 0
+    if not told or not signals.next:
+        return 0
+    is_named = told != whole_number(signals.next.value) or re.search("offset|skip|start", signals.next.name)
+    is_close = signals.next.name == "next" and told <= progress["position"] + (progress["size"] or 0)
+    return told if is_named or is_close else 0
 
 
 def _has_ended(progress: Progress, page: Page) -> bool:

@@ -1,6 +1,7 @@
 """Reads one reply: keeps what is new, and decides whether to go on. The only place that calls a list complete."""
 
 import re
+from itertools import takewhile
 from typing import Any
 from zlib import crc32
 
@@ -10,6 +11,7 @@ from langchain_composio_skills.paging.paths import leaves, read, whole_number
 from langchain_composio_skills.paging.progress import Progress, with_selector, with_size
 from langchain_composio_skills.paging.signals import is_bare, read_signals
 from langchain_composio_skills.paging.steps import END, STEPS, Page, Step, falls_short, looks_full
+from langchain_composio_skills.paging.style import settle_style
 from langchain_composio_skills.paging.subject import find_list
 
 MAX_IDLE_PAGES = 25
@@ -29,7 +31,7 @@ def advance(progress: Progress, data: Any, seen: set[int]) -> tuple[list[Any] | 
         reason = "preview" if preview else "not_a_list" if first else "unreadable_page"
         return None if first else [], _stop({**progress, "pages": progress["pages"] + 1}, reason)
 
-    progress = _settle_style(progress, data, found)
+    progress = settle_style(progress, data, found)
     items, encoded = found.items, [encode(item) for item in found.items]
     content = b"\n".join(encoded)
     if _ELISION.search(content):
@@ -61,6 +63,7 @@ def advance(progress: Progress, data: Any, seen: set[int]) -> tuple[list[Any] | 
         "widest": max(progress["widest"], len(items)),
         "idle": 0 if fresh else progress["idle"] + 1,
         "marks": marks,
+        "skip": 0,
     }
     return fresh, _decide(after, page, step)
 
@@ -78,20 +81,10 @@ def _locate(progress: Progress, data: Any) -> Found | None:
     return Found(tuple(path or ()), []) if (pageable or path) and is_bare(data) and not broken else None
 
 
-def _settle_style(progress: Progress, data: Any, found: Found) -> Progress:
-    """Lets the first reply settle what the schema left open, by whether it offers a token."""
-    plan = progress["plan"]
-    if not progress["pages"] and plan["spare_offset"] and not read_signals(progress, data, found.path).points_on:
-        return {**progress, "plan": {**plan, "style": "offset", "param": plan["spare_offset"], "param_type": "number"}}
-    if progress["pages"] or not plan["unsure"] or plan["param_type"] != "string" or plan["style"] == "cursor":
-        return progress
-    as_cursor: Progress = {**progress, "plan": {**plan, "style": "cursor", "unsure": False}, "from_zero": False}
-    token = read_signals(as_cursor, data, found.path).token
-    return as_cursor if token is not None and whole_number(token) is None else progress
-
-
 def _sift(progress: Progress, found: Found, encoded: list[bytes], seen: set[int]) -> tuple[list[Any], bool]:
     """The items that are not repeats, and whether some that were kept may be."""
+    skip = len(list(takewhile(lambda text: hash(text) in seen, encoded[: progress.get("skip", 0)])))
+    found, encoded = found._replace(items=found.items[skip:]), encoded[skip:]
     keys = [hash(text) for text in encoded]
     known = [key in seen for key in keys]
     seen.update(keys)
@@ -111,6 +104,9 @@ def _step(progress: Progress, page: Page, gained: bool, repeated: bool) -> Step:
         counted = page.gathered == progress["total"] == page.signals.total and page.gathered > progress["widest"]
         anchor_alone = style == "last_id" and len(page.items) == 1 and _is_anchor(progress, page)
         return END if (counted or anchor_alone) and not page.signals.more else Step(stuck="repeated_page")
+    if style == "page" and progress.get("shrunk") and progress["pages"] and len(page.items) > (progress["size"] or 0):
+        # The app did not take the smaller size, so the page number did not mean what it was meant to.
+        return Step(stuck="no_way_to_ask")
     step = STEPS[style](progress, page)
     if step.go is None or gained:
         return step
@@ -136,7 +132,8 @@ def _decide(progress: Progress, page: Page, step: Step) -> Progress:
         return _stop(progress, doubt)
     if step.stuck == "preview":
         return _stop(progress, "preview")
-    wanted = whole_number(read(progress["arguments"], plan["size_param"])) if fetch is None else fetch
+    own_size = None if progress.get("shrunk") else whole_number(read(progress["arguments"], plan["size_param"]))
+    wanted = own_size if fetch is None else fetch
     if isinstance(wanted, int) and 0 < wanted <= progress["count"]:
         return _stop(progress, "enough" if doubt in (None, "mid_list") else doubt)
     if step == END:
@@ -161,8 +158,8 @@ def _go(progress: Progress, page: Page, selector: Any) -> Progress:
     if page.signals.next and page.signals.points_on:
         progress = {**progress, "next_path": list(page.signals.next.path)}
     if style in ("page", "offset"):
-        skipped_to_two = progress["position"] == 0 and selector == 2
-        progress = {**progress, "position": selector, "from_zero": progress["from_zero"] and not skipped_to_two}
+        starts_at_one = progress["position"] == 0 and (selector == 2 or not page.items)
+        progress = {**progress, "position": selector, "from_zero": progress["from_zero"] and not starts_at_one}
     # After a page with repeats, asking only for the remainder could bring nothing but repeats.
     if style != "page" and isinstance(fetch, int) and size and not progress["idle"]:
         progress = with_size(progress, min(size, fetch - progress["count"]))

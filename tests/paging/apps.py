@@ -14,6 +14,10 @@ class Refused(Exception):
     """The app answers with an error."""
 
 
+class TooLarge(Refused):
+    """The reply is too big to deliver."""
+
+
 def rows(count, start=0):
     return [{"id": f"item-{n}", "title": f"Item {n}", "labels": [{"name": "bug"}]} for n in range(start, start + count)]
 
@@ -59,6 +63,8 @@ class App:
     empty_calls: frozenset = frozenset()
     failing_call: int | None = None
     ignores_param: bool = False
+    heavy: dict = field(default_factory=dict)
+    """By an item's index, the most items that a page can have if it holds that one."""
     calls: list = field(default_factory=list)
 
     def __call__(self, arguments):
@@ -68,6 +74,8 @@ class App:
         size = min(int(get(arguments, self.size_param) or self.usual_size), self.clamp)
         start = self._start(None if self.ignores_param else get(arguments, self.param), size)
         end = start if len(self.calls) in self.empty_calls else min(start + size, len(self.items))
+        if any(start <= index < end and end - start > most for index, most in self.heavy.items()):
+            raise TooLarge
         more = end < len(self.items)
         reply = json.loads(json.dumps(self.extra))
         put(reply, self.items_path, self.items[max(start - self.overlap, 0) : end] if end > start else [])
@@ -117,8 +125,9 @@ def collect(app, fetch="all", arguments=None, stated=None):
         assert len(app.calls) < 1000, "the walk does not end"
         try:
             reply = app(progress["arguments"])
-        except Refused:
-            progress = smaller(progress) or {**progress, "done": True, "stop_reason": "error"}
+        except Refused as error:
+            retry = smaller(progress, too_large=isinstance(error, TooLarge))
+            progress = retry or {**progress, "done": True, "stop_reason": "error"}
             continue
         items, progress = advance(progress, reply, identities(progress, gathered))
         gathered += items or []

@@ -40,6 +40,8 @@ def play(tool, replies, fetch="all", arguments=None, stated=None):
         ({"paging": {"cursors": {"before": "p", "after": "c"}, "next": "https://example.com/x?z=1"}}, "c"),
         ({"items": [{"id": 1, "cursor": "c"}], "pageInfo": {"hasNextPage": True}}, "c"),
         ({"items": [], "next": 7}, "7"),
+        ({"state": {"next_cursor": "c"}}, "c"),
+        ({"stream": {"position": {"cursor": "c", "has_more": True}}}, "c"),
     ],
 )
 def test_finds_the_token(envelope, token):
@@ -89,7 +91,16 @@ def test_finds_the_token(envelope, token):
         (schema(page=text()), [{"items": A, "nextPage": "Zm9v"}], {"page": "Zm9v"}),
         (schema(skiptoken=text(), skip=number()), [{"value": A}], {"skip": 3}),
         (schema(skiptoken=text(), skip=number()), [{"value": A, "next": "c"}], {"skiptoken": "c"}),
-        (schema(cursor=text(), page=number()), [{"items": A}], "no_evidence"),
+        (schema(cursor=text(), page=number()), [{"items": A}], {"page": 1}),
+        (schema(cursor=text(), page=number()), [{"items": A, "next_page": 2}], {"page": 2}),
+        (schema(cursor=text(), page=number()), [{"items": A, "next_cursor": "c"}], {"cursor": "c"}),
+        (schema(cursor=text(), page=number()), [{"items": A, "next_cursor": None}], "complete"),
+        (schema(skiptoken=text(), skip=number()), [{"value": A, "next": "https://x.test/?$skip=9"}], {"skip": 9}),
+        (OFFSET, [{"items": A, "@odata.nextLink": "https://x.test/?offset=250"}], {"offset": 250, "limit": 100}),
+        (OFFSET, [{"items": A, "next_offset": 10}], {"offset": 10, "limit": 100}),
+        (OFFSET, [{"items": A, "next_id": 9041}], {"offset": 3, "limit": 100}),
+        (CURSOR, [{"items": A, "team": {"id": 1, "next_cursor": "c"}}], "no_evidence"),
+        (CURSOR, [{"items": A, "tags": {"names": ["a"], "next_cursor": "c"}}], "no_evidence"),
         (LAST_ID, [{"data": A}], {"starting_after": "item-2", "limit": 100}),
         (LAST_ID, [{"data": A}, {"data": A[2:]}], "complete"),
         (LAST_ID, [{"data": A}, {"data": A[:2]}], "repeated_page"),
@@ -183,6 +194,43 @@ def test_never_asks_for_more_than_is_wanted(fetch, sizes):
     items, progress = collect(app, fetch)
     assert (items, progress["stop_reason"]) == (rows(fetch), "enough")
     assert [call["limit"] for call in app.calls] == sizes
+
+
+@pytest.mark.parametrize("tool", [CURSOR, PAGE, PLAIN])
+@pytest.mark.parametrize(
+    ("remark", "outcome"),
+    [
+        ({"request_status": {"type": "incomplete"}}, "partial_reply"),
+        ({"status": "PARTIAL_SUCCESS"}, "partial_reply"),
+        ({"search": {"stats": {"resultsTruncated": True}}}, "partial_reply"),
+        ({"a": {"b": {"c": {"d": {"e": {"f": {"g": {"is_partial": True}}}}}}}}, "partial_reply"),
+        ({"scan": {"limit_reached": True}}, "partial_reply"),
+        ({"scan": {"complete": False}}, "partial_reply"),
+        ({"warnings": [{"code": "RESULTS_TRUNCATED"}]}, "partial_reply"),
+        ({"warning": "Results were truncated to 10,000."}, "partial_reply"),
+        ({"request_status": {"type": "complete"}, "scan": {"truncated": False}}, "complete"),
+        ({"filter": {"status": "incomplete"}}, "complete"),
+        ({"project": {"id": 1, "status": "incomplete", "complete": False}}, "complete"),
+        ({"incomplete_count": 2, "partial_match": True}, "complete"),
+        ({"items": [{"id": 1, "status": "incomplete", "truncated": True}]}, "complete"),
+    ],
+)
+def test_a_reply_that_admits_gaps_is_not_complete(tool, remark, outcome):
+    assert play(tool, [{"items": A, "has_more": False} | remark])[1] == outcome
+
+
+def test_truncated_can_mean_that_another_page_follows():
+    replies = [{"items": A, "next": "c", "IsTruncated": True}, {"items": B, "IsTruncated": False}]
+    assert play(CURSOR, replies) == (A + B, "complete")
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("arguments", [{}, {"page": 1}])
+def test_page_numbers_stand_in_for_a_cursor_that_never_comes(first, arguments):
+    tool = schema(cursor=text("The `next_cursor` of the last reply."), page=number(), limit=number())
+    app = App(style="page", schema=tool, param="page", size_param="limit", first=first)
+    items, progress = collect(app, arguments=arguments)
+    assert (items, progress["complete"]) == (app.items, True)
 
 
 def test_a_trimmed_last_page_is_not_complete():
