@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import zip_longest
 
 from benchmarks import notion
 from benchmarks.scripts import player
@@ -80,5 +81,7 @@ def _items(text: str) -> list[Json]:
     lines = text.partition("<app_data>")[2].partition("</app_data>")[0].splitlines()
     if lines and lines[0].startswith("fields: "):
         fields = json.loads(lines[0].removeprefix("fields: "))
-        return [dict(zip(fields, json.loads(line), strict=True)) for line in lines if line.startswith("[")]
+        names = [field if isinstance(field, str) else next(iter(field)) for field in fields]
+        shared = json.loads(lines[1].removeprefix("in every item: ")) if lines[1].startswith("in every") else {}
+        return [shared | dict(zip_longest(names, json.loads(line))) for line in lines if line.startswith("[")]
     return [json.loads(line) for line in lines if line.startswith("{")]

@@ -67,7 +67,7 @@ def restate(run: Run) -> None:
 
 def view(run: Run, id_: str, budget: int | None = None) -> str:
     """A result as the model is shown it."""
-    shown = show(id_, run.results[id_], budget or run.limits.result_tokens)
+    shown = show(id_, run.results[id_], budget or run.limits.result_tokens, fetch="fetch")
     run.thread["results"][id_]["cut"] = shown.cut
     return shown.text
 

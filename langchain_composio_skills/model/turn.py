@@ -166,7 +166,9 @@ def _read(run: Run, arguments: Json) -> str:
     id_ = arguments["id"]
     if id_ not in run.results:
         raise ValueError(f"There is no result {id_}. The results are: {', '.join(run.results) or 'none yet'}.")
-    return read(id_, run.results[id_], run.limits.result_tokens, arguments.get("fields"), arguments.get("offset", 0))
+    return read(
+        id_, run.results[id_], run.limits.result_tokens, arguments.get("fields"), arguments.get("offset", 0)
+    ).text
 
 
 def _query(run: Run, arguments: Json) -> str:

@@ -6,6 +6,7 @@ counts as a sign of more only if nothing explains it better.
 
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from langchain_composio_skills.paging.paths import Path, leaves, read, snake
@@ -72,7 +73,7 @@ def _is_sum(total: Any, items: list[dict[str, Any]]) -> bool:
     """Whether a total adds up one of the items' fields, such as their prices, hours or bytes."""
     if not items or not _is_number(total) or total == len(items):
         return False
-    columns = (
+    columns: Iterator[list[Any]] = (
         [item.get(key) for item in items] for key in items[0] if not re.search("id$|index|number|rank", snake(key))
     )
     return any(all(map(_is_number, column)) and math.isclose(sum(column), total) for column in columns)

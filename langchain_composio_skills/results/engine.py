@@ -14,6 +14,7 @@ import sqlite3
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
@@ -22,6 +23,8 @@ Column = tuple[str, str, list[Any], list[int]]
 
 # Declared types give the affinity (WIDE and MIXED have none) and tell what a selected column's cells stood for.
 TEXT, JSON, BOOLEAN, INTEGER, WIDE, MIXED = "TEXT", "JSON_TEXT", "BOOLEAN", "INTEGER", "WIDE_BLOB", "BLOB"
+NUMERALS = "TEXT COLLATE numerals"
+"""Numbers that came as text. They stay as they were written, and compare by value."""
 BASE_MEMORY = 64_000_000
 CELL_BYTES = 16
 READ_ONLY = "only one read-only SELECT is allowed"
@@ -45,6 +48,7 @@ def run(
     """The output's column names, its values column by column, and the tables that were read."""
     db = sqlite3.connect(":memory:", isolation_level=None, cached_statements=0)
     db.text_factory = lambda raw: raw.decode(errors="replace")
+    db.create_collation("numerals", _compare_numerals)
     db.execute("PRAGMA temp_store=MEMORY")
     db.execute(f"PRAGMA hard_heap_limit={memory}")
     # The first use of these updates the schema, which the authorizer would refuse.
@@ -58,6 +62,17 @@ def run(
     builds = not names.isdisjoint(_BUILDERS)
     columns = zip(declared, zip(*rows, strict=True), strict=False)
     return labels, [_restore(cells, kind, builds, origins) for kind, cells in columns], sources
+
+
+def _compare_numerals(left: str, right: str) -> int:
+    first, second = _numeral(left), _numeral(right)
+    return (first > second) - (first < second)
+
+
+@cache
+def _numeral(text: str) -> tuple[int, Decimal | str]:
+    """Sorts numbers by value, and other texts after them."""
+    return (0, Decimal(text)) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text) else (1, text)
 
 
 def _start(

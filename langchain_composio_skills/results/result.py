@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from langchain_composio_skills.paging import STOP_REASONS
 
-FETCH_ALL = 'fetch="all" gets the rest'
+FETCH_ALL = '{}="all" gets the rest'
 
 
 class Result(TypedDict):
@@ -26,17 +26,31 @@ class ResultError(ValueError):
     """A slice or query that cannot be answered. The message is for the model, with app text already fenced."""
 
 
-def headline(id: str, result: Result, shown: int) -> str:
-    """Count a list and say whether it is whole, so that a part is never taken for all."""
+def headline(id: str, result: Result, shown: int, fetch: str | None) -> str:
+    """Say how many items are shown, how many were fetched and whether that is all, so that no part is taken for all."""
     count = len(result["items"])
+    counts = f"shown {shown} of {count} items"
+    unseen = f" The other {count - shown} are fetched but not shown here." if 0 < shown < count else ""
     if result.get("complete"):
-        return f"{id}: shown {shown} of {count} items; the list is complete."
+        return f"{id}: {counts}; the list is complete.{unseen}"
     reason = result.get("stop_reason") or "the end of the list was not confirmed"
-    why = STOP_REASONS.get(reason, reason)
     if reason == "enough" and count:
-        return f"{id}: shown {shown} of {count} items, the first {count} as asked for; more may exist."
-    if reason in ("one_page", "unconfirmed"):
-        why += f"; {FETCH_ALL}"
+        return f"{id}: {counts}, the first {count} as asked for; more may exist.{unseen}"
+    why = STOP_REASONS.get(reason, reason) + _advice(result, fetch)
     if not count:
         return f"{id}: INCOMPLETE: {why}. Nothing fetched so far, but items may exist."
-    return f"{id}: INCOMPLETE: {why}. So far: shown {shown} of {count} items."
+    return f"{id}: INCOMPLETE: {why}. So far: {counts}.{unseen}"
+
+
+def short_headline(id: str, result: Result, fetch: str | None) -> str:
+    """The headline of a list of which no item is shown, in the fewest words."""
+    counts = f"shown 0 of {len(result['items'])} items fetched"
+    if result.get("complete"):
+        return f"{id}: {counts}; the list is complete."
+    if result.get("stop_reason") == "enough":
+        return f"{id}: {counts}; more may exist."
+    return f"{id}: INCOMPLETE{_advice(result, fetch)}; {counts}."
+
+
+def _advice(result: Result, fetch: str | None) -> str:
+    return f"; {FETCH_ALL.format(fetch)}" if fetch and result.get("stop_reason") in ("one_page", "unconfirmed") else ""

@@ -1,16 +1,19 @@
 """Read on in a result, a budget at a time.
 
-A list is read by items. Anything else is read by characters: a text as it is, another value as its JSON. Since `#3`
-names item 3 as a value, every part of a result can be reached, whatever its size and however its fields are named.
+A list or a sheet is read by items. Anything else is read by characters: a text as it is, another value as its JSON.
+Since `#3` names item 3 as a value, every part of a result can be reached, whatever its size and its fields' names.
 """
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from langchain_composio_skills.results.columns import column_names, records, shape
+from langchain_composio_skills.results.listing import listing
 from langchain_composio_skills.results.result import Result, ResultError, headline
-from langchain_composio_skills.results.text import compact, fence, largest, listing, room_for, shorten
+from langchain_composio_skills.results.sheets import find_sheet
+from langchain_composio_skills.results.text import compact, fence, fits, largest, most, room_for, shorten
 
 REPLY = "#reply"
 CUT_NOTE = "Texts marked …[+N chars at PATH] are cut: read_result fields=[PATH] reads one."
@@ -23,25 +26,46 @@ _MISSING: Any = object()
 _INDEX = re.compile(r"[0-9]{1,18}")
 
 
-def read(id: str, result: Result, budget: int, fields: Sequence[str] | None = None, offset: int = 0) -> str:
+class Slice(NamedTuple):
+    text: str
+    rows: range
+    """The rows that the text shows. Of a record that is its one row, once the end of what was asked for is reached."""
+
+
+def read(
+    id: str,
+    result: Result,
+    budget: int,
+    fields: Sequence[str] | None = None,
+    offset: int = 0,
+    *,
+    fetch: str | None = None,
+) -> Slice:
     """The slice of a result that starts at `offset` and fits `budget` tokens, with the offset of the next.
 
     `fields` are dotted paths within each item. In a list, paths that start with `#3` or `#reply` name a part of that
     one item or of the first reply; `offset` then counts characters, as it does when the result is no list.
+    `fetch` names the argument with which the result's tool gets more pages, if it has one.
     """
     if offset < 0:
         raise ResultError("offset cannot be negative; the first is 0.")
     room, paths = room_for(budget), list(fields or ())
-    if "items" in result and not (paths and all(_is_anchored(path) for path in paths)):
-        text = _read_items(id, result, paths, offset, room)
+    sheet = find_sheet(result)
+    piece = None
+    if sheet and paths and "items" not in result:
+        with suppress(ResultError):  # the paths may name parts of the reply, and not columns
+            piece = _read_characters(id, result, paths, offset, room)
+    table = sheet.table if sheet else result
+    if "items" in table and not (paths and all(_is_anchored(path) for path in paths)):
+        piece = piece or _read_items(id, table, paths, offset, room, fetch)
     else:
-        text = _read_characters(id, result, paths, offset, room)
-    if text is None:
+        piece = piece or _read_characters(id, table, paths, offset, room)
+    if piece is None:
         raise ResultError(f"A budget of {budget} tokens is too small to show any of {id}.")
-    return text
+    return piece
 
 
-def _read_items(id: str, result: Result, paths: list[str], offset: int, room: int) -> str | None:
+def _read_items(id: str, result: Result, paths: list[str], offset: int, room: int, fetch: str | None) -> Slice | None:
     total = len(result["items"])
     if offset >= max(total, 1):
         raise ResultError(f"offset {offset} is past the end: {id} has {total} items.")
@@ -53,7 +77,7 @@ def _read_items(id: str, result: Result, paths: list[str], offset: int, room: in
 
     def head(count: int) -> str:
         onward = f"Next offset={offset + count}." if offset + count < total else "No further offset."
-        return f"{headline(id, result, count)} From offset {offset}. {onward}"
+        return f"{headline(id, result, count, fetch)} From offset {offset}. {onward}"
 
     def whole(count: int) -> str:
         return f"{head(count)}\n{fence(listing(items[:count], room))}"
@@ -66,11 +90,15 @@ def _read_items(id: str, result: Result, paths: list[str], offset: int, room: in
         return f"{head(1)} {note}\n{fence(compact(items[0], chars)[:chars])}"
 
     if not items:
-        return largest(lambda _: headline(id, result, 0), 0, 0, room)
-    return largest(whole, 1, len(items), room) or largest(cut, MIN_CHARS, room, room) or largest(opening, 0, room, room)
+        text = headline(id, result, 0, fetch)
+        return Slice(text, range(0)) if fits(text, room) else None
+    if count := most(whole, 1, len(items), room):
+        return Slice(whole(count), range(offset, offset + count))
+    part = largest(cut, MIN_CHARS, room, room) or largest(opening, 0, room, room)
+    return Slice(part, range(offset, offset + 1)) if part else None
 
 
-def _read_characters(id: str, result: Result, paths: list[str], offset: int, room: int) -> str | None:
+def _read_characters(id: str, result: Result, paths: list[str], offset: int, room: int) -> Slice | None:
     values = {path: _locate(id, result, path) for path in paths}
     value = result["data"] if not paths else values[paths[0]] if len(values) == 1 else values
     # JSON is written only as far as this slice needs, so its full length may be unknown.
@@ -86,7 +114,10 @@ def _read_characters(id: str, result: Result, paths: list[str], offset: int, roo
         return f"{id}: characters {offset} to {end}{total}. {onward}\n{fence(text[offset:end])}"
 
     left = len(text) - offset
-    return largest(write, min(1, left), min(room, left), room)
+    count = most(write, min(1, left), min(room, left), room)
+    if count is None:
+        return None
+    return Slice(write(count), range(1 if count == left and "items" not in result else 0))
 
 
 def _is_anchored(path: str) -> bool:

@@ -1,15 +1,17 @@
 """Answer a model's SQL over results, so that counting, filtering and joining cost no tokens per item."""
 
 import marshal
+import re
 import subprocess
 import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from langchain_composio_skills.results import engine
-from langchain_composio_skills.results.columns import Names, shape
+from langchain_composio_skills.results.columns import Names, column_names, records, shape
 from langchain_composio_skills.results.result import Result, ResultError
-from langchain_composio_skills.results.statement import parse
+from langchain_composio_skills.results.sheets import Sheet, find_sheet
+from langchain_composio_skills.results.statement import Statement, parse
 from langchain_composio_skills.results.tables import table
 from langchain_composio_skills.results.text import fence, shorten
 
@@ -17,6 +19,8 @@ HINT_BYTES = 1500
 HINT_TABLES = 3
 HINT_IDS = 30
 QUOTES_HINT = " Strings take 'single quotes'; nested fields are read as column->>'$.a.b'."
+
+_READS_JSON = re.compile(r"->|\bjson_(each|tree|extract|array_length)", re.IGNORECASE)
 
 
 class Rows(NamedTuple):
@@ -35,19 +39,39 @@ def query(
 ) -> Rows:
     """Run one read-only SQLite statement, with a table per result id and a column per field.
 
+    A sheet has a row per row and a column per column; a statement that names the fields of its reply gets those.
     Blocks until it ends. `max_bytes` bounds the output and, beyond what the tables take, SQLite's working memory.
     Passing a limit raises `ResultError`, as any fault in the statement does.
     """
     statement = parse(sql)
-    tables = {id: table(results[id], statement) for id in results if id.lower() in statement.names}
-    request = marshal.dumps((seconds, statement.sql, statement.names, tables, max_rows, max_bytes))
-    reply = _ask_engine(request, seconds)
+    named = {id: result for id, result in results.items() if id.lower() in statement.names}
+    sheets = {id: sheet for id, result in named.items() if (sheet := find_sheet(result))}
+    for as_sheets in _readings(statement, named, sheets):
+        tables = {id: table(result, statement) for id, result in named.items() if id not in as_sheets}
+        tables |= {id: table(sheet.table, statement, sheet.numeric) for id, sheet in as_sheets.items()}
+        request = marshal.dumps((seconds, statement.sql, statement.names, tables, max_rows, max_bytes))
+        reply = _ask_engine(request, seconds)
+        if not (isinstance(reply, str) and reply.startswith("no such column")):
+            break
     if isinstance(reply, str):
-        raise ResultError(_explain(reply, list(tables), results))
+        described = {**results, **{id: sheet.table for id, sheet in sheets.items()}}
+        raise ResultError(_explain(reply, list(named), described))
     labels, columns, sources = reply
     names = list(map(Names().claim, labels))
     rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-    return Rows(rows, [id for id in tables if id in sources])
+    return Rows(rows, [id for id in named if id in sources])
+
+
+def _readings(statement: Statement, results: Mapping[str, Result], sheets: dict[str, Sheet]) -> list[dict[str, Sheet]]:
+    """Which results to load as sheets, the likelier reading first.
+
+    A name such as `value` can be a field of the reply, a header or an alias. With JSON functions, it is a field.
+    """
+    fields = {id: {name.lower() for name in column_names(records(results[id], 1)).values()} for id in sheets}
+    certain = {id: sheet for id, sheet in sheets.items() if fields[id].isdisjoint(statement.names)}
+    if len(certain) == len(sheets):
+        return [sheets]
+    return [certain, sheets] if _READS_JSON.search(statement.sql) else [sheets, certain]
 
 
 def _ask_engine(request: bytes, seconds: float) -> Any:

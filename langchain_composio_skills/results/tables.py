@@ -3,10 +3,11 @@
 import json
 import math
 import re
+from collections.abc import Container
 from typing import Any
 
 from langchain_composio_skills.results.columns import Names, column_names, records
-from langchain_composio_skills.results.engine import BOOLEAN, INTEGER, JSON, MIXED, TEXT, WIDE, Column
+from langchain_composio_skills.results.engine import BOOLEAN, INTEGER, JSON, MIXED, NUMERALS, TEXT, WIDE, Column
 from langchain_composio_skills.results.result import Result
 from langchain_composio_skills.results.statement import Statement
 from langchain_composio_skills.results.text import compact, digits
@@ -21,8 +22,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
-def table(result: Result, statement: Statement) -> list[Column]:
-    """The columns to load. An empty list has none."""
+def table(result: Result, statement: Statement, numeric: Container[str] = ()) -> list[Column]:
+    """The columns to load. An empty list has none. The `numeric` fields hold numbers as text."""
     rows = records(result)
     if not rows:
         return []
@@ -33,19 +34,33 @@ def table(result: Result, statement: Statement) -> list[Column]:
         for index, (field, name) in enumerate(names.items())
         if index < width or name.lower() in statement.names
     }
-    columns = [_column(name, [row.get(field) for row in rows]) for field, name in kept.items()]
+    columns = [_column(name, [row.get(field) for row in rows], field in numeric) for field, name in kept.items()]
+    columns += _nested_columns(rows, statement.names - {name.lower() for name in names.values()})
     if statement.all_columns and len(kept) < len(names):
         *_, overflow = map(Names().claim, [*kept.values(), OVERFLOW])
         columns.append(_column(overflow, [{key: row[key] for key in row if key not in kept} for row in rows]))
     return columns or [(next(iter(names.values())), MIXED, [None] * len(rows), [])]
 
 
-def _column(name: str, values: list[Any]) -> Column:
+def _nested_columns(rows: list[dict[str, Any]], wanted: set[str]) -> list[Column]:
+    """A view heads a nested field `from.name`, so SQL can quote it by that name."""
+    found = {name: [_follow(row, name) for row in rows] for name in sorted(wanted) if "." in name}
+    return [_column(name, cells) for name, cells in found.items() if any(cell is not None for cell in cells)]
+
+
+def _follow(value: Any, path: str) -> Any:
+    for step in path.split("."):
+        members = value.items() if isinstance(value, dict) else ()
+        value = next((child for key, child in members if str(key).lower() == step), None)
+    return value
+
+
+def _column(name: str, values: list[Any], numeric: bool = False) -> Column:
     kinds = set(map(type, values)) - {type(None)}
     cells = [_cell(value) for value in values]
     declared = MIXED
     if kinds == {str}:
-        declared = TEXT
+        declared = NUMERALS if numeric else TEXT
     elif kinds == {bool}:
         declared = BOOLEAN
     elif kinds == {int}:

@@ -7,15 +7,13 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 
 BYTES_PER_TOKEN = 3.5
 ID_CHARS = 300
 PATH_CHARS = 120
-TABLE_FILL = 0.75
-"""The share of cells that must be there for objects to be written as a table."""
 
 _TAG_START = re.compile("<(?=" + "".join(f"[^a-z0-9<]*+{letter}" for letter in "appdata") + ")", re.IGNORECASE)
 _ID_KEY = re.compile(r"(?:^|[_.\- ])(?i:id|gid|uuid|key|ts|number)$|[a-z](?:Id|ID)$")
@@ -37,17 +35,23 @@ def fits(text: str, room: int) -> bool:
     return len(text) <= room and len(text.encode(errors="backslashreplace")) <= room
 
 
-def largest(write: Callable[[int], str], low: int, high: int, room: int) -> str | None:
-    """The text for the largest number from `low` to `high` that fits, or None if `low` does not."""
-    if low > high or not fits(best := write(low), room):
+def most(write: Callable[[int], str], low: int, high: int, room: int) -> int | None:
+    """The largest number from `low` to `high` whose text fits, or None if that of `low` does not."""
+    if low > high or not fits(write(low), room):
         return None
     while low < high:
         middle = min(2 * low + 1, (low + high + 1) // 2)
-        if fits(text := write(middle), room):
-            best, low = text, middle
+        if fits(write(middle), room):
+            low = middle
         else:
             high = middle - 1
-    return best
+    return low
+
+
+def largest(write: Callable[[int], str], low: int, high: int, room: int) -> str | None:
+    """The text for the number that `most` finds."""
+    number = most(write, low, high, room)
+    return None if number is None else write(number)
 
 
 def is_id(key: object) -> bool:
@@ -91,45 +95,15 @@ def compact(value: Any, room: float = math.inf, chars: int | None = None, path: 
     return "".join(parts)
 
 
-def listing(items: Sequence[Any], room: int, chars: int | None = None, start: int = 0) -> str:
-    """A line per item; like objects become their field names once, then a row each."""
-    fields = _shared_fields(items, room)
-    lines = [f"fields: {compact(fields, room)}"] if fields else []
-    size = 0
-    for index, item in enumerate(items, start):
-        if size > room:
-            break
-        if fields:
-            cells = []
-            for field in fields:
-                cells.append(compact(item.get(field), max(0, room - size), chars, _child_path(f"#{index}", field)))
-                size += len(cells[-1])
-            lines.append(f"[{','.join(cells)}]")
-        else:
-            lines.append(compact(item, room, chars, f"#{index}"))
-            size += len(lines[-1])
-    return "\n".join(lines)
-
-
-def _shared_fields(items: Sequence[Any], room: int) -> list[str]:
-    if len(items) < 2 or not all(isinstance(item, dict) for item in items):
-        return []
-    cells = sum(map(len, items))
-    if cells > room:
-        return []
-    fields = list(dict.fromkeys(field for item in items for field in item))
-    return fields if cells >= TABLE_FILL * len(fields) * len(items) else []
-
-
 def _members(value: Any, path: str, room: float) -> Iterator[tuple[str, Any, str]]:
     """Each member of a container: the text that goes before it, its value and its path."""
     keyed = isinstance(value, dict)
     for index, (key, child) in enumerate(value.items() if keyed else enumerate(value)):
         label = f"{_scalar(str(key), room)}:" if keyed else ""
-        yield f",{label}" if index else label, child, _child_path(path, key)
+        yield f",{label}" if index else label, child, child_path(path, key)
 
 
-def _child_path(path: str, key: object) -> str:
+def child_path(path: str, key: object) -> str:
     """A path that is too long to show keeps only its end, which tells whether it leads to an id."""
     step = str(key)[-PATH_CHARS - 1 :]
     return f"{path}.{step}"[-PATH_CHARS - 1 :] if path else step

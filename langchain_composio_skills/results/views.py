@@ -9,37 +9,48 @@ from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 from langchain_composio_skills.results.columns import SAMPLE, shape
-from langchain_composio_skills.results.result import Result, headline
+from langchain_composio_skills.results.envelope import other_fields
+from langchain_composio_skills.results.listing import listing, record
+from langchain_composio_skills.results.result import Result, headline, short_headline
+from langchain_composio_skills.results.sheets import Sheet, find_sheet
 from langchain_composio_skills.results.slices import CUT_NOTE, MIN_CHARS, REPLY
-from langchain_composio_skills.results.text import (
-    ID_CHARS,
-    compact,
-    fence,
-    fits,
-    is_id,
-    largest,
-    listing,
-    room_for,
-    shorten,
-)
+from langchain_composio_skills.results.text import ID_CHARS, compact, fence, fits, is_id, largest, room_for, shorten
 
 OUTLINE_NOTE = "Too big to show; this is a preview. Use query_results (table {id}) or read_result."
+VALUES_NOTE = "for_each and query_results see all of table {id}; read_result shows them."
+SHORT_NOTE = "Use read_result or query_results."
 REPLY_NOTE = f'Other fields are cut: read_result fields=["{REPLY}"].'
+HEADER_NOTE = "The sheet's first row names the columns, and is not an item."
 OUTLINE_BYTES = 2100
 ENVELOPE_BYTES = 250
-ENVELOPE_DEPTH = 4
-ENVELOPE_FIELDS = 50
-
-_PAGING_KEY = re.compile(
-    r"(next|prev|previous|start|end)?(page)?cursor|(next|prev|previous)(page)?(token|link|url|uri|offset)?"
-    r"|(page|continuation)token|odatanextlink|has(more|next|nextpage|previouspage)|islast"
-)
+SKETCH_FIELDS = 200
+MANY_IDS = 60
+"""More bare ids than this are for a program to use, so only the first are shown."""
+MANY_LABELS = 150
+"""The same for one column of short texts, which a model is likelier to need."""
+LABEL_CHARS = 40
+FIRST_VALUES = 5
 
 
 class View(NamedTuple):
     text: str
     cut: bool
     """Whether something was left out, which `read` or `query` can reach."""
+    shown: int
+    """How many rows are displayed, from the first. A record is one row, and counts unless it is only outlined."""
+
+
+class _Subject(NamedTuple):
+    id: str
+    result: Result
+    fetch: str | None
+    sheet: Sheet | None
+
+    def head(self, shown: int, note: str = "") -> str:
+        if "items" not in self.result:
+            return f"{self.id}: {note}".rstrip()
+        header = HEADER_NOTE if self.sheet and self.sheet.headed else ""
+        return " ".join(filter(None, [headline(self.id, self.result, shown, self.fetch), header, note]))
 
 
 class _Detail(NamedTuple):
@@ -52,50 +63,84 @@ class _Detail(NamedTuple):
 _DETAILS = [_Detail(80, 3, 4, 30), _Detail(40, 2, 2, 20), _Detail(30, 1, 1, 12), _Detail(20, 1, 1, 5)]
 
 
-def show(id: str, result: Result, budget: int) -> View:
-    """Write a result for the model within `budget` tokens."""
-    room = room_for(budget)
-    others = _other_fields(result)
-    view = _in_full(id, result, others, room, "")
-    if view is None and others:
-        view = _in_full(id, result, _sketches(others, ENVELOPE_BYTES), room, f" {REPLY_NOTE}")
-    return view or View(_outline(id, result, others, min(room, OUTLINE_BYTES)), True)
+def show(id: str, result: Result, budget: int, *, fetch: str | None = None) -> View:
+    """Write a result for the model within `budget` tokens.
+
+    `fetch` names the argument with which the result's tool gets more pages, if it has one.
+    """
+    room, sheet = room_for(budget), find_sheet(result)
+    subject = _Subject(id, sheet.table if sheet else result, fetch, sheet)
+    others = other_fields(subject.result, sheet.grids if sheet else [])
+    if _is_bare(subject.result.get("items", [])):
+        view = _first_values(subject, others, room)
+    else:
+        view = _in_full(subject, others, room, "")
+        if view is None and others:
+            view = _in_full(subject, _sketches(others, ENVELOPE_BYTES), room, REPLY_NOTE)
+    return view or _outline(subject, others, min(room, OUTLINE_BYTES)) or _mention(subject, room)
 
 
-def _in_full(id: str, result: Result, others: Any, room: int, note: str) -> View | None:
+def _in_full(subject: _Subject, others: Any, room: int, note: str) -> View | None:
     """Every item, with long texts cut if that is what it takes."""
-    items = result.get("items")
+    items = subject.result.get("items")
     if items is not None and _cannot_fit(items, room):
         return None
-    head = (f"{id}:" if items is None else headline(id, result, len(items))) + note
+    shown = 1 if items is None else len(items)
+    head = subject.head(shown, note)
 
     def write(chars: int | None) -> str:
         if items is None:
-            lines = [compact(result["data"], room, chars)]
+            lines = [record(subject.result["data"], room, chars)]
         else:
             lines = [listing(items, room, chars)] if items else []
+            if subject.sheet and not items:
+                lines = [f"fields: {compact(subject.sheet.grids[0][0], room)}"]
             lines += [f"other fields: {compact(others, room, chars, REPLY)}"] if others else []
         top = head if chars is None else f"{head} {CUT_NOTE}"
         return top + "\n" + fence("\n".join(lines)) if lines else top
 
     if fits(whole := write(None), room):
-        return View(whole, bool(note))
+        return View(whole, bool(note), shown)
     text = largest(write, MIN_CHARS, room, room)
-    return View(text, True) if text else None
+    return View(text, True, shown) if text else None
+
+
+def _is_bare(items: list[Any]) -> bool:
+    """Whether a list is a long run of ids, or of other short values in one column."""
+    if len(items) <= MANY_IDS:
+        return False
+    rows = [item if isinstance(item, dict) else {"value": item} for item in items[:SAMPLE]]
+    if not all(len(row) == 1 or all(map(is_id, row)) for row in rows):
+        return False
+    cells = [cell for row in rows for cell in row.values()]
+    if not all(isinstance(cell, str | int | float | None) for cell in cells):
+        return False
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    if not any(re.search(r"\s", text) or not text.isascii() for text in texts):
+        return True
+    return len(items) > MANY_LABELS and sum(map(len, texts)) <= LABEL_CHARS * len(texts)
+
+
+def _first_values(subject: _Subject, others: Any, room: int) -> View | None:
+    first = [item if isinstance(item, dict) else {"value": item} for item in subject.result["items"][:FIRST_VALUES]]
+    lines = [listing(first, room), *([f"other fields: {compact(_sketches(others, ENVELOPE_BYTES))}"] if others else [])]
+    text = subject.head(len(first), VALUES_NOTE.format(id=subject.id)) + "\n" + fence("\n".join(lines))
+    return View(text, True, len(first)) if fits(text, min(room, OUTLINE_BYTES)) else None
 
 
 def _cannot_fit(items: list[Any], room: int) -> bool:
-    """Whether even a lower bound on the list's size is over, which saves writing it out to see."""
+    """Whether the list is too big even with its texts cut, which saves writing it out to see."""
     cells = (cell for item in items for cell in (item.values() if isinstance(item, dict) else [item]))
     sizes = (min(len(cell), MIN_CHARS) + 3 if isinstance(cell, str) else 2 for cell in cells)
     return len(items) > room or any(total > room for total in accumulate(sizes))
 
 
-def _outline(id: str, result: Result, others: Any, room: int) -> str:
+def _outline(subject: _Subject, others: Any, room: int) -> View | None:
+    result = subject.result
     items = result.get("items", [result["data"]])
 
     def head(shown: int) -> str:
-        return f"{headline(id, result, shown) if 'items' in result else f'{id}:'} {OUTLINE_NOTE.format(id=id)}"
+        return subject.head(shown, OUTLINE_NOTE.format(id=subject.id))
 
     sampled = f" (of the first {SAMPLE} items)" if len(items) > SAMPLE else ""
     top = [f"columns{sampled}: {shape(result, (room - len(head(0))) * 3 // 5)}"]
@@ -106,8 +151,15 @@ def _outline(id: str, result: Result, others: Any, room: int) -> str:
         sample = [_sketch(item, detail, detail.depth) for item in items[:count]]
         lines = [*top, listing(sample, room), *bottom] if sample else top
         if fits(text := head(len(sample)) + "\n" + fence("\n".join(lines)), room):
-            return text
-    return head(0).encode(errors="replace")[:room].decode(errors="ignore")
+            return View(text, True, len(sample) if "items" in result else 0)
+    return None
+
+
+def _mention(subject: _Subject, room: int) -> View:
+    """The least that a model must know: the id, the count and the way to more."""
+    id, result = subject.id, subject.result
+    head = short_headline(id, result, subject.fetch) if "items" in result else f"{id}: 1 record, fetched but not shown."
+    return View(f"{head} {SHORT_NOTE}".encode(errors="replace")[:room].decode(errors="ignore"), True, 0)
 
 
 def _sketches(value: Any, room: int) -> Any:
@@ -121,7 +173,7 @@ def _sketch(value: Any, detail: _Detail, depth: int) -> Any:
     if isinstance(value, dict) and value:
         if not depth:
             return f"…[{len(value)} fields]"
-        keys = list(islice(value, ENVELOPE_FIELDS * 4))
+        keys = list(islice(value, SKETCH_FIELDS))
         kept = set(sorted(keys, key=lambda key: _dullness(key, value[key]))[: max(1, detail.fields)])
         inner = detail._replace(fields=detail.fields // 2)
         sketch = {
@@ -142,25 +194,3 @@ def _sketch(value: Any, detail: _Detail, depth: int) -> Any:
 def _dullness(key: str, value: Any) -> tuple[bool, ...]:
     """Sorts ids first, and links and nulls last."""
     return key != "id", not is_id(key), value is None or (isinstance(value, str) and value.startswith("http"))
-
-
-def _other_fields(result: Result) -> Any:
-    """What a list's reply says besides its items and how to page on."""
-    if "items" not in result:
-        return None
-    first = compact(result["items"][:1], OUTLINE_BYTES)
-
-    def strip(value: Any, depth: int) -> Any:
-        if isinstance(value, list):
-            return None if compact(value[:1], OUTLINE_BYTES) == first else value
-        if not isinstance(value, dict) or not depth or len(value) > ENVELOPE_FIELDS:
-            return value
-        kept = ((key, strip(child, depth - 1)) for key, child in value.items() if not _is_paging(key, child))
-        return {key: child for key, child in kept if child not in (None, "", [], {})}
-
-    return strip(result["data"], ENVELOPE_DEPTH)
-
-
-def _is_paging(key: str, value: Any) -> bool:
-    name = re.sub("[^a-z]", "", str(key)[:40].lower())
-    return not isinstance(value, dict | list) and _PAGING_KEY.fullmatch(name) is not None

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import zip_longest
 
 
 def listed(items, data=None, complete=True, stop_reason=None):
@@ -51,8 +52,28 @@ def items_in(text):
     lines = [line for line in inside(text).split("\n") if not line.startswith("other fields: ")]
     if not lines[0].startswith("fields: "):
         return [json.loads(line) for line in lines]
-    fields = json.loads(lines[0].removeprefix("fields: "))
-    return [dict(zip(fields, json.loads(line), strict=True)) for line in lines[1:]]
+    fields = json.loads(lines.pop(0).removeprefix("fields: "))
+    shared = json.loads(lines.pop(0).removeprefix("in every item: ")) if lines[0].startswith("in every") else {}
+    return [shared | row_of(fields, json.loads(line)) for line in lines]
+
+
+def row_of(fields, cells):
+    row = {}
+    for field, cell in zip_longest(fields, cells):
+        if isinstance(field, dict):
+            [(field, inner)] = field.items()
+            cell = cell and [row_of(inner, member) for member in cell]
+        row[field] = cell
+    return row
+
+
+def flat(value, prefix=""):
+    """An item's values by dotted path and without nulls, which is all that a table keeps apart."""
+    if isinstance(value, list):
+        return {prefix: [flat(member) for member in value]}
+    if not isinstance(value, dict) or not value:
+        return {} if value is None else {prefix: value}
+    return {path: leaf for key, child in value.items() for path, leaf in flat(child, f"{prefix}.{key}").items()}
 
 
 def next_offset(text):

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from langchain_composio_skills.results import ResultError, read, show
-from tests.results.samples import inside, items_in, listed, mail, nested, next_offset, single, tokens
+from tests.results.samples import flat, inside, items_in, listed, mail, nested, next_offset, single, tokens
 
 ISSUES = listed(
     [
@@ -18,7 +18,7 @@ ISSUES = listed(
 def slices(result, budget, fields=None):
     offset = 0
     while offset is not None:
-        text = read("r1", result, budget, fields, offset)
+        text = read("r1", result, budget, fields, offset).text
         assert tokens(text) <= budget
         yield offset, text
         offset = next_offset(text)
@@ -40,7 +40,7 @@ def characters(result, budget, fields=None):
     ],
 )
 def test_fields_are_paths(field, values):
-    assert [list(item.values()) for item in items_in(read("r1", ISSUES, 500, [field]))] == [[v] for v in values]
+    assert [list(item.values()) for item in items_in(read("r1", ISSUES, 500, [field]).text)] == [[v] for v in values]
 
 
 @pytest.mark.parametrize(
@@ -83,13 +83,13 @@ def test_a_budget_too_small_to_advance_is_an_error():
 
 @pytest.mark.parametrize("items", [[], [1]])
 def test_the_last_slice_of_an_incomplete_list_says_so(items):
-    assert "INCOMPLETE" in read("r1", listed(items, None, False, "error"), 500, ["value"])
+    assert "INCOMPLETE" in read("r1", listed(items, None, False, "error"), 500, ["value"]).text
 
 
 def test_a_two_megabyte_body_is_read_to_its_end():
     body = "".join(f"{number:07} " for number in range(250_000))
     big = mail(1) | {"messageText": body}
-    assert "chars at #1.messageText]" in read("r1", listed([mail(0), big]), 8000, offset=1)
+    assert "chars at #1.messageText]" in read("r1", listed([mail(0), big]), 8000, offset=1).text
     assert characters(listed([mail(0), big]), 8000, ["#1.messageText"]) == body
     assert "chars at messageText]" in show("r1", single(big), 8000).text
     assert characters(single(big), 8000, ["messageText"]) == body
@@ -122,7 +122,7 @@ def test_the_budget_holds_and_reading_on_reaches_everything(seed):
     for each in (result, single(items)):
         assert all(tokens(show("r1", each, limit).text) <= limit for limit in (budget, rng.randrange(200)))
     view = show("r1", result, budget)
-    assert view.cut or items_in(view.text) == items
+    assert view.cut or flat(items_in(view.text)) == flat(items)
 
     seen = []
     for offset, text in slices(result, budget):
@@ -133,5 +133,5 @@ def test_the_budget_holds_and_reading_on_reaches_everything(seed):
             seen.append(whole.replace("\\u003c", "<").replace("\\ud800", "\ud800") if is_text else json.loads(whole))
         else:
             seen += items_in(text)
-    assert seen == items
+    assert flat(seen) == flat(items)
     assert json.loads(characters(result, budget, ["#reply"])) == result["data"]

@@ -22,7 +22,7 @@ def test_other_markup_passes_the_fence_unchanged():
 
 def test_forty_mails_are_shown_whole_with_field_names_once():
     mails = [mail(number) for number in range(40)]
-    text, cut = show("r1", listed(mails, {"messages": mails[:20]}), 8000)
+    text, cut, _ = show("r1", listed(mails, {"messages": mails[:20]}), 8000)
     assert not cut
     assert text.startswith("r1: shown 40 of 40 items; the list is complete.\n")
     assert items_in(text) == mails
@@ -37,7 +37,7 @@ def test_the_envelope_loses_its_items_and_paging_tokens():
 
 
 def test_a_big_envelope_does_not_hide_the_items():
-    text, cut = show("r1", listed([{"id": "a"}], {"users": list(range(50_000))}), 1000)
+    text, cut, _ = show("r1", listed([{"id": "a"}], {"users": list(range(50_000))}), 1000)
     assert cut
     assert items_in(text) == [{"id": "a"}]
     assert "#reply" in text
@@ -46,7 +46,9 @@ def test_a_big_envelope_does_not_hide_the_items():
 @pytest.mark.parametrize("reason", [*STOP_REASONS, None, "unheard_of"])
 @pytest.mark.parametrize("count", [0, 2, 5000])
 def test_an_incomplete_list_says_so_outside_the_fence(reason, count):
-    header = show("r1", listed([mail(0)] * count, None, False, reason), 1000).text.partition("<app_data>")[0]
+    header = show("r1", listed([mail(0)] * count, None, False, reason), 1000, fetch="fetch").text.partition(
+        "<app_data>"
+    )[0]
     if reason == "enough" and count:
         assert f"the first {count} as asked for" in header
         assert "INCOMPLETE" not in header
@@ -59,7 +61,7 @@ def test_an_incomplete_list_says_so_outside_the_fence(reason, count):
 def test_one_huge_body_is_cut_and_all_else_is_shown():
     mails = [mail(number) for number in range(10)]
     mails[3]["messageText"] = "x" * 2_000_000
-    text, cut = show("r1", listed(mails), 8000)
+    text, cut, _ = show("r1", listed(mails), 8000)
     shown = items_in(text)
     kept, missing = re.fullmatch(r"(x+)…\[\+(\d+) chars at #3.messageText]", shown[3]["messageText"]).groups()
     assert cut
@@ -70,7 +72,7 @@ def test_one_huge_body_is_cut_and_all_else_is_shown():
 
 def test_the_outline_is_small_and_flat():
     small, big = (show("r1", listed([mail(0)] * count), 20_000).text for count in (1000, 100_000))
-    assert big == small.replace("1000 items", "100000 items")
+    assert big == small.replace("1000 items", "100000 items").replace("997", "99997")
     assert "shown 3 of 100000" in big
     assert "labelIds [text]" in big
     assert tokens(big) < 500

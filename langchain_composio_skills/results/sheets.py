@@ -1,0 +1,145 @@
+"""See a sheet as a table. The stored result keeps the app's shape: rows of cells, often inside a single item."""
+
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
+from string import ascii_uppercase
+from typing import Any, NamedTuple
+
+from langchain_composio_skills.results.columns import Names
+from langchain_composio_skills.results.headers import has_header
+from langchain_composio_skills.results.result import Result
+
+RANGE = "_range"
+"""The column that tells a reply's ranges apart, if it has several."""
+DEPTH = 5
+MAX_CELLS = 20_000_000
+
+_GRID_KEYS = ("values", "rows", "cells", "data")
+_NAMES_KEYS = ("columns", "headers", "header", "column_names", "columnHeaders")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,30})(\.[0-9]{1,30})?")
+
+
+class Sheet(NamedTuple):
+    table: Result
+    """The result as a list, with an object per row."""
+    grids: list[list[Any]]
+    """The lists in the reply that the rows came from."""
+    headed: bool
+    """Whether a first row was taken for the columns' names."""
+    numeric: set[str]
+    """Columns of numbers that the app gave as text."""
+
+
+class _Grid(NamedTuple):
+    rows: list[Any]
+    holder: dict[str, Any]
+
+
+def row_count(result: Result) -> int:
+    """How many rows a result's table has: its items, a sheet's rows less the header, or one for a record."""
+    table = as_table(result)
+    return len(table["items"]) if "items" in table else 1
+
+
+def is_table(result: Result) -> bool:
+    """Whether a result is a list or a sheet, as opposed to one record."""
+    return "items" in result or bool(_grids(result))
+
+
+def as_table(result: Result) -> Result:
+    sheet = find_sheet(result)
+    return sheet.table if sheet else result
+
+
+def find_sheet(result: Result) -> Sheet | None:
+    grids = _grids(result)
+    if not grids:
+        return None
+    items: list[dict[str, Any]] = []
+    headed = False
+    for number, grid in enumerate(grids, 1):
+        rows = grid.rows
+        if grid.holder.get("majorDimension") == "COLUMNS":
+            rows = [list(row) for row in zip_longest(*rows, fillvalue="")]
+        header = _stated_names(grid.holder)
+        if not header and has_header(rows):
+            header, *rows = rows
+            headed = True
+        label = {RANGE: grid.holder.get("range", number)} if len(grids) > 1 else {}
+        names = _names(header, max(map(len, [header, *rows])))
+        items += [label | dict(zip_longest(names, row, fillvalue="")) for row in rows]
+    table: Result = {**result, "items": items, "complete": result.get("complete", True)}
+    return Sheet(table, [grid.rows for grid in grids], headed, _settle_numbers(items))
+
+
+def _grids(result: Result) -> list[_Grid]:
+    items, data = result.get("items"), result["data"]
+    if items is None:
+        return list(_search(data, DEPTH))
+    if not _is_grid(items):
+        return list(_search(items, 2))
+    # The items of all pages, with what the first page says around them.
+    holder = next((grid.holder for grid in _search(data, DEPTH)), {})
+    return [_Grid(items, holder)] if holder or has_header(items) else []
+
+
+def _search(value: Any, depth: int) -> Iterator[_Grid]:
+    if isinstance(value, dict) and depth:
+        if key := next((key for key in _GRID_KEYS if _is_grid(value.get(key))), None):
+            # An object with an id is a record that has a grid among its fields.
+            if key == "values" or "id" not in value:
+                yield _Grid(value[key], value)
+        # Nor is the row of a bulk call, which has an `outcome`, replaced by the reply that it holds.
+        elif "id" not in value and "outcome" not in value:
+            for child in value.values():
+                yield from _search(child, depth - 1)
+    elif isinstance(value, list) and (
+        len(value) == 1 or all(isinstance(each, dict) and "range" in each for each in value)
+    ):
+        for member in value if depth else ():
+            yield from _search(member, depth - 1)
+
+
+def _is_grid(value: Any) -> bool:
+    if not isinstance(value, list) or not all(isinstance(row, list) for row in value):
+        return False
+    if not 0 < len(value) * max(map(len, value), default=0) <= MAX_CELLS:
+        return False
+    return all(isinstance(cell, str | float | None) or _is_small(cell) for row in value for cell in row)
+
+
+def _is_small(cell: Any) -> bool:
+    return isinstance(cell, int) and abs(cell) < 10**100
+
+
+def _stated_names(holder: dict[str, Any]) -> list[Any]:
+    stated: list[Any] = next((holder[key] for key in _NAMES_KEYS if isinstance(holder.get(key), list)), [])
+    names = [each.get("name") if isinstance(each, dict) else each for each in stated]
+    return names if all(isinstance(name, str) for name in names) else []
+
+
+def _names(header: list[Any], width: int) -> list[str]:
+    """The header's names, and a letter for each column that it does not name."""
+    names = Names()
+    heads = zip_longest(range(width), header)
+    return [names.claim(("" if head is None else str(head).strip()) or _letter(index)) for index, head in heads]
+
+
+def _letter(index: int) -> str:
+    before, last = divmod(index, len(ascii_uppercase))
+    return (_letter(before - 1) if before else "") + ascii_uppercase[last]
+
+
+def _settle_numbers(items: list[dict[str, Any]]) -> set[str]:
+    """Makes the blanks among numbers null, so that averages leave them out. Gives the columns of numbers as text."""
+    numeric = set()
+    for name in dict.fromkeys(name for item in items for name in item):
+        cells = [item[name] for item in items if item.get(name) not in ("", None)]
+        if cells and all(_NUMBER.fullmatch(str(cell)) for cell in cells):
+            for item in items:
+                if item.get(name) == "":
+                    item[name] = None
+            if all(isinstance(cell, str) for cell in cells):
+                numeric.add(name)
+    return numeric
