@@ -2,6 +2,7 @@
 
 from langchain_composio_skills.gateway.meta import MetaTools
 from langchain_composio_skills.gateway.replies import Reply
-from langchain_composio_skills.gateway.sessions import Gateway, UserClient
+from langchain_composio_skills.gateway.sessions import Gateway
+from langchain_composio_skills.gateway.user import UserClient
 
 __all__ = ["Gateway", "MetaTools", "Reply", "UserClient"]

@@ -1,12 +1,16 @@
 """Composio's meta tools, as typed calls."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.gateway.deadlines import NotStarted
+from langchain_composio_skills.gateway.links import Connection, Links
 from langchain_composio_skills.gateway.replies import Reply, rate_limit, read_response
-from langchain_composio_skills.gateway.sessions import UserClient
+from langchain_composio_skills.gateway.user import NoSession, UserClient
 from langchain_composio_skills.skills import SearchReply, SearchResult, ToolInfo, read_search_reply
 from langchain_composio_skills.skills.reply import read_tools
 
@@ -61,12 +65,15 @@ class MetaTools:
             results.update({slots[result.index]: result for result in part.results if result.index in slots})
             waits = {p: wait for p in waiting if p in results and (wait := rate_limit(results[p].error)) is not None}
             waiting[:] = waits
-            return Reply("failed", transient=True, retry_after=max(waits.values()) or None) if waits else Reply("ok")
+            if not waits:
+                return Reply("ok")
+            limit = results[waiting[0]].error
+            return Reply("failed", error=limit, transient=True, retry_after=max(waits.values()) or None)
 
         for start in range(0, len(queries), MAX_QUERIES):
             batch = range(len(queries))[start : start + MAX_QUERIES]
             waiting[:] = batch
-            error = self.client.retry(attempt).error or "Composio gave no result for it."
+            error = self.client.retry(SEARCH, attempt).error or "Composio gave no result for it."
             for position in batch:
                 results.setdefault(position, SearchResult(position + 1, "", (), (), (), None, None, (), error))
         return replace(found, results=tuple(results[position] for position in range(len(queries))))
@@ -78,23 +85,20 @@ class MetaTools:
         return (read_tools(reply.data), None) if answered else ({}, reply.error or "Composio's reply held no schemas.")
 
     def connect(self, toolkits: Sequence[str], *, afresh: bool) -> dict[str, dict[str, Any]]:
-        """For each toolkit `{"active": True}`, `{"url": ...}` or `{"error": ...}`."""
-        reply = self._call(CONNECT, {"toolkits": list(toolkits), **({"reinitiate_all": True} if afresh else {})})
-        results = reply.data.get("results") if isinstance(reply.data, dict) else None
-        results = results if isinstance(results, dict) else {}
-        by_name = {name.lower(): result for name, result in results.items() if isinstance(result, dict)}
+        """For each toolkit `{"active": True}`, `{"url": ...}` or `{"error": ...}`.
 
-        def read(result: dict[str, Any]) -> dict[str, Any]:
-            if str(result.get("status")).lower() == "active":
-                return {"active": True}
-            if isinstance(result.get("redirect_url"), str) and result["redirect_url"]:
-                return {"url": result["redirect_url"]}
-            return {"error": result.get("error_message") or reply.error or "Composio gave no sign-in link."}
+        A link that the user was given before is given again, until it expires or `connections` finds it used or dead.
+        `afresh` asks for a link even if Composio calls the connection active.
+        """
+        try:
+            return Links(self.client).get_or_make(toolkits, partial(self._connect, afresh=afresh)) if toolkits else {}
+        except (NoSession, NotStarted) as error:
+            return {toolkit: {"error": str(error)} for toolkit in toolkits}
 
-        return {toolkit: read(by_name.get(toolkit, {})) for toolkit in toolkits}
-
-    def connections(self, toolkits: Sequence[str]) -> dict[str, dict[str, Any]]:
-        """Each toolkit's `active`, and its `dead_account` if a sign-in expired or failed. Makes no link."""
+    def connections(self, toolkits: Sequence[str]) -> dict[str, bool]:
+        """Whether each toolkit is known to be ready for use. Makes no link, and forgets those of no more use."""
+        if not toolkits:
+            return {}
 
         def read(session: Any) -> Reply:
             states = {}
@@ -106,7 +110,28 @@ class MetaTools:
                 }
             return Reply("ok", states)
 
-        return self.traced("check_connections", {"toolkits": toolkits}, lambda: self.client.using(read)).data or {}
+        reply = self.traced("check_connections", {"toolkits": toolkits}, lambda: self.client.using(read))
+        states = reply.data if reply.kind == "ok" else {}
+        found = {toolkit: Connection(**states[toolkit]) for toolkit in toolkits if toolkit in states}
+        if found:
+            with suppress(NoSession, NotStarted):
+                Links(self.client).forget_ended(found)
+        return {toolkit: toolkit in found and found[toolkit].active for toolkit in toolkits}
+
+    def _connect(self, toolkits: Sequence[str], *, afresh: bool) -> dict[str, dict[str, Any]]:
+        reply = self._call(CONNECT, {"toolkits": list(toolkits), **({"reinitiate_all": True} if afresh else {})})
+        results = reply.data.get("results") if isinstance(reply.data, dict) else None
+        results = results if isinstance(results, dict) else {}
+        by_name = {name.lower(): result for name, result in results.items() if isinstance(result, dict)}
+
+        def read(result: dict[str, Any]) -> dict[str, Any]:
+            if str(result.get("status")).lower() == "active":
+                return {"active": True}
+            if isinstance(result.get("redirect_url"), str) and result["redirect_url"]:
+                return {"url": result["redirect_url"], "account": result.get("connected_account_id")}
+            return {"error": result.get("error_message") or reply.error or "Composio gave no sign-in link."}
+
+        return {toolkit: read(by_name.get(toolkit, {})) for toolkit in toolkits}
 
     def _call(self, slug: str, arguments: dict[str, Any]) -> Reply:
         if self.workflow_id:

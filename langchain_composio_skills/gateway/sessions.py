@@ -1,31 +1,52 @@
-"""Clients and sessions, shared by every run of one graph, and one user's requests within a run."""
+"""The client and the sessions, shared by every run of one graph.
 
+The id of a session that we made is kept in the store, so that other workers and later processes use the same session:
+namespace `("composio_skills", "sessions", owner)`, key `"session"`. `owner` is a digest of the project and the user.
+"""
+
+import hashlib
+import json
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
-from cachetools import LRUCache, TTLCache, cached
+from cachetools import LRUCache
 from composio import Composio
-from composio.core.models.base import allow_tracking, credential_headers
+from composio.core.models.base import allow_tracking, credential_headers, scope_headers
 from composio.exceptions import ApiKeyNotProvidedError
-from composio_client import APIError
-from tenacity import RetryCallState, Retrying, retry_if_result, wait_exponential, wait_random
+from composio_client import APIStatusError
+from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
 
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.gateway.replies import Reply, read_exception, read_response, without_key
-from langchain_composio_skills.skills import ToolInfo
-from langchain_composio_skills.threads import submit
+from langchain_composio_skills.gateway.deadlines import Deadline, enforce_deadlines
+from langchain_composio_skills.gateway.tags import Tags
+from langchain_composio_skills.storage import Lease, Shelf
 
 MAX_SESSIONS = 1_024
-_BACKOFF = wait_exponential(multiplier=0.25, max=8) + wait_random(0, 0.25)
+
+_constructor_lock = threading.Lock()  # the SDK's constructor is not safe to run in two threads
+
+
+@dataclass
+class _User:
+    """What this process remembers of one user."""
+
+    session: Any = None
+    deleted_id: str | None = None
+    memory: InMemoryStore = field(default_factory=InMemoryStore)
+    """Stands in for the store when there is none."""
 
 
 class Gateway:
-    """Holds the client, so that the key is never in state or config, and caches sessions and tags."""
+    """Holds the client, so that the key is never in state or config, and caches sessions and tags.
+
+    No lock is held during a request, so one user's stalled request delays no other user.
+    """
 
     def __init__(self, composio: Any, session: Any) -> None:
         if composio is not None and not hasattr(getattr(composio, "sessions", None), "create"):
@@ -33,10 +54,9 @@ class Gateway:
         if session is not None and not callable(session) and not hasattr(session, "execute"):
             raise SetupError("session= takes composio.sessions.create(...), or a function from a user id to one.")
         self._composio, self._session = composio, session
-        self._lock = threading.Condition()
-        self._sessions: LRUCache[str, Any] = LRUCache(MAX_SESSIONS)
-        self._tags: TTLCache[str, Future[dict[str, list[str]] | None]] = TTLCache(4_096, ttl=3_600)
-        self.session = cached(self._sessions, key=str, condition=self._lock)(self._open)
+        self._lock = threading.Lock()
+        self._users: LRUCache[str, _User] = LRUCache(MAX_SESSIONS)
+        self._tags = Tags(lambda: self.client)
 
     @property
     def fixed_user(self) -> str | None:
@@ -46,10 +66,12 @@ class Gateway:
     @cached_property
     def client(self) -> Any:
         try:
-            with self._lock:  # the SDK's constructor is not safe to run in two threads
-                return self._composio or Composio(allow_tracking=False)
+            with _constructor_lock:
+                client = self._composio or Composio(allow_tracking=False)
         except ApiKeyNotProvidedError:
             raise SetupError("No Composio API key. Set COMPOSIO_API_KEY, or pass composio=Composio(...).") from None
+        enforce_deadlines(client)
+        return client
 
     @cached_property
     def key(self) -> str:
@@ -62,111 +84,99 @@ class Gateway:
         if self._session is None:
             _ = self.client
 
-    def _open(self, user_id: str) -> Any:
-        if self._session is None:
-            # The SDK's switch is a context variable, which a server's threads lose; so it is off for our calls.
-            allow_tracking.set(False)
-            return self.client.sessions.create(user_id=user_id)
-        session = self._session(user_id) if callable(self._session) else self._session
-        if not hasattr(session, "execute"):
-            raise SetupError(f"The session= function must return composio.sessions.create(...), not {session!r}.")
+    def prefetch_tags(self, slugs: Iterable[str]) -> None:
+        """Start fetching tags in the background, so that the model need not wait for them."""
+        self._tags.prefetch(slugs)
+
+    def tags(self, slug: str, seconds: float = float("inf"), sleep: Callable[[float], None] = time.sleep) -> list[str]:
+        """A tool's tags, or none if they cannot be had within a few seconds."""
+        return self._tags.get(slug, seconds, sleep)
+
+    def session(self, user_id: str, store: BaseStore | None, deadline: Deadline) -> Any:
+        """The user's session. Workers that ask together get the same one."""
+        user = self._user(user_id)
+        if (session := user.session) is not None:
+            return session
+        # Threads of this process take turns here, and processes in `_kept_session`.
+        with deadline.holding(Lease(user.memory, "session"), unless=lambda: user.session is not None):
+            if (session := user.session) is None:
+                if self._session is None:
+                    session = self._kept_session(user_id, store or user.memory, user.deleted_id, deadline)
+                else:
+                    session = self._own_session(user_id, deadline)
+                user.session = session
         return session
 
     def forget(self, user_id: str, session: Any) -> None:
         """Drop a session that Composio no longer has."""
         if self.fixed_user is not None:
             raise SetupError("The Composio session was deleted. Pass a new one, or session=a function that makes one.")
+        user = self._user(user_id)
         with self._lock:
-            if self._sessions.get(user_id) is session:
-                del self._sessions[user_id]
+            if user.session is session:
+                user.deleted_id, user.session = getattr(session, "session_id", None), None
 
-    def prefetch_tags(self, slugs: Iterable[str]) -> None:
-        """Start fetching tags in the background, so that the model need not wait for them."""
+    def memory(self, user_id: str) -> BaseStore:
+        """Where a user's things are kept when there is no store."""
+        return self._user(user_id).memory
+
+    def owner(self, user_id: str, session: Any = None) -> str:
+        """A label for what is kept for this user. It tells projects apart, and the key cannot be read from it.
+
+        A program's own session may have its own sign-in settings, so what is kept for it is shared with no other.
+        """
+        if self._session is None:
+            client = self.client.client
+            project: list[Any] = [str(client.base_url), credential_headers(client), scope_headers(client)]
+        else:
+            project = [getattr(session, "session_id", None)]
+        return hashlib.sha256(json.dumps([project, user_id], sort_keys=True).encode()).hexdigest()
+
+    def _user(self, user_id: str) -> _User:
         with self._lock:
-            if wanted := [slug for slug in slugs if slug not in self._tags or self._tags_failed(slug)]:
-                self._tags.update(dict.fromkeys(wanted, submit(self._fetch_tags, wanted)))
+            if user_id not in self._users:
+                self._users[user_id] = _User()
+            return self._users[user_id]
 
-    def tags(self, slug: str) -> list[str]:
-        """A tool's tags, or none if they cannot be had."""
-        with self._lock:
-            if slug not in self._tags:
-                self.prefetch_tags([slug])
-            fetch = self._tags[slug]
-        return (fetch.result() or {}).get(slug, [])
+    def _own_session(self, user_id: str, deadline: Deadline) -> Any:
+        session = deadline.run(partial(self._session, user_id)) if callable(self._session) else self._session
+        if not hasattr(session, "execute"):
+            raise SetupError(f"The session= function must return composio.sessions.create(...), not {session!r}.")
+        enforce_deadlines(session)
+        return session
 
-    def _tags_failed(self, slug: str) -> bool:
-        return self._tags[slug].done() and self._tags[slug].result() is None
+    def _kept_session(self, user_id: str, store: BaseStore, deleted_id: str | None, deadline: Deadline) -> Any:
+        """Reattach to the session in the store, or else make one and put it there."""
+        owner = self.owner(user_id)
+        shelf, useless = Shelf(store, "sessions", owner), {None, deleted_id}
 
-    def _fetch_tags(self, slugs: list[str]) -> dict[str, list[str]] | None:
+        def kept_id() -> str | None:
+            found = (shelf.get("session") or {}).get("id")
+            return None if found in useless else found
+
+        while True:
+            if session_id := kept_id():
+                if session := deadline.run(partial(self._reattach, user_id, session_id)):
+                    return session
+                useless.add(session_id)
+            with deadline.holding(Lease(store, f"session-{owner}"), unless=kept_id):
+                if not kept_id():
+                    session = deadline.run(partial(self._create, user_id))
+                    shelf.put("session", {"id": session.session_id})
+                    return session
+
+    def _create(self, user_id: str) -> Any:
+        # The SDK's switch is a context variable, which a server's threads lose; so it is off for our calls.
+        allow_tracking.set(False)
+        return self.client.sessions.create(user_id=user_id)
+
+    def _reattach(self, user_id: str, session_id: str) -> Any:
+        """None if the session is gone, or is not this user's, or this key may not read it."""
         allow_tracking.set(False)
         try:
-            return {tool.slug: list(tool.tags or ()) for tool in self.client.tools.get_raw_composio_tools(tools=slugs)}
-        except Exception:  # Tags are best effort: without them a tool is judged by its name.
-            return None
-
-
-@dataclass(frozen=True)
-class UserClient:
-    """One user's calls within one run."""
-
-    gateway: Gateway
-    user_id: str
-    attempts: int
-    seconds_left: Callable[[], float]
-    sleep: Callable[[float], None]
-
-    def execute(self, slug: str, arguments: dict[str, Any], *, write: bool = False, **options: Any) -> Reply:
-        """Call a tool. A write is repeated only after a refusal that is certain to have changed nothing."""
-
-        def request(session: Any) -> Reply:
-            return read_response(session.execute(slug, arguments=arguments, **options), write=write)
-
-        return self.retry(lambda: self.using(request), write=write)
-
-    def using(self, request: Callable[[Any], Reply]) -> Reply:
-        """Make one request in the user's session, replacing the session if it was deleted."""
-        for _ in range(2):
-            try:
-                session = self.gateway.session(self.user_id)
-            except APIError as error:
-                return Reply("failed", error=f"No Composio session could be made: {read_exception(error).error}")
-            try:
-                reply = request(session)
-            except SetupError:
+            session = self.client.use(session_id)
+        except APIStatusError as error:
+            if error.status_code >= 500 or error.status_code in (408, 429):
                 raise
-            except Exception as error:
-                reply = read_exception(error)
-            if reply.kind != "no_session":
-                return without_key(reply, self.gateway.key)
-            self.gateway.forget(self.user_id, session)
-        return Reply("failed", error=reply.error)
-
-    def retry(self, attempt: Callable[[], Reply], *, write: bool = False) -> Reply:
-        def last(state: RetryCallState) -> Any:
-            return state.outcome.result() if state.outcome else None
-
-        def again(reply: Reply) -> bool:
-            return reply.transient or (reply.kind == "unknown" and not write)
-
-        reply: Reply = Retrying(
-            retry=retry_if_result(again),
-            wait=lambda state: _BACKOFF(state) if last(state).retry_after is None else last(state).retry_after,
-            stop=lambda state: state.attempt_number >= self.attempts or state.upcoming_sleep > self.seconds_left(),
-            sleep=self.sleep,
-            retry_error_callback=last,
-        )(attempt)
-        unanswered = reply.kind == "unknown" and not write
-        return Reply("failed", error=reply.error, log_id=reply.log_id, transient=True) if unanswered else reply
-
-    def custom_tools(self) -> dict[str, ToolInfo]:
-        """The session's own tools. Those that extend no Composio toolkit have an empty `toolkit`."""
-
-        def read(session: Any) -> Reply:
-            own = {toolkit.slug for toolkit in session.custom_toolkits()}
-            tools = {}
-            for tool in session.custom_tools():
-                toolkit = "" if tool.toolkit in own else (tool.toolkit or "").lower()
-                tools[tool.slug] = ToolInfo(tool.slug, toolkit, tool.description, tool.input_schema)
-            return Reply("ok", tools)
-
-        return self.using(read).data or {}
+            return None
+        return session if session.config.user_id == user_id else None

@@ -1,6 +1,5 @@
 """`connect` makes sign-in links, and `wait_for_connection` waits, so that resuming makes no new link."""
 
-import time
 from collections.abc import Iterable
 from functools import partial
 
@@ -20,8 +19,6 @@ from langchain_composio_skills.skills.plan import Query, needed_toolkits
 from langchain_composio_skills.state import Json
 from langchain_composio_skills.task import catalog
 
-_LINK_SECONDS = 600
-
 
 def connect(run: Run) -> str:
     if not unconnected(run):
@@ -31,7 +28,7 @@ def connect(run: Run) -> str:
     refresh(run, [name for name in unconnected(run) if "active" not in run.thread["toolkits"].get(name, {})])
     if route := after_review(run) or _review(run):
         return route
-    _make_links(run, [name for name in unconnected(run) if not _has_link(run, name)])
+    _make_links(run, unconnected(run))
     if not (links := _links(run)):
         return "schema_load"
     if not run.can_pause:
@@ -58,15 +55,8 @@ def unconnected(run: Run) -> list[str]:
 
 def refresh(run: Run, names: list[str]) -> None:
     """Look up whether the user has signed in."""
-    states = run.meta.connections(names) if names else {}
-    for name in names:
-        toolkit, state = run.thread["toolkits"].setdefault(name, {}), states.get(name, {})
-        toolkit["active"] = bool(state.get("active"))
-        newly_dead = state.get("dead_account") not in (None, toolkit.get("dead_account"))
-        if newly_dead:
-            toolkit["dead_account"] = state["dead_account"]
-        if toolkit["active"] or newly_dead:
-            toolkit.pop("url", None)
+    for name, active in run.meta.connections(names).items():
+        run.thread["toolkits"].setdefault(name, {})["active"] = active
 
 
 def _needs(run: Run, query: Query) -> list[str]:
@@ -88,11 +78,6 @@ def _review(run: Run) -> str | None:
     return after_review(run)
 
 
-def _has_link(run: Run, name: str) -> bool:
-    toolkit = run.thread["toolkits"][name]
-    return "url" in toolkit and time.time() < toolkit["url_expires"]
-
-
 def _make_links(run: Run, names: Iterable[str]) -> None:
     toolkits = run.thread["toolkits"]
     stale = {name: toolkits[name].pop("stale", False) for name in names}
@@ -101,7 +86,7 @@ def _make_links(run: Run, names: Iterable[str]) -> None:
             if "error" in result:
                 raise Stop(f"{name} could not be connected: {result['error']}")
             if "url" in result:
-                toolkits[name].update({"url": result["url"], "url_expires": time.time() + _LINK_SECONDS})
+                toolkits[name]["url"] = result["url"]
             else:
                 toolkits[name]["active"] = True
 

@@ -70,7 +70,8 @@ class Run:
     @cached_property
     def line(self) -> UserClient:
         owner = self.thread["owner"]
-        return UserClient(self.settings.gateway, owner, self.limits.attempts, self.seconds_left, self.host.sleep)
+        gateway, store = self.settings.gateway, self.runtime.store
+        return UserClient(gateway, owner, self.limits.attempts, self.seconds_left, self.host.sleep, store=store)
 
     @cached_property
     def meta(self) -> MetaTools:

@@ -62,7 +62,7 @@ def reads(run: Run, slug: str) -> bool:
         hints: dict[str, Any] = own.metadata or {}
         return bool(hints["readOnlyHint"]) if hints.get("readOnlyHint") is not None else is_read(slug)
     if toolkit := toolkit_of(run, slug):
-        return is_read(slug, run.settings.gateway.tags(slug), toolkit)
+        return is_read(slug, run.line.tags(slug), toolkit)
     return slug != WORKBENCH and is_read(slug, toolkit="local")  # the prefix of a session's custom tools
 
 

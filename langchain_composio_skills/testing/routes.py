@@ -3,6 +3,7 @@
 A lost reply is raised as the httpx error that the client should see.
 """
 
+import base64
 import json
 import logging
 import re
@@ -127,7 +128,26 @@ def _tags(world: World, query: Json) -> Json:
         tools = [world.tools[slug] for slug in query["tool_slugs"].split(",") if slug in world.tools]
     else:
         tools = [t for t in world.app_tools() if t.toolkit in query.get("toolkit_slug", t.toolkit).lower().split(",")]
-    return _listing([_tool(tool) for tool in tools])
+    return _page([_tool(tool) for tool in tools], query)
+
+
+def _page(items: list[Json], query: Json) -> Json:
+    """20 items unless `limit` asks for up to 1,000. A cursor holds the page's number and its size."""
+    try:
+        cursor = base64.b64decode(query["cursor"]).decode() if "cursor" in query else f"1:{query.get('limit', 20)}"
+        number, size = (int(float(part)) for part in cursor.split(":"))
+    except (ValueError, OverflowError):
+        number = size = 0
+    if number < 1 or not 1 <= size <= 1_000:
+        raise HttpError(400, "Validation_Error", "limit must be from 1 to 1000, and cursor must come from a reply.")
+    pages = max(1, -(-len(items) // size))
+    return {
+        "items": items[(number - 1) * size : number * size],
+        "next_cursor": base64.b64encode(f"{number + 1}:{size}".encode()).decode() if number < pages else None,
+        "current_page": number,
+        "total_pages": pages,
+        "total_items": len(items),
+    }
 
 
 def _tool(tool: Tool) -> Json:

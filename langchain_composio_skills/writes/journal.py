@@ -23,6 +23,7 @@ from langgraph.store.memory import InMemoryStore
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Reply
+from langchain_composio_skills.storage.shelf import _memory_lock
 from langchain_composio_skills.writes.identity import digest
 
 VERSION = 1
@@ -31,7 +32,6 @@ _PAGE = 10_000
 
 _locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
 _locks_lock = threading.Lock()
-_memory_lock = threading.Lock()
 
 
 class JournalEntry(TypedDict):
@@ -143,6 +143,8 @@ def expire_journal(store: BaseStore, *, older_than: timedelta) -> int:
     keys: dict[str, list[tuple[tuple[str, ...], str]]] = {}
     recent = set()
     for item in _scan(store, (_ROOT,)):
+        if item.namespace[1] not in ("writes", "notes"):
+            continue
         keys.setdefault(item.namespace[-1], []).append((item.namespace, item.key))
         if item.updated_at.replace(tzinfo=item.updated_at.tzinfo or UTC) > cutoff:
             recent.add(item.namespace[-1])

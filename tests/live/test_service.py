@@ -80,13 +80,14 @@ def test_tags_tell_a_read_from_a_write(line):
 
 
 def test_a_link_is_made_and_can_be_polled(meta):
-    assert meta.connections(["gmail"]) == {"gmail": {"active": False, "dead_account": None}}
+    assert meta.connections(["gmail"]) == {"gmail": False}
     assert meta.connect(["gmail"], afresh=False)["gmail"]["url"].startswith("http")
-    assert meta.connections(["gmail"]) == {"gmail": {"active": False, "dead_account": None}}
+    assert meta.connections(["gmail"]) == {"gmail": False}
 
 
-def test_each_request_to_connect_makes_a_new_link(meta):
-    first, second = (meta.connect(["gmail"], afresh=False)["gmail"]["url"] for _ in range(2))
+def test_each_request_to_connect_makes_a_new_link(line):
+    replies = (line.execute("COMPOSIO_MANAGE_CONNECTIONS", {"toolkits": ["gmail"]}) for _ in range(2))
+    first, second = (reply.data["results"]["gmail"]["redirect_url"] for reply in replies)
     assert first != second, "Harmless: the graph asks once either way."
 
 

@@ -9,7 +9,9 @@ from langgraph.store.sqlite import AsyncSqliteStore, SqliteStore
 
 # Workers are forked from a server that has done the slow imports once.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["langchain_composio_skills", "pytest", __name__])
+processes.set_forkserver_preload(
+    ["langchain_composio_skills.gateway", "langchain_composio_skills.testing", "pytest", __name__]
+)
 
 
 def open_store(address):

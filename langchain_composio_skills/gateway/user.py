@@ -1,0 +1,108 @@
+"""One user's requests within a run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from composio_client import APIError
+from langgraph.store.base import BaseStore
+
+from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.gateway.deadlines import Deadline, NotStarted, Overdue
+from langchain_composio_skills.gateway.replies import Reply, read_exception, read_response, without_key
+from langchain_composio_skills.gateway.retries import is_rate_limited, with_retries
+from langchain_composio_skills.gateway.sessions import Gateway
+from langchain_composio_skills.skills import ToolInfo
+
+
+class NoSession(Exception):
+    """The user has no session, and none could be made just now."""
+
+
+@dataclass(frozen=True)
+class UserClient:
+    """One user's calls within one run."""
+
+    gateway: Gateway
+    user_id: str
+    attempts: int
+    seconds_left: Callable[[], float]
+    sleep: Callable[[float], None]
+    """Raises once the run is cancelled. It is also called with 0, before each request and while waiting for one."""
+    request_seconds: float = 200
+    """The longest that one request may take, if the task has that long."""
+    store: BaseStore | None = None
+    """Keeps the user's session and sign-in links. With none, they last as long as the gateway."""
+    on_wait: Callable[[str, float], None] = lambda tool, seconds: None
+    """Told of each wait for a rate limit, as it begins."""
+
+    def execute(self, slug: str, arguments: dict[str, Any], *, write: bool = False, **options: Any) -> Reply:
+        """Call a tool. If this raises what `sleep` raised, a write has changed nothing."""
+
+        def request(session: Any) -> Reply:
+            return read_response(session.execute(slug, arguments=arguments, **options), write=write)
+
+        return self.retry(slug, lambda: self.using(request, write=write), write=write)
+
+    def using(self, request: Callable[[Any], Reply], *, write: bool = False) -> Reply:
+        """Make one request in the user's session, replacing the session if it was deleted."""
+        for _ in range(2):
+            try:
+                session = self.session()
+                reply = self.deadline().run(partial(_read_errors, request, session), write=write)
+            except (NoSession, NotStarted) as error:
+                reply = Reply("failed", error=str(error))
+            except Overdue as error:
+                reply = Reply("unknown", error=str(error))
+            if reply.kind != "no_session":
+                return without_key(reply, self.gateway.key)
+            self.gateway.forget(self.user_id, session)
+        return Reply("failed", error=reply.error)
+
+    def retry(self, tool: str, attempt: Callable[[], Reply], *, write: bool = False) -> Reply:
+        def wait(reply: Reply, seconds: float) -> None:
+            if is_rate_limited(reply):
+                self.on_wait(tool, seconds)
+            self.sleep(seconds)
+
+        return with_retries(attempt, write=write, attempts=self.attempts, seconds_left=self.seconds_left, wait=wait)
+
+    def deadline(self) -> Deadline:
+        """The deadline of a request that begins now."""
+        return Deadline(min(self.request_seconds, self.seconds_left()), self.sleep)
+
+    def session(self) -> Any:
+        try:
+            return self.gateway.session(self.user_id, self.store, self.deadline())
+        except APIError as error:
+            reason = read_exception(error).error
+        except (NotStarted, Overdue) as error:
+            reason = str(error)
+        raise NoSession(f"No Composio session could be made: {reason}")
+
+    def tags(self, slug: str) -> list[str]:
+        """A tool's tags, or none if they cannot be had in time."""
+        return self.gateway.tags(slug, self.deadline().left(), self.sleep)
+
+    def custom_tools(self) -> dict[str, ToolInfo]:
+        """The session's own tools. Those that extend no Composio toolkit have an empty `toolkit`."""
+
+        def read(session: Any) -> Reply:
+            own = {toolkit.slug for toolkit in session.custom_toolkits()}
+            tools = {}
+            for tool in session.custom_tools():
+                toolkit = "" if tool.toolkit in own else (tool.toolkit or "").lower()
+                tools[tool.slug] = ToolInfo(tool.slug, toolkit, tool.description, tool.input_schema)
+            return Reply("ok", tools)
+
+        return self.using(read).data or {}
+
+
+def _read_errors(request: Callable[[Any], Reply], session: Any) -> Reply:
+    try:
+        return request(session)
+    except (SetupError, Overdue):
+        raise
+    except Exception as error:
+        return read_exception(error)
