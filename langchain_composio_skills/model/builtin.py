@@ -55,7 +55,7 @@ BUILTIN_TOOLS: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 FETCH = {
-    "anyOf": [{"type": "string", "enum": ["all"]}, {"type": "integer"}],
+    "type": "string",
     "description": '"all", or how many items; paging is then done for you. Omitted: one page.',
 }
 

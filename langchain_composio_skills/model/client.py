@@ -11,11 +11,13 @@ from langgraph.constants import TAG_NOSTREAM
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.storable import storable
+from langchain_composio_skills.model.cut_calls import CallWatcher
+from langchain_composio_skills.model.reasoning import keep_valid, stamp
 from langchain_composio_skills.model.transcript import system_message
 from langchain_composio_skills.runtime.run import Run, Stop
 from langchain_composio_skills.state import Json
 
-_CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "incomplete")
+CUT = "cut_calls"
 _NO_TOOL_SUPPORT = re.compile(r"not support (tool|function)|(tool|function)[\w ]{0,12} not supported", re.IGNORECASE)
 
 
@@ -26,12 +28,16 @@ def call_model(run: Run, messages: list[BaseMessage], tools: list[Json], *, stre
         raise Stop(f"The limit of {run.limits.model_turns} model turns was reached (Limits.model_turns).")
     run.task["turns"] += 1
     config = run.config if stream else merge_configs(run.config, {"tags": [TAG_NOSTREAM]})
+    watcher = CallWatcher()
+    config = merge_configs(config, {"callbacks": [watcher]})
     try:
         message = (_through_hooks if run.settings.model_hooks else _direct)(run, messages, tools, config)
     except Exception as error:
         if _NO_TOOL_SUPPORT.search(str(error)):
             raise SetupError(f"The model cannot call tools ({error}). Choose one that can.") from error
         raise
+    if cut := watcher.cut_calls(message):
+        message.response_metadata[CUT] = cut
     seen = {None, "", *(entry.get("reply_to") for entry in run.task["transcript"])}
     calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
     for call in calls:
@@ -43,12 +49,6 @@ def call_model(run: Run, messages: list[BaseMessage], tools: list[Json], *, stre
     return message
 
 
-def was_cut_off(message: AIMessage) -> bool:
-    """Whether the model ran out of tokens, in any provider's words."""
-    reasons = (message.response_metadata.get(key) for key in ("finish_reason", "stop_reason", "stopReason", "status"))
-    return any(str(reason).lower() in _CUT_OFF for reason in reasons)
-
-
 def _bind(model: Any, tools: list[Any], **settings: Any) -> Any:
     try:
         return model.bind_tools(tools, **settings) if tools else model
@@ -57,8 +57,11 @@ def _bind(model: Any, tools: list[Any], **settings: Any) -> Any:
 
 
 def _direct(run: Run, messages: list[BaseMessage], tools: list[Json], config: RunnableConfig) -> AIMessage:
-    bound, prompt = _bind(run.settings.model, tools), [system_message(run), *messages]
-    return cast("AIMessage", run.host.call(lambda: bound.invoke(prompt, config), lambda: bound.ainvoke(prompt, config)))
+    system = system_message(run)
+    messages = keep_valid(system, tools, messages)
+    bound, prompt = _bind(run.settings.model, tools), [system, *messages]
+    reply = run.host.call(lambda: bound.invoke(prompt, config), lambda: bound.ainvoke(prompt, config))
+    return stamp(reply, system, tools, messages)
 
 
 def _through_hooks(run: Run, messages: list[Any], tools: list[Any], config: RunnableConfig) -> AIMessage:
@@ -67,15 +70,20 @@ def _through_hooks(run: Run, messages: list[Any], tools: list[Any], config: Runn
     def prepare(request: ModelRequest[Any]) -> tuple[Any, list[BaseMessage]]:
         choice = {"tool_choice": request.tool_choice} if request.tool_choice else {}
         system = [request.system_message] if request.system_message else []
-        return _bind(request.model, request.tools, **choice, **request.model_settings), [*system, *request.messages]
+        sent = keep_valid(request.system_message, request.tools, request.messages)
+        return _bind(request.model, request.tools, **choice, **request.model_settings), [*system, *sent]
+
+    def respond(request: ModelRequest[Any], prompt: list[BaseMessage], reply: AIMessage) -> ModelResponse[Any]:
+        sent = prompt[bool(request.system_message) :]
+        return ModelResponse([stamp(reply, request.system_message, request.tools, sent)])
 
     def handler(request: ModelRequest[Any]) -> ModelResponse[Any]:
         bound, prompt = prepare(request)
-        return ModelResponse([bound.invoke(prompt, config)])
+        return respond(request, prompt, bound.invoke(prompt, config))
 
     async def ahandler(request: ModelRequest[Any]) -> ModelResponse[Any]:
         bound, prompt = prepare(request)
-        return ModelResponse([await bound.ainvoke(prompt, config)])
+        return respond(request, prompt, await bound.ainvoke(prompt, config))
 
     request = ModelRequest(
         model=cast("Any", run.settings.model),

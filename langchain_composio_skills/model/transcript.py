@@ -10,7 +10,6 @@ from typing import Any
 
 from langchain_core.messages import (
     AIMessage,
-    AnyMessage,
     BaseMessage,
     HumanMessage,
     SystemMessage,
@@ -20,6 +19,7 @@ from langchain_core.messages import (
 )
 
 from langchain_composio_skills import prompts
+from langchain_composio_skills.model.history import repair
 from langchain_composio_skills.model.toolbox import listed
 from langchain_composio_skills.results import fence, show
 from langchain_composio_skills.runtime.run import Run
@@ -36,7 +36,7 @@ def system_message(run: Run) -> SystemMessage:
 def prompt(run: Run) -> list[BaseMessage]:
     """Bring the transcript up to date, and give it as messages."""
     _deliver_news(run)
-    return [*conversation(run.messages), *(_message(run, entry) for entry in run.task["transcript"])]
+    return [*repair(run.messages), *(_message(run, entry) for entry in run.task["transcript"])]
 
 
 def add_turn(run: Run, message: AIMessage) -> None:
@@ -129,17 +129,3 @@ def _plan(run: Run, query: Query) -> str:
     if run.settings.workbench:
         lines += [f"Workbench snippet: {s['description']}\n{s['code']}" for s in query["snippets"]]
     return "\n".join(lines)
-
-
-def conversation(messages: list[AnyMessage]) -> list[BaseMessage]:
-    """Without system messages, which go first, and tool calls that nobody answered, which providers refuse."""
-    answered = {message.tool_call_id for message in messages if isinstance(message, ToolMessage)}
-    kept: list[BaseMessage] = []
-    for message in messages:
-        if isinstance(message, AIMessage) and any(call["id"] not in answered for call in message.tool_calls):
-            calls = [call for call in message.tool_calls if call["id"] in answered]
-            if message.text or calls:
-                kept.append(AIMessage(message.text, tool_calls=calls))
-        elif not isinstance(message, SystemMessage):
-            kept.append(message)
-    return [HumanMessage(prompts.OPENING), *kept] if kept and kept[0].type != "human" else kept

@@ -13,7 +13,9 @@ from langchain_composio_skills.calls.bulk import select
 from langchain_composio_skills.calls.recovery import recover
 from langchain_composio_skills.model import transcript
 from langchain_composio_skills.model.builtin import BUILTIN_TOOLS
-from langchain_composio_skills.model.client import call_model, was_cut_off
+from langchain_composio_skills.model.client import CUT, call_model
+from langchain_composio_skills.model.cut_calls import call_in_text, was_cut_off
+from langchain_composio_skills.model.history import repair
 from langchain_composio_skills.model.toolbox import definitions
 from langchain_composio_skills.results import Result, ResultError, read
 from langchain_composio_skills.runtime.run import Run, Stop
@@ -45,10 +47,10 @@ def take_turn(run: Run, tools: list[Json] | None = None) -> None:
     transcript.add_turn(run, message)
     for broken in message.invalid_tool_calls:
         _spoiled(run, broken["name"] or "", broken["id"], prompts.BROKEN_CALL)
-    for call in message.tool_calls:
+    for position, call in enumerate(message.tool_calls):
         try:
             # LangChain closes the broken JSON of a streamed call, which would send half an email.
-            if call is message.tool_calls[-1] and was_cut_off(message) and not message.invalid_tool_calls:
+            if position in message.response_metadata.get(CUT, ()):
                 _spoiled(run, call["name"], call["id"], prompts.CUT_CALL)
             else:
                 _start(run, call, message)
@@ -77,7 +79,7 @@ def _wrapped_up(run: Run) -> bool:
         return False
     calls = "\n".join(f"{call['tool']} {transcript.brief(call['arguments'])}" for call in writes[:10])
     note = HumanMessage(prompts.WRAP_UP.format(calls=calls))
-    message = call_model(run, [*transcript.conversation(run.messages), note], [], stream=False)
+    message = call_model(run, [*repair(run.messages), note], [], stream=False)
     if message.text.strip() and not message.tool_calls:
         run.task["answer"] = message_to_dict(message.model_copy(update={"id": None}))  # not streamed yet
     return run.task["answer"] is not None
@@ -95,6 +97,9 @@ def _answer(run: Run, message: AIMessage) -> None:
     response_format = run.settings.response_format
     if not message.text.strip():
         run.task["news"].append(prompts.EMPTY_REPLY)
+    elif call_in_text(message, [tool["function"]["name"] for tool in definitions(run)]):
+        transcript.add_turn(run, message)
+        run.task["news"].append("That call was written as text, so it was not made. Call the tool.")
     elif response_format and not run.task["reminded"]:
         run.task["reminded"] = True
         transcript.add_turn(run, message)

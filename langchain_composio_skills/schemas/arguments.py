@@ -34,7 +34,15 @@ def conform(arguments: Any, shape: Shape) -> Json:
     if not walk.problems:
         return result
     lines = [f"{_field(path):.100}: {text}"[:_MAX_PROBLEM_LENGTH] for path, text in walk.problems[:_MAX_PROBLEMS]]
-    raise ArgumentError("\n".join(lines + ["...and more."] * (len(walk.problems) > _MAX_PROBLEMS)))
+    lines += ["...and more."] * (len(walk.problems) > _MAX_PROBLEMS)
+    raise ArgumentError("\n".join(lines), fields=walk.fields, unknown=walk.unknown)
+
+
+def conform_partly(arguments: Any, shape: Shape) -> Json:
+    """What `conform` would give, without the top-level arguments that are at fault."""
+    walk = _Walk()
+    result = walk.value(arguments, shape, ())
+    return {name: value for name, value in result.items() if name not in walk.fields} if isinstance(result, dict) else {}
 
 
 def fits(value: Any, shape: Shape) -> bool:
@@ -56,6 +64,14 @@ class _Walk:
     def __init__(self) -> None:
         self.problems: list[tuple[Path, str]] = []
         self.changes = 0
+        self.fields: set[str] = set()
+        self.unknown: set[str] = set()
+        self._earlier = 0  # How many problems the top-level arguments before this one have.
+
+    @property
+    def _has_seen_enough(self) -> bool:
+        """Counted for each top-level argument, so that every one of them is looked at."""
+        return len(self.problems) - self._earlier > _MAX_PROBLEMS
 
     def value(self, value: Any, shape: Shape, path: Path) -> Any:
         if shape.options:
@@ -84,29 +100,46 @@ class _Walk:
     def _object(self, given: Json, shape: Shape, path: Path) -> Json:
         result: Json = {}
         for key, value in given.items():
-            if len(self.problems) > _MAX_PROBLEMS:
-                return result
             name = shape.real_names.get(key, key)
-            child = shape.properties.get(name, shape.others)
-            here = (*path, shape.bound_names.get(name, str(name)))
-            if child is None:
-                known = [shape.bound_names[name] for name in shape.properties]
-                self.problems.append((here, f"no such argument; {suggest(str(key), known)}"))
-            elif value is None and not child.allows_null and name not in shape.required:
-                self.changes += 1
-            elif name in result and result[name] != value:
-                self.problems.append((here, f"given twice, also as {name}"))
-            else:
-                result[name] = self.value(value, child, here)
-        self.problems += [((*path, shape.bound_names[n]), "is required") for n in shape.required if n not in result]
+            if not path:
+                self._earlier = len(self.problems)
+            elif self._has_seen_enough:
+                return result
+            self._member(result, name, value, shape, path)
+            if not path and len(self.problems) > self._earlier:
+                self.fields.add(name)
+        missing = [name for name in shape.required if name not in result]
+        self.problems += [((*path, shape.bound_names[name]), "is required") for name in missing]
+        if not path:
+            needs = shape.rules.get("dependentRequired", {})
+            self.fields.update(missing, (n for name in result for n in needs.get(name, ()) if n not in result))
         return result
+
+    def _member(self, result: Json, name: str, value: Any, shape: Shape, path: Path) -> None:
+        """Add one key of an object to `result`, unless its value is a model's way of leaving it out."""
+        child = shape.properties.get(name, shape.others)
+        here = (*path, shape.bound_names.get(name, str(name)))
+        if child is None:
+            known = [shape.bound_names[name] for name in shape.properties]
+            advice = suggest(str(name), known) if len(self.problems) < _MAX_PROBLEMS else ""
+            self.problems.append((here, f"no such argument; {advice}"))
+            self.unknown.update([] if path else [name])
+            return
+        wants_null = value is None and (child.null_has_meaning or (child is shape.others and shape.null_entry_has_meaning))
+        is_blank = (value is None and not child.allows_null) or (value == "" and not child.empty_has_meaning)
+        if is_blank and not wants_null and name not in shape.required:
+            self.changes += 1
+        elif name in result and result[name] != value:
+            self.problems.append((here, f"given twice, also as {name}"))
+        else:
+            result[name] = None if wants_null else self.value(value, child, here)
 
     def _array(self, given: list[Any], items: Shape, path: Path) -> list[Any]:
         result = list(given)
         for index, item in enumerate(given):
             if type(item) not in items.settled_types:
                 result[index] = self.value(item, items, (*path, index))
-                if len(self.problems) > _MAX_PROBLEMS:
+                if self._has_seen_enough:
                     break
         return result
 
@@ -131,6 +164,8 @@ class _Walk:
         walk, result, _ = min(tries, key=distance)
         self.problems += walk.problems
         self.changes += walk.changes
+        self.fields |= walk.fields
+        self.unknown |= walk.unknown
         return result
 
 

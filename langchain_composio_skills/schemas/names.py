@@ -8,6 +8,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+TITLE_ALIAS = "title_"
+"""A second name for a property named `title`, which Gemini's client treats specially."""
+
 _MAX_LENGTH = 64
 _TOOL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _PROPERTY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,63}")

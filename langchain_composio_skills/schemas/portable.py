@@ -1,4 +1,4 @@
-"""The schema that the model sees: only keywords that OpenAI, Anthropic and Gemini all accept, and no noise.
+"""A shape as plain JSON Schema: only keywords that OpenAI, Anthropic and Gemini all accept, and no noise.
 
 What a model needs and some provider refuses as a keyword (an enum of numbers, most formats, an example) is said in
 the description instead. Arguments are checked against the full shape, so nothing left out here goes unenforced.
@@ -26,20 +26,24 @@ _ANY_VALUE = [*_ANY_ITEM, {"type": "array", "items": {"anyOf": _ANY_ITEM}}]
 _MAX_EXAMPLE_LENGTH = 160
 _HAS_EXAMPLE = re.compile(r"\be\.g\b|\bexamples?\b|\bsuch as\b", re.IGNORECASE)
 _SHOWS_FORMAT = re.compile(r"[0-9_:/@#=<{\[*]|\w[.,-]\w")
-_BOILERPLATE = re.compile(r"(Request|Input|Parameters)( schema| model| parameters)? (for|to) [^.\n]*\.?")
+_BOILERPLATE = re.compile(
+    r"\A(?![^.\n]*(must|either|requir|only|least|;))"
+    r"((Request|Input|Parameters)( schema| model| parameters| data)?(?= for | to |\.)|Defines (the )?(request )?parameters)"
+    r"[^.\n]*(\.\s+|\.?\Z)"
+)
 
 
 def portable_parameters(root: Shape) -> Json:
     """The `parameters` of a tool definition."""
     options = [_typed(option, "object") for option in root.options or [root]]
     folded, notes = _fold(options)
-    description = _description(root)
-    return _described(folded, ["" if _BOILERPLATE.fullmatch(description) else description, *notes])
+    description = root.description
+    return described(folded, _BOILERPLATE.sub("", description), *notes)
 
 
 def portable(shape: Shape, *, required: bool = False) -> Json:
     """The schema of one value."""
-    description = _description(shape)
+    description = shape.description
     notes: list[str] = []
     types = [name for name in shape.types if name != "null" and not (name == "integer" and "number" in shape.types)]
     if shape.options:
@@ -51,6 +55,9 @@ def portable(shape: Shape, *, required: bool = False) -> Json:
     else:
         options = [_typed(shape, name) for name in types]
         notes = _unportable(shape, options, description)
+    # Gemini's client marks a value as nullable only for this spelling, and then keeps just one other option.
+    if shape.null_has_meaning and len(options) == 1 and options[0].get("type") not in (None, "object", "array"):
+        options.append({"type": "null"})
     schema: Json = dict(options[0]) if len(options) == 1 else {"anyOf": options or _ANY_VALUE}
 
     default = shape.notes.get("default")
@@ -60,7 +67,7 @@ def portable(shape: Shape, *, required: bool = False) -> Json:
         notes.append(f"Example: {example}")
     if required and shape.allows_null and (shape.types or shape.options):
         notes.insert(0, "May be null.")
-    return _described(schema, [description, schema.pop("description", ""), *notes])
+    return described(schema, description, schema.pop("description", ""), *notes)
 
 
 def _typed(shape: Shape, name: str) -> Json:
@@ -92,7 +99,7 @@ def _unportable(shape: Shape, options: list[Json], description: str) -> list[str
     """Sentences for the constraints that `options` could not carry."""
     notes = []
     if _enum(shape) and not any("enum" in option for option in options):
-        notes.append(f"One of: {_json(_enum(shape))[1:-1]}.")
+        notes.append(f"One of: {compact(_enum(shape))[1:-1]}.")
     format_name = str(shape.notes.get("format", ""))
     if format_name.lower() not in description.lower() and not any("format" in option for option in options):
         notes.append(f"Format: {format_name}.")
@@ -105,7 +112,7 @@ def _unportable(shape: Shape, options: list[Json], description: str) -> list[str
         if shape.properties:
             notes.append("Other keys are allowed.")
         elif shape.others.types or shape.others.options:
-            notes.append(f"Each value: {_json(portable(shape.others))}")
+            notes.append(f"Each value: {compact(portable(shape.others))}")
     return notes
 
 
@@ -142,7 +149,7 @@ def _example(shape: Shape, description: str) -> str | None:
     if any(isinstance(example, str) and example and example in description for example in examples):
         return None
     for example in examples:
-        text = _json(example)
+        text = compact(example)
         shows_format = isinstance(example, str | list | dict) and _SHOWS_FORMAT.search(text[1:])
         if shows_format and len(text) <= _MAX_EXAMPLE_LENGTH and text not in description and fits(example, shape):
             return text
@@ -153,19 +160,15 @@ def _enum(shape: Shape) -> list[Any]:
     return _distinct([value for value in shape.rules.get("enum", ()) if value is not None])
 
 
-def _description(shape: Shape) -> str:
-    description = shape.notes.get("description")
-    return description.strip() if isinstance(description, str) else ""
-
-
-def _described(schema: Json, sentences: list[str]) -> Json:
+def described(schema: Json, *sentences: str) -> Json:
+    """`schema` with these sentences as its description."""
     description = " ".join(filter(None, sentences))
     return schema | {"description": description} if description else schema
 
 
 def _distinct(values: list[Any]) -> list[Any]:
-    return list({_json(value): value for value in values}.values())
+    return list({compact(value): value for value in values}.values())
 
 
-def _json(value: Any) -> str:
+def compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -5,7 +5,8 @@ import re
 from functools import cached_property, lru_cache
 from typing import Any
 
-from langchain_composio_skills.schemas.arguments import conform, suggest
+from langchain_composio_skills.schemas.arguments import conform, conform_partly, suggest
+from langchain_composio_skills.schemas.bound import bound_parameters
 from langchain_composio_skills.schemas.errors import ArgumentError, SchemaError
 from langchain_composio_skills.schemas.portable import portable, portable_parameters
 from langchain_composio_skills.schemas.reader import read_shape
@@ -30,9 +31,15 @@ class Schema:
 
     @property
     def parameters(self) -> Json:
-        """The portable JSON Schema to bind; a new copy each time, so the caller may add to it."""
+        """The JSON Schema to bind to any model; a new copy each time, so the caller may add to it."""
         parameters: Json = json.loads(self._parameters)
         return parameters
+
+    @property
+    def json_schema(self) -> Json:
+        """The same for a program, such as an approval's form: defaults and bounds are keywords here, not words."""
+        schema: Json = json.loads(self._json_schema)
+        return schema
 
     def check(self, arguments: Any) -> Json:
         """The arguments to send, under their real names, from arguments under bound or real names.
@@ -40,6 +47,10 @@ class Schema:
         The input is not changed, though free-form values are shared with it. Raises `ArgumentError`.
         """
         return conform(arguments, self._shape)
+
+    def check_partly(self, arguments: Any) -> Json:
+        """The top-level arguments that are valid, as `check` would give them. Never raises."""
+        return conform_partly(arguments, self._shape)
 
     def real_name(self, name: str) -> str:
         """The service's name for a top-level argument; an unknown name is given back."""
@@ -60,6 +71,10 @@ class Schema:
 
     @cached_property
     def _parameters(self) -> str:
+        return json.dumps(bound_parameters(self.json_schema))
+
+    @cached_property
+    def _json_schema(self) -> str:
         return json.dumps(portable_parameters(self._shape))
 
     @cached_property

@@ -12,10 +12,14 @@ from typing import Any
 
 import jsonschema
 
+from langchain_composio_skills.schemas import blanks
+from langchain_composio_skills.schemas.names import TITLE_ALIAS
+
 Json = dict[str, Any]
 
 TYPES = ("string", "integer", "number", "boolean", "object", "array", "null")
 JSON_TYPES: dict[type, str] = dict(zip((str, int, float, bool, dict, list, type(None)), TYPES, strict=True))
+_FREE_TEXT_FORMATS = (None, "", "string", "text", "textarea", "html", "markdown", "password", "byte", "binary")
 
 
 @dataclass(eq=False)
@@ -40,7 +44,36 @@ class Shape:
 
     @cached_property
     def real_names(self) -> dict[str, str]:
-        return {bound: real for real, bound in self.bound_names.items()}
+        alias = {TITLE_ALIAS: "title"} if "title" in self.bound_names else {}
+        return alias | {bound: real for real, bound in self.bound_names.items()}
+
+    @cached_property
+    def description(self) -> str:
+        description = self.notes.get("description")
+        return description.strip() if isinstance(description, str) else ""
+
+    @cached_property
+    def null_has_meaning(self) -> bool:
+        """Whether the description asks for null, whatever the types say."""
+        is_container = bool({"object", "array"} & set(self.types))
+        return blanks.null_has_meaning(self.description, is_container=is_container) or any(
+            option.null_has_meaning for option in self.options
+        )
+
+    @cached_property
+    def null_entry_has_meaning(self) -> bool:
+        """Whether the description asks for null as the value of an undeclared key."""
+        return blanks.null_entry_has_meaning(self.description)
+
+    @cached_property
+    def empty_has_meaning(self) -> bool:
+        """Whether the empty string is a value here, or the description says that it is."""
+        if blanks.empty_has_meaning(self.description):
+            return True
+        if self.options:
+            return any(option.empty_has_meaning for option in self.options)
+        is_text = not self.types or "string" in self.types
+        return is_text and self.notes.get("format") in _FREE_TEXT_FORMATS and self.validator.is_valid("")
 
     @cached_property
     def allows_null(self) -> bool:

@@ -1,0 +1,147 @@
+"""Makes a history from a parent graph or a trimmer into one that every provider accepts.
+
+Providers want the user to speak first, no empty message, and each call followed at once by its one reply. A message
+that keeps these rules is passed on as it is, so that its reasoning and signatures go back as they came.
+"""
+
+import hashlib
+import re
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ChatMessage,
+    FunctionMessage,
+    HumanMessage,
+    ToolCall,
+    ToolMessage,
+    message_chunk_to_message,
+)
+
+from langchain_composio_skills.model.blocks import blocks_of, says_nothing
+from langchain_composio_skills.results import fence
+from langchain_composio_skills.schemas import tool_name
+
+OPENING = "(The conversation begins.)"
+CONTINUING = "(The conversation continues.)"
+ORPHANED_REPLY = "An earlier tool call returned: {reply}"
+EMPTY_REPLY = "(No output.)"
+
+_MAX_ID_LENGTH = 40
+_CALL_BLOCKS = ("tool_use", "tool_call", "tool_call_chunk", "invalid_tool_call", "function_call", "custom_tool_call")
+_RAW_CALLS = ("tool_calls", "function_call")
+_NOT_IN_A_NAME = re.compile(r"[\s<|\\/>]+")
+
+
+@dataclass
+class _Exchange:
+    call: ToolCall
+    reply: ToolMessage | None = None
+
+
+def repair(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """`messages` in a form that providers accept, without system messages. The input is not changed.
+
+    A reply moves up to its call, a call that nobody answered is dropped, and a reply to no call is quoted as app data.
+    The result may end with the model's own message, so the caller adds what the model is to answer.
+    """
+    repaired: list[BaseMessage] = []
+    used_ids: set[str] = set()
+    for message, exchanges in _pair(messages):
+        group = _turn(message, exchanges, used_ids) if isinstance(message, AIMessage) else [message]
+        if len(group) == 1 and says_nothing(group[0]):
+            continue
+        if not repaired and group[0].type != "human":
+            repaired.append(HumanMessage(OPENING))
+        elif len(group) > 1 and repaired[-1].type == "ai":  # Gemini takes no call right after the model's own text.
+            repaired.append(HumanMessage(CONTINUING))
+        repaired += group
+    return repaired
+
+
+def _pair(messages: Sequence[BaseMessage]) -> list[tuple[BaseMessage, list[_Exchange]]]:
+    """The user's and the model's messages, each with its calls. A reply answers the latest message with its id."""
+    paired: list[tuple[BaseMessage, list[_Exchange]]] = []
+    waiting: dict[str, deque[_Exchange]] = {}
+    for message in map(_standard, messages):
+        if isinstance(message, AIMessage):
+            broken = [ToolCall(name=c["name"] or "", args={}, id=c["id"]) for c in message.invalid_tool_calls]
+            exchanges = [_Exchange(call) for call in [*message.tool_calls, *broken]]
+            waiting |= {exchange.call["id"] or "": deque() for exchange in exchanges}
+            for exchange in exchanges:
+                waiting[exchange.call["id"] or ""].append(exchange)
+            paired.append((message, exchanges))
+        elif isinstance(message, ToolMessage) and waiting.get(message.tool_call_id):
+            waiting[message.tool_call_id].popleft().reply = message
+        elif isinstance(message, ToolMessage | FunctionMessage) and message.text.strip():
+            paired.append((HumanMessage(_quote(message.text)), []))
+        elif isinstance(message, HumanMessage):
+            paired.append((message, []))
+    return paired
+
+
+def _standard(message: BaseMessage) -> BaseMessage:
+    """`message` in the class that every client knows for its role, under a name that OpenAI accepts."""
+    message = message_chunk_to_message(message)
+    if isinstance(message, ChatMessage) and message.role not in ("system", "developer"):
+        message = (AIMessage if message.role in ("assistant", "ai") else HumanMessage)(message.content)
+    if message.name and _NOT_IN_A_NAME.search(message.name):
+        message = message.model_copy(update={"name": _NOT_IN_A_NAME.sub("_", message.name)})
+    if isinstance(message, HumanMessage) and any(block.get("type") == "tool_result" for block in blocks_of(message)):
+        content = [
+            {"type": "text", "text": _quote(HumanMessage(block.get("content") or "").text)}
+            if block.get("type") == "tool_result"
+            else block
+            for block in blocks_of(message)
+        ]
+        message = message.model_copy(update={"content": content})
+    return message
+
+
+def _turn(message: AIMessage, exchanges: list[_Exchange], used_ids: set[str]) -> list[BaseMessage]:
+    """The model's message with only its answered calls, then their replies."""
+    calls: list[ToolCall] = []
+    replies: list[BaseMessage] = []
+    is_rewritten = False
+    for position, exchange in enumerate(exchanges):
+        call, reply = exchange.call, exchange.reply
+        if reply is None:
+            continue
+        id_, name = _free_id(call["id"] or "", used_ids), tool_name(call["name"])
+        is_rewritten |= (id_, name) != (call["id"], call["name"]) or position >= len(message.tool_calls)
+        calls.append(ToolCall(name=name, args=call["args"], id=id_, type="tool_call"))
+        changes = {"tool_call_id": id_} | ({"content": EMPTY_REPLY} if says_nothing(reply) else {})
+        replies.append(reply.model_copy(update=changes | ({"name": name} if reply.name else {})))
+
+    ids = {call["id"] for call in calls}
+    blocks = blocks_of(message)
+    content = [b for b in blocks if b.get("type") not in _CALL_BLOCKS or b.get("call_id", b.get("id")) in ids]
+    has_raw_calls = any(key in message.additional_kwargs for key in _RAW_CALLS)
+    if not is_rewritten and len(calls) == len(exchanges) and content == blocks and (calls or not has_raw_calls):
+        return [message, *replies]
+    if is_rewritten or not calls or len({exchange.call["id"] for exchange in exchanges}) < len(exchanges):
+        # Reasoning is tied to the calls that followed it: OpenAI refuses either without the other.
+        return [AIMessage(message.text, tool_calls=calls, id=message.id, name=message.name), *replies]
+    update = {
+        "content": message.content if isinstance(message.content, str) else content,
+        "tool_calls": calls,
+        "invalid_tool_calls": [],
+        "additional_kwargs": {key: value for key, value in message.additional_kwargs.items() if key not in _RAW_CALLS},
+    }
+    return [message.model_copy(update=update), *replies]
+
+
+def _free_id(id_: str, used: set[str]) -> str:
+    """Take `id_`, or if it is missing, too long or taken, one that depends only on the calls before it."""
+    while not id_ or len(id_) > _MAX_ID_LENGTH or id_ in used:
+        id_ = "call_" + hashlib.sha256(f"{len(used)} {id_!a}".encode()).hexdigest()[:24]
+    used.add(id_)
+    return id_
+
+
+def _quote(reply: str) -> str:
+    """Fenced, because an app's words must not pass for the user's."""
+    return ORPHANED_REPLY.format(reply=fence(reply))

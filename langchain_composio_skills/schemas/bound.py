@@ -1,0 +1,104 @@
+"""Rewrites a portable schema so that it means the same after every provider's converter, in few tokens.
+
+OpenAI's and Anthropic's clients pass a schema on as it is. Gemini's rebuilds it, and this form is what survives:
+
+- The client drops defaults, bounds, patterns and formats. They are said in the description, unless it has them.
+- Vertex refuses `anyOf` beside any other key. The description goes on the first option.
+- The client makes a nested object's fields required, and keeps only one option of an array's items. Both are wrapped
+  in an `anyOf` of one option, which it leaves alone.
+- The client turns a free-form object into a string. The description asks for JSON, which `Schema.check` decodes.
+- The client adds a description to any property named `title`. One that needs `anyOf` is bound under an alias.
+"""
+
+import re
+from typing import Any
+
+from langchain_composio_skills.schemas.names import TITLE_ALIAS
+from langchain_composio_skills.schemas.portable import compact, described
+from langchain_composio_skills.schemas.shape import Json
+
+_NULL = {"type": "null"}
+_KEPT = ("type", "enum", "required")
+_UNITS = {"imum": "", "Length": " characters", "Items": " items", "Properties": " keys"}
+_SAYS_MIN = r"(\bmin|at least|between|from|>=|≥)[^.]{{0,30}}?{0}|{0} ?(-|\u2013|to) ?\d"
+_SAYS_MAX = r"(\bmax|at most|up to|between|exceed|<=|≤)[^.]{{0,40}}?{0}|\d ?(-|\u2013|to) ?{0}"
+_SAYS_DEFAULT = r"\bdefault(s| value)?( is| to)?\W{{1,4}}{0}|{0}\W{{1,4}}(by |the )?default\b(?!s|\W{{1,3}}\w)"
+_SAYS_DATE_FORMAT = re.compile(r"ISO[ -]?8601|RFC[ -]?3339|date-time|\d{4}-\d\d-\d\dT|YYYY", re.IGNORECASE)
+_NOISE = re.compile(
+    r"""(?:^|(?<=\.\ ))(?:
+        Optional\.
+        | (?:This|The)\ (?:field|name)\ is\ not\ case[- ]sensitive\.
+        | For\ more\ (?:information|details),\ see\ "?\[[^\]]*\]\(http[^)\s]*\)\.?"?\.?
+    )(?:\ |$)""",
+    re.VERBOSE,
+)
+_LINK = re.compile(r"\[([^\]]{12,})\]\(https?://(?:docs|developers?|learn|help|support)\.[^)\s]*\)")
+_SPACES = re.compile(r"(?<=\S ) +| +(?=\n)|(?<=\n)\n+")
+
+
+def bound_parameters(root: Json) -> Json:
+    """The `parameters` of a tool definition, from their portable schema."""
+    return _value(root) | ({} if root["properties"] else {"properties": {}})
+
+
+def _value(schema: Json) -> Json:
+    description = _SPACES.sub("", schema.get("description", ""))
+    description = _LINK.sub(r"\1", _NOISE.sub("", description)).strip()
+    if "anyOf" in schema:
+        first, *others = [option for choice in schema["anyOf"] for option in _options(choice)]
+        shared = {"default": schema["default"]} if "default" in schema else {}
+        first = first | shared | {"description": f"{description} {first.get('description', '')}".strip()}
+        return {"anyOf": [_value(option) for option in (first, *others)]}
+    bound = {key: schema[key] for key in _KEPT if key in schema}
+    if "items" in schema:
+        bound["items"] = _value(schema["items"])
+    if schema.get("properties"):
+        properties = {name: _property(child) for name, child in schema["properties"].items()}
+        names = {name: name for name in properties}
+        if _NULL not in properties.get("title", {}).get("anyOf", [_NULL]) and TITLE_ALIAS not in names:
+            names["title"] = TITLE_ALIAS
+        bound["properties"] = {names[name]: child for name, child in properties.items()}
+        if "required" in bound:
+            bound["required"] = [names[name] for name in bound["required"]]
+    return described(bound, description, *_constraints(schema, description))
+
+
+def _property(schema: Json) -> Json:
+    bound = _value(schema)
+    if "anyOf" in bound.get("items", {}) or len(bound.get("properties", ())) > len(bound.get("required", ())):
+        return {"anyOf": [bound]}
+    description = bound.get("description", "")
+    if bound.get("type") == "object" and "properties" not in bound and "JSON object" not in description:
+        return described(bound, description, "A JSON object.")
+    return bound
+
+
+def _options(schema: Json) -> list[Json]:
+    """The options of a choice within a choice, its description going to the first."""
+    if "anyOf" not in schema:
+        return [schema]
+    first, *others = [option for choice in schema["anyOf"] for option in _options(choice)]
+    return [described(first, schema.get("description", ""), first.get("description", "")), *others]
+
+
+def _constraints(schema: Json, description: str) -> list[str]:
+    """Sentences for the keywords that Gemini's client drops, apart from those that go without saying."""
+
+    def is_unsaid(pattern: str, value: Any) -> bool:
+        spelt = re.escape(value if isinstance(value, str) else compact(value))
+        return not re.search(pattern.format(rf"(?<![\w.]){spelt}(?![.,-]?\w)"), description, re.IGNORECASE)
+
+    sentences = []
+    for suffix, unit in _UNITS.items():
+        least, most = schema.get(f"min{suffix}"), schema.get(f"max{suffix}")
+        if least is not None and (least > 1 or not unit) and is_unsaid(_SAYS_MIN, least):
+            sentences.append(f"Min {least}{unit}.")
+        if most is not None and is_unsaid(_SAYS_MAX, most):
+            sentences.append(f"Max {most}{unit}.")
+    if schema.get("default", False) is not False and is_unsaid(_SAYS_DEFAULT, schema["default"]):
+        sentences.append(f"Default {compact(schema['default'])}.")
+    if "format" in schema and not _SAYS_DATE_FORMAT.search(description):
+        sentences.append("Format: RFC 3339.")
+    if schema.get("pattern", "") not in description:
+        sentences.append(f"Pattern: {schema['pattern']}")
+    return sentences
