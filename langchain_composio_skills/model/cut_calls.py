@@ -60,7 +60,7 @@ def was_cut_off(message: AIMessage) -> bool:
 
 
 def call_in_text(message: AIMessage, tool_names: Collection[str]) -> str | None:
-    """The tool's name, if the text is a call of one of `tool_names` written as JSON, and not an answer that has JSON."""
+    """The tool's name, if the text is a call of one of `tool_names` written as JSON, not an answer that has JSON."""
     text = _THOUGHT.sub("", message.text)
     tag = _CALL_TAG.search(text)
     start = text.find("{", tag.end() if tag else 0)
@@ -112,4 +112,8 @@ def _called_name(value: Any, tool_names: Collection[str], *, is_marked: bool) ->
     if not value.keys() <= {*_NAME_KEYS, *_ARGUMENT_KEYS, "type", "id", "call_id"}:
         return None
     names = [value[key].removeprefix("functions.") for key in _NAME_KEYS if isinstance(value.get(key), str)]
-    return next((name for name in names if name in tool_names), None) if is_marked or value.keys() & _ARGUMENT_KEYS else None
+    return (
+        next((name for name in names if name in tool_names), None)
+        if is_marked or value.keys() & _ARGUMENT_KEYS
+        else None
+    )

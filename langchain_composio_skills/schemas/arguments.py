@@ -42,7 +42,9 @@ def conform_partly(arguments: Any, shape: Shape) -> Json:
     """What `conform` would give, without the top-level arguments that are at fault."""
     walk = _Walk()
     result = walk.value(arguments, shape, ())
-    return {name: value for name, value in result.items() if name not in walk.fields} if isinstance(result, dict) else {}
+    return (
+        {name: value for name, value in result.items() if name not in walk.fields} if isinstance(result, dict) else {}
+    )
 
 
 def fits(value: Any, shape: Shape) -> bool:
@@ -125,7 +127,9 @@ class _Walk:
             self.problems.append((here, f"no such argument; {advice}"))
             self.unknown.update([] if path else [name])
             return
-        wants_null = value is None and (child.null_has_meaning or (child is shape.others and shape.null_entry_has_meaning))
+        wants_null = value is None and (
+            child.null_has_meaning or (child is shape.others and shape.null_entry_has_meaning)
+        )
         is_blank = (value is None and not child.allows_null) or (value == "" and not child.empty_has_meaning)
         if is_blank and not wants_null and name not in shape.required:
             self.changes += 1

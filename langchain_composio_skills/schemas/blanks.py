@@ -17,10 +17,12 @@ _EFFECT = re.compile(
 _NO_EFFECT = re.compile(
     r"\b(not|never|cannot|n't)( \w+){0,2} \W?(null|None|an? empty)"
     r"|\b(omit(ted)?|not (set|provided)|unset|left out)\W* or\b|\bor (omit|not (set|provided)|left out)"
-    r"|\b(unchanged|ignored|filtered out|None means)\b",
+    r"|\b(unchanged|ignored|filtered out|None means|in (\w+ )?responses?|returns? null)\b",
     re.IGNORECASE,
 )
-_OF_ENTRIES = re.compile(r"\b(entry|entries|its value|values|keys?|cells?|items?|propert(y|ies))\b", re.IGNORECASE)
+_OF_ENTRIES = re.compile(
+    r"\b(entry|entries|its value|values|keys?|cells?|propert(y|ies))\b|\bset `\w+` to", re.IGNORECASE
+)
 
 
 def null_has_meaning(description: str, *, is_container: bool) -> bool:

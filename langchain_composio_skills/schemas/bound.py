@@ -46,6 +46,8 @@ def _value(schema: Json) -> Json:
     description = _LINK.sub(r"\1", _NOISE.sub("", description)).strip()
     if "anyOf" in schema:
         first, *others = [option for choice in schema["anyOf"] for option in _options(choice)]
+        if len(others) > 1:  # Beside null, Gemini's client would keep only the last option.
+            others = [option for option in others if option != _NULL]
         shared = {"default": schema["default"]} if "default" in schema else {}
         first = first | shared | {"description": f"{description} {first.get('description', '')}".strip()}
         return {"anyOf": [_value(option) for option in (first, *others)]}
@@ -86,7 +88,7 @@ def _constraints(schema: Json, description: str) -> list[str]:
 
     def is_unsaid(pattern: str, value: Any) -> bool:
         spelt = re.escape(value if isinstance(value, str) else compact(value))
-        return not re.search(pattern.format(rf"(?<![\w.]){spelt}(?![.,-]?\w)"), description, re.IGNORECASE)
+        return not re.search(pattern.format(rf"(?<![\w.]){spelt}(?![.,]?\w)"), description, re.IGNORECASE)
 
     sentences = []
     for suffix, unit in _UNITS.items():

@@ -28,7 +28,8 @@ _HAS_EXAMPLE = re.compile(r"\be\.g\b|\bexamples?\b|\bsuch as\b", re.IGNORECASE)
 _SHOWS_FORMAT = re.compile(r"[0-9_:/@#=<{\[*]|\w[.,-]\w")
 _BOILERPLATE = re.compile(
     r"\A(?![^.\n]*(must|either|requir|only|least|;))"
-    r"((Request|Input|Parameters)( schema| model| parameters| data)?(?= for | to |\.)|Defines (the )?(request )?parameters)"
+    r"((Request|Input|Parameters)( schema| model| parameters| data)?(?= for | to |\.)"
+    r"|Defines (the )?(request )?parameters)"
     r"[^.\n]*(\.\s+|\.?\Z)"
 )
 

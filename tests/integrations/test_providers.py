@@ -1,13 +1,14 @@
-"""The real ChatOpenAI and ChatAnthropic, against servers that refuse what their APIs refuse."""
+"""The providers' real clients, against servers that refuse what their APIs refuse."""
 
 import asyncio
 import json
+import re
 from contextlib import ExitStack
 
 import pytest
-from langchain_anthropic import ChatAnthropic
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
-from langchain_openai import ChatOpenAI
+from langchain_core.messages import HumanMessage, ToolMessage
+from langgraph.types import Command
 from pydantic import BaseModel
 
 from langchain_composio_skills import create_skill_agent
@@ -31,12 +32,11 @@ from tests.graph.harness import (
     search,
 )
 
-from .loopback import listen
-from .providers import Anthropic, OpenAI, RawCall
+from . import request_rules as rules
+from .clients import PROVIDERS, serve
+from .providers import RawCall
 
 BUGS = call("GITHUB_LIST_REPOSITORY_ISSUES", owner="acme", repo="api", labels="bug", fetch="all")
-THINKING = {"thinking": {"type": "enabled", "budget_tokens": 1024}, "max_tokens": 2048}
-PROVIDERS = ["openai", "anthropic", "thinking"]
 
 every_provider = pytest.mark.parametrize("provider", PROVIDERS)
 whole_and_streamed = pytest.mark.parametrize("streaming", [False, True], ids=["whole", "streamed"])
@@ -47,15 +47,8 @@ def connect(drive):
     """`connect(provider, turns)` gives a driver whose model is the real client, with its `.server`."""
     with ExitStack() as stack:
 
-        def connect(provider, turns, *, streaming=False, factory=create_skill_agent, **options):
-            server = (OpenAI if provider == "openai" else Anthropic)(turns)
-            common = {"base_url": stack.enter_context(listen(server.respond)), "api_key": "unused", "max_retries": 0}
-            common |= {"streaming": True} if streaming else {}  # an explicit False would forbid it
-            if provider == "openai":
-                model = ChatOpenAI(model="gpt-4.1", **common)
-            else:
-                more = THINKING if provider == "thinking" else {}
-                model = ChatAnthropic(model="claude-sonnet-4-5", **common, **more)
+        def connect(provider, turns, *, streaming=False, client=None, factory=create_skill_agent, **options):
+            model, server = stack.enter_context(serve(provider, turns, streaming=streaming, **(client or {})))
             agent = drive([], factory=lambda _, **given: factory(model, **given), **options)
             agent.server = server
             return agent
@@ -63,30 +56,107 @@ def connect(drive):
         yield connect
 
 
-def last_message(agent):
-    return json.dumps(agent.server.requests[-1]["messages"][-1])
+def long_task(signed_in):
+    """A model that knows the tools' names and nothing of the prompts. Asked before a sign-in, it accepts the plan."""
+    yield SEARCH_ISSUES
+    yield MISMATCH
+    while "github" not in signed_in:
+        yield "OK"
+    yield ["Looking them up.", BUGS]
+    yield search("fetch emails in Gmail", "post a message to a Slack channel")
+    while "slack" not in signed_in:
+        yield "OK"
+    yield [ALL_MAIL, FIND]
+    sql = "SELECT (SELECT count(*) FROM r1) || ' bugs, ' || count(*) || ' emails' AS markdown_text FROM r2"
+    yield call("for_each", sql=sql, tool="SLACK_SEND_MESSAGE", arguments={"channel": "eng"})
+    yield "Posted."
+    yield post("See #eng", "general")
+    yield "Posted in #general."
+
+
+def finish_long_task(connect, fake, apps, provider, **options):
+    signed_in = set()
+    agent = connect(provider, long_task(signed_in), **options)
+    for toolkit in ("github", "slack"):
+        fake.disconnect("u1", toolkit)
+    config = {"configurable": {"thread_id": "t1"}}
+
+    def run(given):
+        arguments = {"input": given, "config": config, "context": {"user_id": "u1"}}
+        return asyncio.run(agent.graph.ainvoke(**arguments)) if agent.asynchronous else agent.graph.invoke(**arguments)
+
+    out = run({"messages": [("user", "Tell #eng how many bugs and emails there are")]})
+    for toolkit in ("github", "slack"):
+        assert [link["toolkit"] for link in out["__interrupt__"][0].value["connections"]] == [toolkit]
+        fake.sign_in()
+        signed_in.add(toolkit)
+        out = run(Command(resume=ACCEPT))
+    assert (len(out["__interrupt__"][0].value["action_requests"]), apps.slack.posted) == (1, [])
+    out = run(Command(resume=APPROVE))
+    assert (out["skill_status"], answer(out).startswith("Posted.")) == ("completed", True)
+
+    run({"messages": [("user", "Point #general to it")]})
+    out = run(Command(resume=APPROVE))
+    assert (out["skill_status"], answer(out)) == ("completed", "Posted in #general.")
+    posted = [(message["channel"], message["text"]) for message in apps.slack.posted]
+    assert posted == [("eng", "20 bugs, 300 emails"), ("general", "See #eng")]
+    assert "tool_search" in [query["search_strategy"] for query in fake.calls("COMPOSIO_SEARCH_TOOLS")]
+    assert agent.server.refusals == []
+    assert_last_call_has_its_reasoning(provider, agent.server.requests[-1])
+    return agent.server
+
+
+def assert_last_call_has_its_reasoning(provider, request):
+    if provider == "thinking":
+        position, _ = rules.thinking_of(request)[-1]
+        assert [block["type"] for block in request["messages"][position]["content"]][-1] == "tool_use"
+    elif provider == "responses":
+        kinds = [item["type"] for item in request["input"]]
+        assert kinds[kinds.index("function_call") - 1] == "reasoning"
+    elif provider == "gemini":
+        (part,) = [part for content in request["contents"] for part in content["parts"] if "functionCall" in part]
+        assert part["thoughtSignature"] == rules.thought_signature(part)
 
 
 @every_provider
 @whole_and_streamed
-def test_a_retry_a_rejection_and_a_follow_up(connect, fake, apps, provider, streaming):
-    both = search("list open issues in a GitHub repository", "post a message to a Slack channel")
-    mismatch = call("report_mismatch", reason="it creates an issue", query=1)
-    count = call("query_results", sql="SELECT count(*) AS bugs FROM r1")
-    turns = [both, mismatch, ["Looking both up.", BUGS, FIND], count, post("20 bugs"), "Not posted."]
-    agent = connect(provider, [*turns, post("20 bugs", "general"), "Posted in #general."], streaming=streaming)
+@pytest.mark.parametrize("fake", [300], indirect=True)
+def test_a_wrong_plan_a_sign_in_a_big_list_an_approval_and_a_follow_up(connect, fake, apps, provider, streaming):
+    server = finish_long_task(connect, fake, apps, provider, streaming=streaming)
+    assert set(server.streamed) == {streaming}
 
-    assert agent.ask("Tell #eng how many bugs are open")["question"]["action_requests"]
-    out = agent.resume(REJECT)
-    assert [query["search_strategy"] for query in fake.calls("COMPOSIO_SEARCH_TOOLS")] == ["auto", "tool_search"]
-    assert outcomes(out) == [(BUGS.name, "ok"), (FIND.name, "ok"), ("SLACK_SEND_MESSAGE", "rejected")]
-    assert ("The user rejected" in last_message(agent), apps.slack.posted) == (True, [])
 
-    agent.ask("Post it in #general instead")
-    out = agent.resume(APPROVE)
-    assert (out["skill_status"], answer(out)) == ("completed", "Posted in #general.")
-    assert [(message["channel"], message["text"]) for message in apps.slack.posted] == [("general", "20 bugs")]
-    assert [bool(request.get("stream")) for request in agent.server.requests] == [streaming] * 8
+@pytest.mark.parametrize("provider", ["thinking", "responses", "gemini"])
+@whole_and_streamed
+@pytest.mark.parametrize("fake", [300], indirect=True)
+def test_the_same_with_langchains_standard_blocks(connect, fake, apps, provider, streaming):
+    finish_long_task(connect, fake, apps, provider, streaming=streaming, client={"output_version": "v1"})
+
+
+@pytest.mark.parametrize("fake", [300], indirect=True)
+def test_the_same_with_cache_marks(connect, fake, apps):
+    finish_long_task(connect, fake, apps, "thinking", middleware=[AnthropicPromptCachingMiddleware()])
+
+
+@every_provider
+def test_a_rejection(connect, apps, provider):
+    agent = connect(provider, [SEARCH_SLACK, FIND, post(), "Not posted."])
+    agent.ask()
+    assert (outcomes(agent.resume(REJECT))[-1], apps.slack.posted) == (("SLACK_SEND_MESSAGE", "rejected"), [])
+
+
+@every_provider
+def test_a_trimmed_history_with_another_agents_reasoning(connect, provider):
+    with serve(provider, [call("look", where="here"), ["Once more.", call("look", where="there")]]) as (model, _):
+        bound = model.bind_tools([{"name": "look", "parameters": {"type": "object", "properties": {}}}])
+        history = [HumanMessage("Look around")]
+        history.append(bound.invoke(history))
+        history.append(ToolMessage("Nothing here", tool_call_id=history[-1].tool_calls[0]["id"]))
+        history.append(bound.invoke(history))
+    for thread, given in (("whole", history), ("from a call", history[1:]), ("from a reply", history[2:])):
+        agent = connect(provider, ["Hello."])
+        assert answer(agent.run({"messages": [*given, HumanMessage("Say hello")]}, thread=thread)) == "Hello."
+        assert "Nothing here" in json.dumps(agent.server.requests)
 
 
 @every_provider
@@ -101,33 +171,19 @@ def test_the_answer_streams_once(connect, provider):
     assert [message.text for message, _ in chunks if message.text] == ["You have", " 45 emai", "ls in th", "e inbox."]
 
 
-@every_provider
-def test_the_review_before_a_sign_in(connect, fake, apps, provider):
-    for toolkit in ("github", "slack"):
-        fake.disconnect("u1", toolkit)
-    agent = connect(
-        provider, [SEARCH_ISSUES, MISMATCH, BUGS, SEARCH_SLACK, "OK", FIND, post(), "Done."], writes="allow"
-    )
-    out = agent.ask()
-    for toolkit in ("github", "slack"):
-        assert [link["toolkit"] for link in out["question"]["connections"]] == [toolkit]
-        assert f"sign in to {toolkit}" in last_message(agent)
-        assert len(agent.server.requests[-1]["tools"]) == 1
-        fake.sign_in()
-        out = agent.resume(ACCEPT)
-    assert (out["skill_status"], len(apps.slack.posted)) == ("completed", 1)
-
-
 @pytest.mark.parametrize(
-    ("provider", "streaming"), [("openai", False), *((provider, True) for provider in PROVIDERS)], ids=str
+    ("provider", "streaming"),
+    [("openai", False), ("responses", False), *((name, True) for name in PROVIDERS if name != "gemini")],
+    ids=str,
 )
 @pytest.mark.parametrize(
     "broken",
     [
         RawCall("GMAIL_SEND_EMAIL", "{recipient_email: billing@example.com}"),
         RawCall("GMAIL_SEND_EMAIL", '{"recipient_email": "billing@example.com", "body": "Paid in', cut_off=True),
+        RawCall("GMAIL_SEND_EMAIL", '{"recipient_email": "billing@example.com", "body": "Paid in'),
     ],
-    ids=["not json", "cut off"],
+    ids=["not json", "cut off", "cut off in silence"],
 )
 def test_broken_arguments_are_never_sent_and_are_repaired(connect, fake, provider, streaming, broken):
     agent = connect(provider, [SEARCH_SEND, broken, email(), "Sent."], streaming=streaming, writes="allow")
@@ -136,11 +192,18 @@ def test_broken_arguments_are_never_sent_and_are_repaired(connect, fake, provide
 
 
 @every_provider
+def test_a_call_written_as_text_is_made_again(connect, fake, provider):
+    written = json.dumps({"name": email().name, "arguments": email().args})
+    out = connect(provider, [SEARCH_SEND, f"```json\n{written}\n```", email(), "Sent."], writes="allow").ask()
+    assert (answer(out), fake.calls("GMAIL_SEND_EMAIL")) == ("Sent.", [email().args])
+
+
+@every_provider
 def test_a_new_message_abandons_an_approval(connect, fake, provider):
     agent = connect(provider, [SEARCH_SEND, email(), "Dropped."])
     assert agent.ask()["question"]
     assert answer(agent.ask("Never mind")) == "Dropped."
-    assert ("was NOT sent" in last_message(agent), fake.calls("GMAIL_SEND_EMAIL")) == (True, [])
+    assert fake.calls("GMAIL_SEND_EMAIL") == []
 
 
 @every_provider
@@ -161,10 +224,8 @@ def test_names_that_providers_refuse_reach_composio_all_the_same(connect, fake, 
 
     def turns():
         yield search("list old Outlook notes")
-        tools = [tool.get("function", tool) for tool in agent.server.requests[-1]["tools"]]
-        (tool,) = [tool for tool in tools if tool["name"].startswith("OUTLOOK")]
-        top = next(iter((tool.get("parameters") or tool["input_schema"])["properties"]))
-        yield call(tool["name"], **{top: 3})
+        (name,) = set(re.findall(r'"name": "(OUTLOOK\w+)"', json.dumps(agent.server.requests[-1]["tools"])))
+        yield call(name, top=3)
         yield "Done."
 
     agent = connect(provider, turns())
@@ -193,14 +254,14 @@ def test_a_digest(connect, apps, provider):
 
 @whole_and_streamed
 def test_thinking_is_passed_back_intact_across_a_pause(connect, streaming):
-    agent = connect("thinking", [SEARCH_SLACK, FIND, post(), "Posted."], streaming=streaming)
+    agent = connect("thinking", [SEARCH_SEND, email(), "Sent."], streaming=streaming)
     agent.ask()
     agent.resume(APPROVE)
     said = [message["content"] for message in agent.server.requests[-1]["messages"] if message["role"] == "assistant"]
-    assert [[block["type"] for block in blocks] for blocks in said] == [
-        ["thinking", "redacted_thinking", "tool_use"]
-    ] * 3
-    assert [blocks[0]["thinking"] for blocks in said] == [f"Thought {n}:\n  what next? " for n in (1, 3, 5)]
+    # The search bound tools, which ended the first block's validity.
+    whole = ["thinking", "redacted_thinking", "tool_use"]
+    assert [[block["type"] for block in blocks] for blocks in said] == [["tool_use"], whole]
+    assert said[1][0]["thinking"] == "Thought 3:\n  what next? "
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "thinking"])

@@ -45,10 +45,13 @@ def gemini_violations(name, parameters):
     if parameters.get("type") != "object":
         problems.append("the root is not an object")
     for path, node in _nodes(parameters):
+        if node == {"type": "null"} and path.endswith(".anyOf[1]"):  # The client sends this as `nullable`.
+            continue
         kind, enum, required = node.get("type"), node.get("enum"), node.get("required", [])
         rules = {
             f"unknown keywords {sorted(node.keys() - GEMINI_KEYWORDS)}": node.keys() <= GEMINI_KEYWORDS,
             "needs one type, or anyOf": kind in GEMINI_TYPES or (kind is None and node.get("anyOf")),
+            "anyOf must be the only field set": "anyOf" not in node or len(node) == 1,
             "items go with arrays": ("items" in node) == (kind == "array"),
             "properties go with objects": kind == "object" or not node.keys() & {"properties", "required"},
             "requires an undeclared property": isinstance(required, list)
@@ -60,6 +63,18 @@ def gemini_violations(name, parameters):
         problems += [f"{path}: {rule}" for rule, kept in rules.items() if not kept]
         problems += _property_names(path, node, r"[a-zA-Z_][a-zA-Z0-9_]{0,63}")
     return [f"gemini: {problem}" for problem in problems]
+
+
+def from_gemini_wire(node):
+    """A schema as Google's SDK sends it, in JSON Schema's spelling."""
+    plain = {re.sub(r"_(.)", lambda match: match[1].upper(), key): value for key, value in node.items()}
+    readers = {
+        "type": str.lower,
+        "items": from_gemini_wire,
+        "anyOf": lambda options: [from_gemini_wire(option) for option in options],
+        "properties": lambda children: {name: from_gemini_wire(child) for name, child in children.items()},
+    }
+    return {key: readers[key](value) if key in readers else value for key, value in plain.items()}
 
 
 def _root(name, parameters, forbidden):

@@ -135,3 +135,76 @@ def test_every_row_of_a_big_array_is_checked_and_the_message_stays_short():
     message = refusal(raw, {"rows": [{"id": "x" * 100_000, "y" * 100_000: 1}] * 100_000})
     assert len(message) < 2_000
     assert message.endswith("...and more.")
+
+
+@pytest.mark.parametrize(
+    ("description", "is_sent"),
+    [
+        ("The milestone's number. Pass `null` to clear it; omit it to change nothing.", True),
+        ("Use null to take the task out of its sprint.", True),
+        ("Null removes the due date, or omit to leave it unchanged.", True),
+        ("Set to None to unassign.", True),
+        ("A parent, or null for none.", True),
+        ("The milestone's number.", False),
+        ("Omit or use null to start at the first page.", False),
+        ("If omitted or null, no label is removed.", False),
+        ("If null, it stays unchanged. Use 0 to clear it.", False),
+        ("Do not pass null to clear it.", False),
+        ("The label to remove. Cannot be null.", False),
+        ("Pass 'none' to clear it.", False),
+    ],
+)
+@pytest.mark.parametrize("declared", [INTEGER, {"enum": ["a"]}, array(STRING), {"anyOf": [STRING, obj(a=STRING)]}])
+def test_null_is_sent_where_the_description_gives_it_a_meaning(declared, description, is_sent):
+    inner = obj(x=declared | {"description": description})
+    expected = {"x": None} if is_sent else {}
+    assert compile_schema(inner).check({"x": None}) == expected
+    assert compile_schema(obj(rows=array(inner))).check({"rows": [{"x": None}]}) == {"rows": [expected]}
+
+
+def test_null_for_an_entry_is_not_null_for_the_map():
+    labels = {"type": "object", "additionalProperties": STRING, "description": "A key set to null is deleted."}
+    schema = compile_schema(obj(labels=labels))
+    assert schema.check({"labels": {"old": None}}) == {"labels": {"old": None}}
+    assert schema.check({"labels": None}) == {}
+
+
+@pytest.mark.parametrize(
+    ("declared", "is_sent"),
+    [
+        *((each, False) for each in (INTEGER, NUMBER, BOOLEAN, array(STRING), obj(a=STRING), {"type": "object"})),
+        *((STRING | rule, False) for rule in ({"enum": ["a"]}, {"minLength": 1}, {"pattern": "^a"}, {"format": "uri"})),
+        ({"anyOf": [INTEGER, STRING | {"format": "date"}]}, False),
+        (INTEGER | {"nullable": True, "description": "Pass null to clear it."}, False),
+        (STRING | {"file_uploadable": True}, False),
+        *((each, True) for each in (STRING, {}, {"enum": ["", "a"]}, {"anyOf": [INTEGER, STRING]})),
+        (STRING | {"format": "date", "description": "An empty string removes the date."}, True),
+    ],
+)
+def test_an_empty_string_is_absent_where_it_cannot_be_a_value(declared, is_sent):
+    expected = {"x": ""} if is_sent else {}
+    assert compile_schema(obj(x=declared)).check({"x": ""}) == expected
+    assert compile_schema(obj(rows=array(obj(x=declared)))).check({"rows": [{"x": ""}]}) == {"rows": [expected]}
+
+
+def test_a_required_argument_is_not_left_out_for_being_empty():
+    assert refusal(obj(["x"], x=INTEGER), {"x": ""}) == "x: must be of type integer, not ''"
+
+
+def test_every_faulty_argument_is_named_and_the_rest_can_be_had():
+    rows = array(obj(id=INTEGER))
+    schema = compile_schema(obj(["to"], to=STRING, rows=rows, more=rows, **{"$top": INTEGER, "$skip": INTEGER}))
+    invented = {f"extra{n}": 1 for n in range(20)}
+    given = {"rows": [{"id": "x"}] * 50, **invented, "more": [{"id": 1}, {"idd": 1}], "top": "x", "skip": "5"}
+    with pytest.raises(ArgumentError, match="and more") as caught:
+        schema.check(given)
+    assert (caught.value.fields, caught.value.unknown) == ({"to", "rows", "more", "$top", *invented}, set(invented))
+    assert schema.check_partly(given) == {"$skip": 5}
+    assert schema.check_partly([1]) == {}
+
+
+def test_faults_are_named_through_a_choice_at_the_root():
+    schema = compile_schema({"oneOf": [obj(["id"], id=INTEGER, note=STRING), obj(["email"], email=STRING)]})
+    with pytest.raises(ArgumentError) as caught:
+        schema.check({"id": "x", "note": 1})
+    assert (caught.value.fields, schema.check_partly({"id": "x", "note": 1})) == ({"id"}, {"note": "1"})

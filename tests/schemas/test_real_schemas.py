@@ -1,4 +1,4 @@
-"""Every captured schema, filled in from nothing but what a model is shown, and judged by the raw schema."""
+"""Every captured schema, filled in from nothing but its portable form, and judged by the raw schema."""
 
 import json
 import random
@@ -9,12 +9,12 @@ import pytest
 from hypothesis import Phase, find, settings
 from hypothesis.strategies import from_regex
 from jsonschema import Draft202012Validator
-from langchain_anthropic import ChatAnthropic
-from langchain_openai import ChatOpenAI
 
 from langchain_composio_skills.schemas import compile_schema, tool_name
+from tests.integrations.clients import PROVIDERS
 from tests.real_data import DATA, needs_data, records
 from tests.schemas.provider_rules import violations
+from tests.schemas.wire import differences, on_the_wire
 
 pytestmark = needs_data
 
@@ -38,7 +38,7 @@ def matching(pattern, shortest, longest):
 
 def generate(node, rng):
     if "anyOf" in node:
-        return generate(rng.choice(node["anyOf"]), rng)
+        return generate(rng.choice([option for option in node["anyOf"] if option != {"type": "null"}]), rng)
     if "enum" in node:
         return rng.choice(node["enum"])
     if spoken := re.search(r"One of: ([\d,]+)\.", node.get("description", "")):
@@ -62,21 +62,20 @@ def test_every_schema_passes_the_providers_rules(tools):
     assert len({tool_name(slug) for slug, _, _ in tools}) == len({slug for slug, _, _ in tools})
 
 
-def test_the_real_clients_bind_every_schema_unchanged(tools):
-    functions = [{"name": tool_name(slug), "description": slug, "parameters": s.parameters} for slug, _, s in tools]
-    definitions = [{"type": "function", "function": function} for function in functions]
-    expected = [schema.parameters for _, _, schema in tools]
-    offline = {"api_key": "unused", "base_url": "http://127.0.0.1:9"}
-    openai = ChatOpenAI(model="gpt-4o", **offline).bind_tools(definitions)
-    anthropic = ChatAnthropic(model="claude-sonnet-4-5", **offline).bind_tools(definitions)
-    assert [tool["function"]["parameters"] for tool in openai.kwargs["tools"]] == expected
-    assert [tool["input_schema"] for tool in anthropic.kwargs["tools"]] == expected
+@pytest.mark.parametrize("provider", [name for name in PROVIDERS if name != "thinking"])
+def test_every_schema_is_accepted_and_means_the_same_on_the_wire(tools, provider):
+    distinct = {json.dumps(schema.parameters): (slug, schema) for slug, _, schema in tools}
+    slugs, schemas = zip(*distinct.values(), strict=True)
+    sent = on_the_wire(provider, [schema.parameters for schema in schemas])
+    for slug, schema, wire in zip(slugs, schemas, sent, strict=True):
+        assert differences(schema.json_schema, wire) == [], slug
+        assert provider == "gemini" or wire == schema.parameters, slug
 
 
 def test_generated_arguments_are_accepted_under_their_real_names(tools):
     rng = random.Random(0)
     for slug, raw, schema in tools:
-        sent = schema.check(generate(schema.parameters, rng))
+        sent = schema.check(generate(schema.json_schema, rng))
         assert list(sent) == list(raw.get("properties", {})), slug
         assert schema.check(sent) == sent, slug
         errors = Draft202012Validator(raw).iter_errors(sent)
@@ -89,10 +88,9 @@ def test_schemas_shrink_and_keep_their_descriptions(tools):
 
     before = after = 0
     for slug, raw, schema in tools:
-        parameters = schema.parameters
-        before, after = before + size(raw), after + size(parameters)
-        for name, shown in parameters["properties"].items():
+        before, after = before + size(raw), after + size(schema.parameters)
+        for name, shown in schema.json_schema["properties"].items():
             original = raw["properties"][schema.real_name(name)].get("description") or ""
             assert original.strip() in shown.get("description", ""), (slug, name)
     print(f"{len(tools)} schemas: {before:,} characters raw, {after:,} bound")
-    assert after < 0.82 * before
+    assert after < 0.80 * before

@@ -12,7 +12,7 @@ EITHER = obj(id=INTEGER, email=STRING) | {"anyOf": [{"required": ["id"]}, {"requ
 
 
 def shown(declared):
-    return compile_schema(obj(x=declared)).parameters["properties"]["x"]
+    return compile_schema(obj(x=declared)).json_schema["properties"]["x"]
 
 
 @pytest.mark.parametrize(
