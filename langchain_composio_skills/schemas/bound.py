@@ -7,12 +7,14 @@ OpenAI's and Anthropic's clients pass a schema on as it is. Gemini's rebuilds it
 - The client makes a nested object's fields required, and keeps only one option of an array's items. Both are wrapped
   in an `anyOf` of one option, which it leaves alone.
 - The client turns a free-form object into a string. The description asks for JSON, which `Schema.check` decodes.
+- The client marks a value as nullable only for `anyOf` with null. That is used where null clears a value.
 - The client adds a description to any property named `title`. One that needs `anyOf` is bound under an alias.
 """
 
 import re
 from typing import Any
 
+from langchain_composio_skills.schemas.blanks import null_has_meaning
 from langchain_composio_skills.schemas.names import TITLE_ALIAS
 from langchain_composio_skills.schemas.portable import compact, described
 from langchain_composio_skills.schemas.shape import Json
@@ -46,8 +48,6 @@ def _value(schema: Json) -> Json:
     description = _LINK.sub(r"\1", _NOISE.sub("", description)).strip()
     if "anyOf" in schema:
         first, *others = [option for choice in schema["anyOf"] for option in _options(choice)]
-        if len(others) > 1:  # Beside null, Gemini's client would keep only the last option.
-            others = [option for option in others if option != _NULL]
         shared = {"default": schema["default"]} if "default" in schema else {}
         first = first | shared | {"description": f"{description} {first.get('description', '')}".strip()}
         return {"anyOf": [_value(option) for option in (first, *others)]}
@@ -72,6 +72,8 @@ def _property(schema: Json) -> Json:
     description = bound.get("description", "")
     if bound.get("type") == "object" and "properties" not in bound and "JSON object" not in description:
         return described(bound, description, "A JSON object.")
+    if bound.get("type") not in (None, "object", "array") and null_has_meaning(description, is_container=False):
+        return {"anyOf": [bound, _NULL]}
     return bound
 
 

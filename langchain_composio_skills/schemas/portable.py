@@ -56,9 +56,6 @@ def portable(shape: Shape, *, required: bool = False) -> Json:
     else:
         options = [_typed(shape, name) for name in types]
         notes = _unportable(shape, options, description)
-    # Gemini's client marks a value as nullable only for this spelling, and then keeps just one other option.
-    if shape.null_has_meaning and len(options) == 1 and options[0].get("type") not in (None, "object", "array"):
-        options.append({"type": "null"})
     schema: Json = dict(options[0]) if len(options) == 1 else {"anyOf": options or _ANY_VALUE}
 
     default = shape.notes.get("default")

@@ -38,7 +38,7 @@ def matching(pattern, shortest, longest):
 
 def generate(node, rng):
     if "anyOf" in node:
-        return generate(rng.choice([option for option in node["anyOf"] if option != {"type": "null"}]), rng)
+        return generate(rng.choice(node["anyOf"]), rng)
     if "enum" in node:
         return rng.choice(node["enum"])
     if spoken := re.search(r"One of: ([\d,]+)\.", node.get("description", "")):
