@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from langchain_composio_skills.cli.export import FORMATS
+from langchain_composio_skills.gateway.storable import MAX_DEPTH, require_storable
 
 _EXAMPLE = """'{"owner": "acme", "repo": "api"}'"""
 
@@ -32,6 +33,8 @@ def json_object(context: click.Context, parameter: click.Parameter, value: str |
             raise click.BadParameter(f"{value[1:]!r} cannot be read: {error.strerror}.") from None
     try:
         parsed = json.loads(text, parse_constant=_refuse)
+    except RecursionError:
+        raise click.BadParameter(f"it is nested more than {MAX_DEPTH} levels deep, which cannot be stored.") from None
     except ValueError as error:
         fix = f"Put keys and strings in double quotes and the whole in single ones, as in {_EXAMPLE}, or use @file."
         if os.path.isfile(value):
@@ -39,6 +42,10 @@ def json_object(context: click.Context, parameter: click.Parameter, value: str |
         raise click.BadParameter(f"it is not JSON ({error}). {fix}") from None
     if not isinstance(parsed, dict):
         raise click.BadParameter(f"it must be a JSON object, as in {_EXAMPLE}.")
+    try:
+        require_storable(parsed)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
     return parsed
 
 

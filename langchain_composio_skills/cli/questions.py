@@ -4,6 +4,7 @@ from jsonschema import Draft202012Validator
 
 from langchain_composio_skills.cli import approval
 from langchain_composio_skills.cli.terminal import Terminal, as_json, one_line
+from langchain_composio_skills.gateway.forms import choices
 from langchain_composio_skills.state import Json
 
 
@@ -67,14 +68,16 @@ def _respond(terminal: Terminal, form: Json) -> Json:
 
 def _fill(terminal: Terminal, name: str, field: Json, required: bool) -> object:
     kind = field.get("type", "string")
-    takes = " / ".join(map(as_json, field["enum"])) if "enum" in field else {"boolean": "true / false"}.get(str(kind))
+    offered = choices(field)
+    takes = " / ".join(map(as_json, offered)) or {"boolean": "true / false"}.get(str(kind))
     hints = [field.get("description"), takes or kind, None if required else "optional"]
     prompt = f"{field.get('title', name)} ({'; '.join(str(hint) for hint in hints if hint)})"
+    rule = {"enum": offered} if offered else field  # an enum's error lists the choices, and a oneOf's does not
     while True:
         value = terminal.read_value(prompt, text=kind == "string")
         if value is None and not required:
             return None
-        error = next(Draft202012Validator(field).iter_errors(value), None)
+        error = next(Draft202012Validator(rule).iter_errors(value), None)
         if value is not None and error is None:
             return value
         terminal.line((error.message if error and value is not None else "This one is required.", "red"))

@@ -1,7 +1,9 @@
 """The only code that touches the Composio SDK: sessions, calls and retries, with replies turned into our types."""
 
+from langchain_composio_skills.gateway.forms import consents
 from langchain_composio_skills.gateway.meta import MetaTools
-from langchain_composio_skills.gateway.replies import Reply
+from langchain_composio_skills.gateway.replies import Reply, read_data
 from langchain_composio_skills.gateway.sessions import Gateway, UserClient
+from langchain_composio_skills.gateway.storable import require_storable
 
-__all__ = ["Gateway", "MetaTools", "Reply", "UserClient"]
+__all__ = ["Gateway", "MetaTools", "Reply", "UserClient", "consents", "read_data", "require_storable"]

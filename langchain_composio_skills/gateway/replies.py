@@ -1,7 +1,7 @@
 """What became of a request.
 
 The line that matters runs between `failed`, which is certain to have changed nothing, and `unknown`, which may have.
-Whatever is not recognised as a refusal is `unknown`.
+A write is `ok` only if nothing in its reply says no. `refusals` finds the no, and `wording` says what kind it is.
 """
 
 import json
@@ -16,23 +16,18 @@ from composio.exceptions import ToolInputRequiredError
 from composio_client import APIConnectionError, APIStatusError
 
 from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.gateway import wording
+from langchain_composio_skills.gateway.fields import name_of
+from langchain_composio_skills.gateway.refusals import Findings, inspect_read, inspect_write
 from langchain_composio_skills.gateway.storable import storable
+from langchain_composio_skills.gateway.wording import rate_limit as rate_limit
 
 _MAX_ERROR = 1_500
 _NO_REASON = "The app gave no reason."
-_INVALID = re.compile(r"\W*(invalid request data|input validation failed)", re.IGNORECASE)
 _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _RESTRICTED = "[Session Restriction]"
-_NO_CONNECTION = re.compile(r"NoActiveConnection|no active connection", re.IGNORECASE)
 _NO_SESSION = re.compile(r"session\w*[^.]{0,60}not.?found|session[^.]{0,60}deleted", re.IGNORECASE)
-_NOT_FOUND = re.compile(r"not.?found|no such|does not exist", re.IGNORECASE)
-_RATE_LIMIT = re.compile(r"^\W*429\b|rate.?limit|too many requests", re.IGNORECASE)
-_IN_DOUBT = re.compile(
-    r"timed.?out|time.?out|deadline|connection (reset|aborted|closed|error)|socket hang|ECONNRESET|bad gateway"
-    r"|internal.(server.)?error|service.unavailable|(^|status|http|error|code)\W{0,3}5\d\d\b",
-    re.IGNORECASE,
-)
-_TRY_AGAIN = re.compile(r"(?:try again in|retry.after\W*)\s*(\d+(?:\.\d+)?)\s*(ms)?", re.IGNORECASE)
+_CREDENTIALS = {"token", "access token", "refresh token", "auth token", "password"}
 
 
 @dataclass(frozen=True)
@@ -51,45 +46,47 @@ class Reply:
     """The app answered that there is no such thing."""
     too_large: bool = False
     """The reply was too large to be delivered, so a smaller page may succeed."""
+    rate_limited: bool = False
+    """A quota of Composio's or the app's is used up for now. Such a reply is also `transient`."""
 
     def __repr__(self) -> str:
         return f"Reply({self.kind!r}, error={self.error!r})"  # request_state belongs in no log
 
 
-def read_response(response: Any, *, write: bool) -> Reply:
-    """Read what `session.execute` returned."""
+def read_response(response: Any, *, write: bool, arguments: dict[str, Any] | None = None) -> Reply:
+    """Read what `session.execute` returned. With the `arguments`, what the reply only repeats is not taken for a no."""
+    if response.result_type == "completed" and not (write and response.error):
+        return replace(read_data(response.data, write=write, arguments=arguments), log_id=response.log_id or None)
     data, log_id = storable(response.data), response.log_id or None
     fields = data if isinstance(data, dict) else {}
-    error = str(response.error or fields.get("error") or fields.get("message") or _NO_REASON)
-    error = storable(error[:_MAX_ERROR])
+    error = storable(str(response.error or fields.get("error") or fields.get("message") or "")[:_MAX_ERROR])
     if response.result_type == "blocked":
         ran = getattr(response, "block_reason", {}).get("type") == "response_blocked"
-        return Reply("unknown" if ran and write else "blocked", error=error, log_id=log_id, stop=True)
-    # A read may be about something that failed; a write that says so is speaking of itself.
-    # `{"ok": false, "error": ...}` is a refusal in either.
-    refusal = _refusal(fields) if write or (fields.get("ok") is False and fields.get("error")) else None
-    error = error if response.error else refusal or error
-    if response.result_type == "completed" and not refusal:
-        return Reply("ok", data, log_id=log_id)
-    status = fields.get("status_code")
-    return _failure(status if isinstance(status, int) else None, error, data=data, log_id=log_id)
+        return Reply("unknown" if ran and write else "blocked", error=error or _NO_REASON, log_id=log_id, stop=True)
+    # Composio's own words on the failure are no evidence of anything else, so only the rest is searched.
+    rest = {key: value for key, value in fields.items() if key not in ("message", "status_code")} if fields else data
+    findings = inspect_write(rest, arguments or {}, refused=True) if write else inspect_read(data)
+    if write and response.result_type == "completed":
+        reply = Reply("unknown", error=error)
+    else:
+        status = fields.get("status_code")
+        reply = _refused(findings, error, status if isinstance(status, int) else None, write, arguments)
+    return replace(reply, data=data, log_id=log_id)
 
 
-def _refusal(fields: dict[str, Any]) -> str | None:
-    """What an app said no with, inside a reply that Composio calls a success."""
-    for part in (fields, fields.get("response_data")):
-        if not isinstance(part, dict):
-            continue
-        graphql = part.get("errors") and "data" in part and part["data"] is None
-        if graphql or any(part.get(flag) is False for flag in ("ok", "success", "successful")):
-            return str(part.get("error") or part.get("errors") or part.get("message") or _NO_REASON)[:_MAX_ERROR]
-    return None
+def read_data(data: Any, *, write: bool, arguments: dict[str, Any] | None = None) -> Reply:
+    """Read what a tool returned without raising: an app's data, or the result of a program's own tool."""
+    data = storable(data)
+    findings = inspect_write(data, arguments or {}) if write else inspect_read(data)
+    return (
+        replace(_refused(findings, "", None, write, arguments), data=data) if findings.refusals else Reply("ok", data)
+    )
 
 
-def read_exception(error: Exception) -> Reply:
+def read_exception(error: Exception, *, write: bool = True) -> Reply:
     """Read what the SDK raised. Raises SetupError for a bad key."""
     if isinstance(error, ToolInputRequiredError):
-        return Reply("input_required", error.input_requests, request_state=error.request_state)
+        return Reply("input_required", storable(error.input_requests), request_state=error.request_state)
     if isinstance(error, APIConnectionError) and isinstance(error.__cause__, _NEVER_LEFT):
         return Reply("failed", error="Composio could not be reached.", transient=True)
     if not isinstance(error, APIStatusError):
@@ -100,16 +97,17 @@ def read_exception(error: Exception) -> Reply:
     for header, value in error.response.request.headers.items():
         if header.endswith("api-key") and value:
             text = text.replace(value, "[key]")
-    text = f"HTTP {status}: {text[:_MAX_ERROR]}".rstrip(": ")
+    text = storable(f"HTTP {status}: {text[:_MAX_ERROR]}".rstrip(": "))
     cause = f"{details.get('slug')} {text}"
-    if status < 500 and _NO_CONNECTION.search(cause):
+    if status < 500 and wording.no_account(cause):
         return Reply("no_connection", error=text)
     if status == 404 and _NO_SESSION.search(cause):
         return Reply("no_session", error=text)
     if status in (401, 403) and _RESTRICTED not in text:
         fix = "Check COMPOSIO_API_KEY." if status == 401 else "Give the API key this permission, or use another key."
         raise SetupError(f"Composio refused the API key ({text}). {fix}") from None
-    return _failure(status, text, retry_after=_seconds(error.response.headers.get("retry-after")))
+    reply = _failure(status, text, write=write, retry_after=_seconds(error.response.headers.get("retry-after")))
+    return replace(reply, not_found=reply.not_found and wording.not_found(cause, status))
 
 
 def without_key(reply: Reply, key: str) -> Reply:
@@ -120,27 +118,42 @@ def without_key(reply: Reply, key: str) -> Reply:
     return replace(reply, error=error, data=data)
 
 
-def rate_limit(error: str | None) -> float | None:
-    """The seconds that a rate limit inside a reply asks for: 0 if it does not say, None if it is no rate limit."""
-    if not error or not _RATE_LIMIT.search(error):
-        return None
-    wait = _TRY_AGAIN.search(error)
-    return float(wait[1]) / (1000 if wait[2] else 1) if wait else 0
-
-
-def _failure(
-    status: int | None, error: str, *, data: Any = None, log_id: str | None = None, retry_after: float | None = None
+def _refused(
+    findings: Findings, error: str, status: int | None, write: bool, arguments: dict[str, Any] | None
 ) -> Reply:
+    """The verdict on a reply that holds a no. `error` and `status` are Composio's word on it, if it gave any."""
+    halves = findings.halves()
+    reason = halves or findings.reason
+    told = " ".join(filter(None, [error, "" if reason in error else reason]))
+    told = storable(told[:_MAX_ERROR]) or _NO_REASON
+    if not findings.certain and _RESTRICTED not in error:
+        return Reply("unknown", error=told)
+    status = status if status and status >= 400 else findings.status
+    reply = _failure(status or wording.status_in(told), told, write=write)
+    # A tool that takes a token as an argument is complaining of that one, which no sign-in would mend.
+    own_token = any(name_of(name) in _CREDENTIALS for name in arguments or ())
+    if reply.kind == "no_connection" and own_token and status != 401 and not wording.no_account(told):
+        return replace(reply, kind="failed")
+    return reply
+
+
+def _failure(status: int | None, error: str, *, write: bool, retry_after: float | None = None) -> Reply:
+    """The kind of failure that a status and an error's words describe."""
     if _RESTRICTED in error:
-        return Reply("blocked", data, error, log_id, stop=True)
-    if (status >= 500 or status == 408) if status else _IN_DOUBT.search(error) and not _INVALID.match(error):
-        return Reply("unknown", data, error, log_id, retry_after=retry_after)
-    if status == 401 or _NO_CONNECTION.search(error):
-        return Reply("no_connection", data, error, log_id)
+        return Reply("blocked", error=error, stop=True)
+    if status == 413 or (status is None and wording.too_large(error)):
+        return Reply("unknown" if write else "failed", error=error, too_large=True)
+    if wording.in_doubt(error, status):
+        return Reply("unknown", error=error, retry_after=retry_after)
+    if status == 401 or wording.no_account(error) or wording.signed_out(error):
+        return Reply("no_connection", error=error)
     wait = rate_limit(error)
-    transient = status == 429 or (status in (None, 403) and wait is not None)
-    reply = Reply("failed", data, error, log_id, transient, (wait or None) if retry_after is None else retry_after)
-    return replace(reply, not_found=status == 404 or bool(_NOT_FOUND.search(error)), too_large=status == 413)
+    if status == 429 or (status in (None, 400, 403) and wait is not None):
+        retry_after = (wait or None) if retry_after is None else retry_after
+        passes = retry_after is not None or not wording.long_quota(error)
+        return Reply("failed", error=error, transient=passes, retry_after=retry_after, rate_limited=passes)
+    too_large = not write and wording.too_large(error)
+    return Reply("failed", error=error, not_found=wording.not_found(error, status), too_large=too_large)
 
 
 def _seconds(retry_after: str | None) -> float | None:

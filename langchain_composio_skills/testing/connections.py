@@ -16,6 +16,8 @@ class Account:
     toolkit: str
     alias: str
     status: str
+    revoked: bool = False
+    """The app has withdrawn its token, which Composio does not know."""
 
 
 class Connections:
@@ -45,6 +47,11 @@ class Connections:
         with self._lock:
             for account in self.active(user_id, toolkit):
                 account.status = "EXPIRED"
+
+    def revoke(self, user_id: str, toolkit: str) -> None:
+        with self._lock:
+            for account in self.active(user_id, toolkit):
+                account.revoked = True
 
     def issue_link(self, user_id: str, toolkit: str, origin: str) -> tuple[str, Account]:
         with self._lock:

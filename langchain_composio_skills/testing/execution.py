@@ -1,5 +1,8 @@
 """Running a tool: the service's checks in the service's order, and the faults that take a tool's place."""
 
+from dataclasses import replace
+
+from . import questions, refusals
 from .catalog import AppError, Json, Tool
 from .faults import HttpError
 from .world import Call, Request
@@ -46,42 +49,57 @@ def execute(call: Call, body: Json, request: Request) -> Json:
         return result(details["data"], details.get("error"))
     if kind == "disconnect":
         world.connections.expire(call.session.user_id, world.toolkit_of(call.slug))
-    tool = admit(call)
+    tool, user_id = admit(call), call.session.user_id
+    if kind == "expired":
+        world.connections.expire(user_id, tool.toolkit)
+        message = f"The connected account for '{tool.toolkit}' has expired"
+        raise HttpError(410, "ActionExecute_ConnectedAccountExpired", message, "Have the user sign in again.")
+    if kind == "revoked":
+        world.connections.revoke(user_id, tool.toolkit)
     if kind == "blocked":
         return blocked("request_blocked")
     try:
         tool.check(call.arguments)
-        if answers(body):
-            _check_answer(call, body)
+        if questions.answers(body):
+            questions.check_answer(call, body)
         elif kind == "input_required":
-            return _ask(call, details)
+            return questions.ask(call, details)
+        elif kind == "approval" and call.slug not in call.session.always_approved:
+            return questions.ask_approval(call)
+        if is_revoked(call, tool):
+            return result(refusals.REVOKED)
+        if kind == "quota":
+            raise AppError(refusals.QUOTA, 429)
+        message, status = details.get("message", "The app refused the request."), details.get("status", 400)
+        if kind == "refuse" and "shape" in details:
+            return result(refusals.SHAPES[details["shape"]](message, status))
         if kind == "refuse":
-            raise AppError(details.get("message", "The app refused the request."), details.get("status", 400))
-        data = tool.run(call)
+            raise AppError(message, status)
+        data = _run_half(call, tool, message) if kind == "half" else tool.run(call)
     except AppError as error:
         return result(error.data, str(error))
     request.ran = True
-    return blocked("response_blocked") if kind == "response_blocked" else result(data)
+    if kind == "response_blocked":
+        return blocked("response_blocked")
+    return result(refusals.FATAL if kind == "fatal_error" else data)
 
 
-def answers(body: Json) -> bool:
-    return bool(body.get("input_responses") and body.get("request_state"))
+def is_revoked(call: Call, tool: Tool) -> bool:
+    accounts = [] if tool.no_auth else call.world.connections.active(call.session.user_id, tool.toolkit)
+    return any(account.revoked for account in accounts if call.account in (None, account.id, account.alias))
 
 
-def _ask(call: Call, details: Json) -> Json:
-    state = f"request-state-{next(call.world.ids):06}"
-    call.world.questions[state] = (call.session.user_id, call.slug, call.arguments)
-    question = {
-        "type": "elicitation",
-        "mode": "form",
-        "message": details.get("message", f"Allow {call.slug} to run?"),
-        "requested_schema": details.get("schema", {"type": "object", "properties": {}}),
+def _run_half(call: Call, tool: Tool, message: str) -> Json:
+    """Run the tool on the first half of its longest list, and refuse each item of the rest."""
+    lists = {name: value for name, value in call.arguments.items() if isinstance(value, list) and len(value) > 1}
+    if not lists:
+        raise ValueError("The fault 'half' needs a call with a list of two items or more.")
+    name = max(lists, key=lambda name: len(lists[name]))
+    items, half = lists[name], len(lists[name]) // 2
+    tool.run(replace(call, arguments={**call.arguments, name: items[:half]}))
+    return {
+        "status": "COMPLETE",
+        "results": [{"index": at, "item": items[at]} for at in range(half)],
+        "numErrors": len(items) - half,
+        "errors": [{"index": at, "message": message} for at in range(half, len(items))],
     }
-    return {"result_type": "input_required", "input_requests": {"confirm": question}, "request_state": state}
-
-
-def _check_answer(call: Call, body: Json) -> None:
-    if call.world.questions.pop(body["request_state"], None) != (call.session.user_id, call.slug, call.arguments):
-        raise HttpError(400, "ToolRouterV2_InvalidRequestState", "The request state is used up, or is another call's.")
-    if body["input_responses"].get("confirm", {}).get("action") != "accept":
-        raise AppError("The user did not allow this call.", 403)

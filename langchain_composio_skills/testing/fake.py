@@ -4,8 +4,8 @@ It stands in at the HTTP boundary, so the real SDK builds every request and pars
 cannot tell. It follows Composio's published types and recorded replies; it is not checked against the live service.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from composio import Composio
 from .apps import APP_TOOLS, Apps
 from .catalog import Json, Skill, Tool
 from .connections import Connections
-from .faults import ROUTES, Fault
+from .faults import ROUTES, SIGN_OUTS, Fault
 from .meta import META_TOOLS
 from .routes import respond
 from .server import serve
@@ -80,9 +80,14 @@ class FakeComposio(Settings):
             options |= {"base_url": "https://composio.test", "http_client": httpx.Client(transport=transport)}
         return Composio(**options | sdk_options)
 
-    def serve(self, port: int = 0) -> AbstractContextManager[str]:
+    @contextmanager
+    def serve(self, port: int = 0) -> Iterator[str]:
         """Listen on loopback for the length of a `with` block, which gets the URL. Opening a link there signs in."""
-        return serve(partial(respond, self._world), port)
+        with serve(partial(respond, self._world), port) as url:
+            try:
+                yield url
+            finally:
+                self.release()
 
     def apps(self, user_id: str) -> Apps:
         """A user's own `.slack`, `.gmail`, `.github` and `.sheets`, to seed and to assert on."""
@@ -203,7 +208,12 @@ class FakeComposio(Settings):
         | `fault` | The tool runs | The client gets | `details` |
         |---|---|---|---|
         | 400 to 599 | no | That HTTP status | `message`, `retry_after`, `suggested_fix` |
-        | "refuse" | no | The app's refusal, inside a 200 | `message`, `status` |
+        | "refuse" | no | The app's refusal, inside a 200 | `message`, `status`, `shape` |
+        | "quota" | no | The app's 429 for a quota by the minute, with no `Retry-After` | `seconds` |
+        | "half" | on half of its longest list | A success that lists the other half as errors | `message` |
+        | "fatal_error" | yes | Slack's `fatal_error`, inside a success | |
+        | "too_large" | yes | A 413; with `over`, only if a list in the reply has more items | `over` |
+        | "stall" | yes | The reply after `seconds` or `release()`, unless its own timeout comes first | `seconds` |
         | "drop" | yes | A dead connection | |
         | "timeout" | yes | A read timeout: at once in process, after its own `timeout` over HTTP | |
         | "crash" | yes | A 500 | |
@@ -211,16 +221,27 @@ class FakeComposio(Settings):
         | "blocked" | no | A hook's block | `message` |
         | "response_blocked" | yes | A hook's block | `message` |
         | "input_required" | once accepted | The question "confirm", until it is answered | `message`, `schema` |
+        | "approval" | once approved | Composio's form: `approve`, `always_approve` (for the session) or `deny` | |
         | "disconnect" | no | No active connection, from now on | |
+        | "expired" | no | A 410 for an expired account, and then no active connection | |
+        | "revoked" | no | `token_revoked` inside a success, from an active account, until a new sign-in | |
         | "query_error" | | One failed query in a search; a rate limit by default | `message`, `index` (from 1) |
         | "reply" | no | `data`, as failed if there is an `error` | `data`, `error` |
+
+        With a `shape`, Composio calls the refusal a success, and only the app's data says no: "ok_false", "error",
+        "status", "status_code", "nested", "graphql" or "user_errors". A "quota" with `seconds` refuses every request
+        for that long, whatever `times` is. For a standing limit on pages, give "too_large" `times=None`.
         """
         if target not in self._world.tools and target not in ROUTES:
             raise ValueError(f"Unknown target {target!r}. Use one of {ROUTES} or a tool's slug; add_tool adds one.")
         planned = Fault(target, fault, details, times, after)
-        if fault == "disconnect" and self._world.tools[target].no_auth:
-            raise ValueError(f"{target} has no connection to lose. Set 'disconnect' on a tool that needs a sign-in.")
+        if fault in SIGN_OUTS and self._world.tools[target].no_auth:
+            raise ValueError(f"{target} has no connection to lose. Set {fault!r} on a tool that needs a sign-in.")
         self._world.faults.add(planned)
+
+    def release(self) -> None:
+        """End every "stall" set so far, and deliver the replies that they hold. Leaving `serve` does so too."""
+        self._world.faults.release()
 
 
 def _listed(name: str, values: Iterable[Any]) -> list[Any]:

@@ -7,8 +7,9 @@ from difflib import get_close_matches
 from typing import Any
 
 from .catalog import AppError, Json, PartlyFailed, Tool, array, boolean, string, takes
-from .execution import admit
+from .execution import admit, is_revoked
 from .faults import HttpError
+from .refusals import REVOKED
 from .search import full_schema, search, workflow
 from .world import Call
 
@@ -83,7 +84,7 @@ def _run_item(batch: Call, item: Json) -> Json:
     try:
         tool = admit(call)
         tool.check(call.arguments)
-        return {"response": {"successful": True, "data": tool.run(call)}}
+        return {"response": {"successful": True, "data": REVOKED if is_revoked(call, tool) else tool.run(call)}}
     except HttpError as error:
         return {"error": str(error)}
     except AppError as error:

@@ -13,8 +13,10 @@ import httpx
 
 from .catalog import Json, Tool
 from .connections import CREATED_AT
-from .execution import answers, execute
+from .delivery import deliver
+from .execution import execute
 from .faults import Fault, HttpError
+from .questions import answers
 from .sessions import Session, custom_tools
 from .world import Call, Request, World
 
@@ -62,7 +64,7 @@ def _api(world: World, http: httpx.Request) -> httpx.Response:
     except Exception as error:
         logger.exception("FakeComposio failed on %s", target)
         raise HttpError(500, "HTTP_InternalServerError", f"{target} raised {error!r}") from error
-    return _deliver(response, fault)
+    return deliver(http, response, fault)
 
 
 def _body(http: httpx.Request) -> Json:
@@ -98,19 +100,6 @@ def _route(world: World, http: httpx.Request, body: Json, request: Request, faul
         world, session, origin, request.target, request.arguments, request.account, custom_tools(experimental), fault
     )
     return execute(call, body, request)
-
-
-def _deliver(response: httpx.Response, fault: Fault | None) -> httpx.Response:
-    match fault and fault.kind:
-        case "drop":
-            raise httpx.RemoteProtocolError("Server disconnected without sending a response.")
-        case "timeout":
-            raise httpx.ReadTimeout("The read operation timed out")
-        case "crash":
-            raise HttpError(500, "HTTP_InternalServerError", "Internal Server Error")
-        case "malformed":
-            return httpx.Response(200, content=b'{"data": {"', headers={"content-type": "application/json"})
-    return response
 
 
 def _create_session(world: World, request: Request) -> Session:

@@ -1,6 +1,6 @@
 """A session: whose it is, and which tools its settings let through."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .catalog import AppError, Json, Tool
 
@@ -20,6 +20,8 @@ class Session:
     settings: Json
     """The body of the request that created it."""
     deleted: bool = False
+    always_approved: set[str] = field(default_factory=set)
+    """The tools for which its user answered Composio's approval form with "always_approve"."""
 
     @property
     def meta_tools(self) -> list[str]:

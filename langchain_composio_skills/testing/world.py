@@ -46,8 +46,8 @@ class World:
     sessions: dict[str, Session] = field(default_factory=dict)
     requests: list[Request] = field(default_factory=list)
     files: dict[str, Json] = field(default_factory=dict)
-    questions: dict[str, tuple[str, str, Json]] = field(default_factory=dict)
-    """By request state, the user, tool and arguments of each call that waits for an answer."""
+    questions: dict[str, tuple[str, str, Json, str]] = field(default_factory=dict)
+    """By request state, each call that waits for an answer: its user, tool and arguments, and the question's id."""
     ids: "count[int]" = field(default_factory=lambda: count(1))
     _apps: dict[str, Apps] = field(default_factory=dict)
     _lock: Lock = field(default_factory=Lock)

@@ -104,6 +104,14 @@ def test_elicitation_form(cli, fake):
     assert (result.exit_code, len(posted(fake))) == (0, 1)
 
 
+def test_composios_approval_form_shows_its_choices(cli, fake):
+    fake.fail("SLACK_SEND_MESSAGE", "approval")
+    result = cli("run", TASK, "--writes", "allow", typed=["a", "yes", "approve"])
+    for told in ('"approve" / "always_approve" / "deny"', "'yes' is not one of"):
+        assert told in result.stderr
+    assert (result.exit_code, len(posted(fake))) == (0, 1)
+
+
 @pytest.mark.parametrize(("typed", "posts"), [(["resend"], 2), (["skip"], 1), ([], 1)])
 def test_outcome_unknown(cli, fake, provider, typed, posts):
     fake.fail("SLACK_SEND_MESSAGE", "crash")

@@ -15,7 +15,7 @@ from langchain_composio_skills.schemas import compile_schema
 from langchain_composio_skills.templates import create_collector, create_planner
 
 FETCH, SEND = "GMAIL_FETCH_EMAILS", "GMAIL_SEND_EMAIL"
-OPEN_READ, OPEN_TOOLKIT = "COMPOSIO_SEARCH_WEB", "composio_search"
+OPEN_READ, OPEN_TOOLKIT = "COMPOSIO_SEARCH_NEWS", "composio_search"
 QUERIES = [
     {"use_case": "fetch emails in Gmail", "known_fields": "label:INBOX"},
     {"use_case": "send an email with Gmail"},

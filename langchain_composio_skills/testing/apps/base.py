@@ -37,6 +37,18 @@ class Toolkit:
         return register
 
 
+def unimplemented(what: str) -> AppError:
+    """To ignore a filter would let a test pass on rows that the real app leaves out."""
+    return AppError(f"FakeComposio does not implement {what}. Leave it out, or give the tool a handler with add_tool.")
+
+
+def refuse_filters(arguments: Json, *names: str, **defaults: Any) -> None:
+    """Refuse these arguments of the real tool, unless they are empty or at their default."""
+    for name in (*names, *defaults):
+        if arguments.get(name) and arguments[name] != defaults.get(name):
+            raise unimplemented(f"the argument {name!r}")
+
+
 def page(
     items: Sequence[Json],
     cursor: str | None,

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from ..catalog import AppError, Json, array, integer, string, takes
-from .base import CREATE, READ, Index, Toolkit, page
+from .base import CREATE, READ, Index, Toolkit, page, refuse_filters
 
 github = Toolkit("github", "github")
 
@@ -44,6 +44,7 @@ class GitHub:
     )
     def _list(self, arguments: Json) -> Json:
         _check_repository(arguments)
+        refuse_filters(arguments, "assignee", "creator", "mentioned", "milestone", "since", "type", sort="created")
         state = arguments.get("state") or "open"
         labels = frozenset(filter(None, map(str.strip, (arguments.get("labels") or "").split(","))))
         backwards = arguments.get("direction") != "asc"

@@ -1,10 +1,10 @@
 """Gmail: page tokens, a default page of one, a silent clamp at 500, and a count that is only an estimate."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from ..catalog import AppError, Json, array, boolean, integer, string, takes
 from .base import Index, Toolkit, page
+from .gmail_query import has_label, parse
 
 gmail = Toolkit("gmail", "gmail")
 
@@ -55,9 +55,7 @@ class Gmail:
         ),
     )
     def _fetch(self, arguments: Json) -> Json:
-        terms = (arguments.get("query") or "").lower().replace('"', "").split()
-        terms += [f"label:{label}" for label in arguments.get("label_ids") or ()]
-        tests = [_test(term) for term in terms]
+        tests = [*parse(arguments.get("query") or "", ME), *map(has_label, arguments.get("label_ids") or ())]
         size = min(arguments.get("max_results") or 1, 500)
         found, token = page(self.messages, arguments.get("page_token"), size, lambda m: all(t(m) for t in tests))
         if arguments.get("ids_only"):
@@ -133,19 +131,3 @@ def _message(number: int) -> Json:
         "labelIds": ["INBOX", "UNREAD"] if number % 3 == 0 else ["INBOX"],
         "attachmentList": [],
     }
-
-
-def _test(term: str) -> Callable[[Json], bool]:
-    """One term of a query. Operators that the fake does not know match everything."""
-    match term.split(":", 1):
-        case ["is", "read"]:
-            return lambda message: "UNREAD" not in message["labelIds"]
-        case ["is" | "in" | "label", label]:
-            return lambda message: label.upper() in map(str.upper, message["labelIds"])
-        case ["from", sender]:
-            return lambda message: sender in message["sender"].lower()
-        case ["to" | "subject" as name, word]:
-            return lambda message: word in message[name].lower()
-        case [word]:
-            return lambda message: any(word in message[name].lower() for name in ("sender", "subject", "messageText"))
-    return lambda message: True

@@ -1,10 +1,11 @@
 """Google Sheets: rows go in as one array argument, and its tools disagree on how to spell the spreadsheet's id."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from ..catalog import AppError, Json, array, integer, string, takes
-from .base import CREATE, READ, Toolkit, page
+from .base import CREATE, READ, Toolkit, page, refuse_filters, unimplemented
 
 sheets = Toolkit("googlesheets", "sheets")
 
@@ -30,11 +31,12 @@ class Sheets:
         READ,
     )
     def _search(self, arguments: Json) -> Json:
-        query = (arguments.get("query") or "").lower()
-        name = quoted[1] if (quoted := re.search("'(.+?)'", query)) else query
+        refuse_filters(arguments, "created_after", "modified_after", "shared_with_me", "starred_only")
+        refuse_filters(arguments, search_type="name", order_by="modifiedTime desc")
+        matches = _name_test((arguments.get("query") or "").strip().lower())
         files = [{"id": key, "name": self.names.get(key, key)} for key in self.rows]
         size = arguments.get("max_results") or 10
-        found, token = page(files, arguments.get("page_token"), size, lambda file: name in file["name"].lower())
+        found, token = page(files, arguments.get("page_token"), size, lambda file: matches(file["name"].lower()))
         return {"spreadsheets": found, "next_page_token": token or None}
 
     @sheets.tool(
@@ -44,6 +46,7 @@ class Sheets:
         READ,
     )
     def _get(self, arguments: Json) -> Json:
+        refuse_filters(arguments, "empty_strings_filtered", majorDimension="ROWS")
         rows = self._rows(arguments["spreadsheet_id"])
         ranges = [
             {"range": cells, "majorDimension": "ROWS", "values": _within(rows, cells)}
@@ -83,10 +86,26 @@ class Sheets:
 
 
 def _within(rows: list[list[Any]], cells: str) -> list[list[Any]]:
-    """The cells of an A1 range within columns A to Z; any other range is the whole tab."""
-    corners = re.fullmatch(r"([A-Z]?)(\d*)(?::([A-Z]?)(\d*))?", cells.rpartition("!")[2])
+    """The cells of an A1 range. A name alone is the whole tab."""
+    corners = re.fullmatch(r"([A-Z]{0,3})(\d*)(?::([A-Z]{0,3})(\d*))?", cells.rpartition("!")[2])
+    if not corners and ("!" in cells or ":" in cells):
+        raise unimplemented(f"the range {cells!r}")
     if not corners:
         return rows[:]
     left, top, right, bottom = corners.groups() if ":" in corners[0] else corners.groups()[:2] * 2
-    columns = slice(ord(left or "A") - ord("A"), ord(right or "Z") - ord("A") + 1)
+    columns = slice(_column(left or "A") - 1, _column(right) or None)
     return [row[columns] for row in rows[int(top or 1) - 1 : int(bottom or len(rows))]]
+
+
+def _column(letters: str) -> int:
+    """A is 1, and AA is 27."""
+    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _name_test(query: str) -> Callable[[str], bool]:
+    """Part of a name, or one clause about the name in Drive's query language."""
+    if clause := re.fullmatch(r"(?:name\s*(=|contains)\s*)?'([^']*)'", query):
+        return lambda name: name == clause[2] if clause[1] == "=" else clause[2] in name
+    if re.search(r"[=<>]|\bcontains\s*'|'\s+in\s", query):
+        raise unimplemented(f"the query {query!r}")
+    return lambda name: query in name

@@ -1,7 +1,9 @@
 """Slack: cursors under `response_metadata`, and a channel list that gives one item unless asked for more."""
 
+from functools import partial
+
 from ..catalog import AppError, Json, boolean, integer, string, takes
-from .base import Toolkit, page
+from .base import Toolkit, page, refuse_filters
 
 slack = Toolkit("slack", "slack")
 
@@ -33,9 +35,12 @@ class Slack:
         ),
     )
     def _find(self, arguments: Json) -> Json:
+        refuse_filters(arguments, "team_id", types="public_channel,private_channel")
         query = arguments["query"].lstrip("#").lower()
         matches = str.__eq__ if arguments.get("exact_match") else str.__contains__
-        found = [channel for channel in self.channels if matches(channel["name"], query)]
+        found = [
+            channel for channel in self.channels if matches(channel["name"], query) and _is_wanted(arguments, channel)
+        ]
         return {"ok": True, "channels": found[: arguments.get("limit") or 50]}
 
     @slack.tool(
@@ -44,7 +49,9 @@ class Slack:
         takes(cursor=_CURSOR, limit=integer("Channels per page, up to 1000.", default=1)),
     )
     def _list(self, arguments: Json) -> Json:
-        channels, cursor = page(self.channels, arguments.get("cursor"), min(arguments.get("limit") or 1, 1000))
+        refuse_filters(arguments, "team_id", types="public_channel,private_channel")
+        size = min(arguments.get("limit") or 1, 1000)
+        channels, cursor = page(self.channels, arguments.get("cursor"), size, partial(_is_wanted, arguments))
         return {"ok": True, "channels": channels, "response_metadata": {"next_cursor": cursor}}
 
     @slack.tool(
@@ -53,6 +60,7 @@ class Slack:
         takes("channel", channel=_CHANNEL, cursor=_CURSOR, limit=integer("Messages per page, up to 1000.")),
     )
     def _history(self, arguments: Json) -> Json:
+        refuse_filters(arguments, "oldest", "latest")
         name = self._channel(arguments)["name"]
         size = min(arguments.get("limit") or 100, 1000)
         posts, cursor = page(
@@ -98,6 +106,11 @@ class Slack:
             if wanted in (channel["id"], channel["name"]):
                 return channel
         raise AppError("channel_not_found", 404)
+
+
+def _is_wanted(arguments: Json, channel: Json) -> bool:
+    archived = arguments.get("exclude_archived") and channel.get("is_archived")
+    return not archived and (not arguments.get("member_only") or channel.get("is_member", True))
 
 
 def _text(arguments: Json) -> str:
