@@ -22,11 +22,11 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from click.testing import CliRunner
+from langchain_composio_skills.runtime.run import _STEP_SECONDS
 from langgraph.types import Command
 
 import langchain_composio_skills
 from langchain_composio_skills.cli import main
-from langchain_composio_skills.runtime.run import _STEP_SECONDS
 from langchain_composio_skills.testing import FakeComposio
 
 from ...cli.provider import Provider
