@@ -68,14 +68,15 @@ def count_up_at(address):
 
 
 def hold(address, pipe):
-    """Hold the lease, and say whether it is still held each time that the pipe asks."""
+    """Take the lease and freeze. Once woken, say whether it is still held."""
     with open_store(address) as store:
         lease = Lease(store, "job", SHORT)
         with lease.renewing():
             pipe.send(wait_for(lease))
-            while pipe.recv():
-                time.sleep(SHORT / 3)  # the heartbeat gets its turn
-                pipe.send(lease.held)
+            with store.lock:  # frozen inside a transaction, it would lock the whole of a SQLite file
+                os.kill(os.getpid(), signal.SIGSTOP)
+            time.sleep(SHORT / 3)  # the heartbeat gets its turn
+            pipe.send(lease.held)
 
 
 def test_an_uncontended_lease_costs_three_calls_however_often_it_is_entered():
@@ -181,10 +182,8 @@ def test_a_frozen_worker_that_wakes_leaves_its_successor_alone(address):
     ours, theirs = processes.Pipe()
     with open_store(address) as store, running(hold, address, theirs) as [worker]:
         assert ours.recv()
-        os.kill(worker.pid, signal.SIGSTOP)
         successor = Lease(store, "job")
         assert wait_for(successor)
         only = bids(store)
         os.kill(worker.pid, signal.SIGCONT)
-        ours.send("Is it held?")
         assert (ours.recv(), successor.held, bids(store)) == (False, True, only)
