@@ -37,15 +37,17 @@ _STATUS = re.compile(
 _TYPE = re.compile(r"type|kind|object|typename|code")
 _HTTP_STATUS = re.compile(r"(http |response )?status( ?code)?|(http|response) code")
 _FAILED = re.compile(
-    r"(\w+ )?(error|errored|failed|failure|rejected|denied|refused)|(error|failed|invalid)( \w+){1,3}"
-    r"|err|fail|ko|nok|not ok|invalid|forbidden|unauthori[sz]ed|unsuccessful|bad request|not found|not sent"
+    r"(\w+ )?(error|errored|exception|failed|failure|rejected|denied|refused)|(error|failed|invalid)( \w+){1,3}"
+    r"|err|fail|ko|nok|not ?ok|invalid|forbidden|unauthori[sz]ed|unsuccessful|bad request|not found|not sent"
 )
 _UNSURE = re.compile(
     r"partial.*|.* with (errors|failures)|timeout|timed out|aborted|bounced|undelivered|undeliverable|declined"
 )
 _SUCCEEDED = re.compile(r"ok|success|successful|succeeded|done|complete|completed|created|updated|sent|accepted|queued")
 _NO_ERROR = re.compile(r"0+|ok|none|null|false|success|no errors?|n a")
-_TROUBLE = re.compile(r"\b(errors?|err|errmsg|errcode|errno|errormessage|errorcode|fault|exception)\b")
+_TROUBLE = re.compile(
+    r"\b(errors?|err|errmsg|errcode|errno|errormessage|errorcode|fault|exception|problems|violations)\b"
+)
 _LEFT_OUT = re.compile(
     r"\b(failed|failures?|rejected|unprocessed|unsuccessful|undelivered|invalid"
     r"|not (found|sent|created|updated|deleted|destroyed|processed))\b"
@@ -61,6 +63,8 @@ _WORK = re.compile(
     r"\b(success|successes|successful|succeeded|created|inserted|updated|modified|deleted|sent|delivered|accepted"
     r"|processed|imported|added|removed|affected|written|saved|merged|applied)\b"
 )
+_TOTAL = re.compile(r"total( count)?|requested|submitted")
+_SUCCESSES = re.compile(r"(num )?(succeeded|successes|success)( count)?")
 _DID = re.compile(r"sent|delivered|accepted|acknowledged|deleted|updated|saved|merged|applied")
 _ID = re.compile(r"(.* )?(id|ids|uuid|guid|sid|gid)|ts|key|number|sha|permalink|html url|created at")
 _REQUEST_ID = re.compile(r"(.* )?(request|req|trace|fbtrace|correlation|log|error|debug|mutation|ray) id")
@@ -72,9 +76,10 @@ _ASIDE = re.compile(
 _OPENS_AS_ERROR = re.compile(r"\W*(\w*error|\w*exception|fatal)\s*(\d+\s*)?[:!]", re.IGNORECASE)
 _SOUNDS_LIKE_NO = re.compile(
     r"(failed to|unable to|could ?n[o ]t|cannot|can t|invalid|forbidden|unauthori[sz]ed|bad (request|credentials)"
-    r"|not (authed|authori[sz]ed|allowed|permitted|sent)|no such|(permission|access) denied|too many requests"
+    r"|not ?ok$|you do not have|not (authed|authenticated|authori[sz]ed|allowed|permitted|sent)"
+    r"|no such|(permission|access) denied|too many requests"
     r"|rate limit exceeded|internal server error|an error (has )?occurred|something went wrong|token revoked)\b"
-    r"|(\w+ ){0,4}(not found|does not exist|failed|was not sent|could not be \w+)$"
+    r"|(?!.*\b(0|none|no) failed)(\w+ ){0,4}(not found|does not exist|failed|was not sent|could not be \w+)$"
 )
 
 name_of = lru_cache(4_096)(words)
@@ -95,12 +100,14 @@ def says(key: str, value: Any) -> Says:
     if _HTTP_STATUS.fullmatch(name) and (status := http_status(value)):
         return Says.HTTP_ERROR if status >= 400 else Says.DOUBT if status == 207 else Says.ASIDE
     if said is not None and _STATUS.fullmatch(name):
-        if _UNSURE.fullmatch(said):
+        if _UNSURE.fullmatch(said) and name != "response status":  # an attendee's answer to an invitation
             return Says.DOUBT
         if _FAILED.fullmatch(said) and not said.startswith(("no ", "without ")) and not _WORK.search(said):
             return Says.NO
         if _SUCCEEDED.fullmatch(said):
             return Says.YES
+    if said in ("failed", "failure", "error") and name.endswith(" status") and not _SETTING_OR_HISTORY.search(name):
+        return Says.DOUBT  # such as `payment_status`, which may be of this write or of something older
     if _FLAG.fullmatch(name) or (_WORK.search(name) and isinstance(value, int | list)):
         return Says.YES
     if _ID.fullmatch(name) and not isinstance(value, dict):
@@ -125,6 +132,17 @@ def hints(key: str, value: Any) -> Says | None:
     if not name or _STATUS.fullmatch(name) or _MESSAGE.fullmatch(name) or name in ("data", "response", "body"):
         return Says.ERROR if _OPENS_AS_ERROR.match(value) else Says.DOUBT if _SOUNDS_LIKE_NO.match(said) else None
     return None
+
+
+def falls_short(key: str, fields: dict[str, Any]) -> bool:
+    """Whether a number says no by its neighbours: fewer successes than the total, or a `code` other than success."""
+    name, value = name_of(key), fields[key]
+    if type(value) is not int:
+        return False
+    if name in ("code", "ret") and isinstance(message := fields.get("msg"), str):
+        return value != 0 and value not in range(200, 300) and not re.search(r"\bok\b|succe", words(message))
+    totals = (fields[other] for other in fields if _TOTAL.fullmatch(name_of(other)))
+    return bool(_SUCCESSES.fullmatch(name)) and any(type(total) is int and value < total for total in totals)
 
 
 def _trouble(name: str, value: Any, said: str | None) -> Says | None:
@@ -166,7 +184,7 @@ def leaves(value: Any) -> Iterator[tuple[str, Any]]:
     while stack:
         key, item = stack.pop()
         if isinstance(item, dict):
-            stack += reversed(item.items())
+            stack += ((str(name), each) for name, each in reversed(item.items()))
         elif isinstance(item, list):
             stack += ((key, each) for each in reversed(item))
         else:

@@ -17,6 +17,7 @@ from langchain_composio_skills.gateway import wording
 from langchain_composio_skills.gateway.fields import (
     BAD,
     Says,
+    falls_short,
     hints,
     http_status,
     is_empty,
@@ -173,7 +174,10 @@ def _discount_echoes(fields: Fields, meanings: dict[str, Says], place: _Place, s
 
 
 def _add_hints(fields: Fields, meanings: dict[str, Says], place: _Place, sent: _Sent) -> None:
-    """Count the weaker signs of a no, unless they stand in a record or beside a yes."""
+    """Count the weaker signs of a no, most of which mean nothing in a record or beside a yes."""
+    for name in fields:
+        if meanings[name] not in BAD and falls_short(name, fields) and not sent.has_field(name, fields[name]):
+            meanings[name] = Says.DOUBT
     if place.in_record or Says.YES in meanings.values():
         return
     for name, value in fields.items():
