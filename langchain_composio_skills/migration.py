@@ -124,7 +124,8 @@ def _pending_step(call: Json, old: Json) -> Step:
     if call["stage"] != "new":
         admitted = call["stage"] in ("ready", "input")
         known |= {"write": call["write"], "admitted": admitted, "source_stop": bulk.get("stop_reason")}
-    return Step(id=call["id"], tool=call["tool"], arguments=call["arguments"], turn=old["turns"], **known)
+    step: Step = {"id": call["id"], "tool": call["tool"], "arguments": call["arguments"], "turn": old["turns"]} | known
+    return step
 
 
 def _add_unsent(ledger: Ledger, call: Json, schema: Any, doubts: list[str | None]) -> None:

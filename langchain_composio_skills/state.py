@@ -28,9 +28,9 @@ def _latest(value: Any, writes: Sequence[Any]) -> Any:
 
 # An ordinary channel is saved whole at every step. These save only what is new, and are read back by replaying it. To
 # keep that replay short, a new task overwrites them (see `Run.changes`).
-_SAVED_WHEN_CHANGED = DeltaChannel(_latest, snapshot_frequency=1)
-_RESULTS = DeltaChannel(merge_results, snapshot_frequency=1_000)
-_LEDGER = DeltaChannel(merge_ledger, snapshot_frequency=1_000)
+_SAVED_WHEN_CHANGED: DeltaChannel[Any] = DeltaChannel(_latest, snapshot_frequency=1)
+_RESULTS: DeltaChannel[Any] = DeltaChannel(merge_results, snapshot_frequency=1_000)
+_LEDGER: DeltaChannel[Any] = DeltaChannel(merge_ledger, snapshot_frequency=1_000)
 
 
 class Clearable(LastValue[Any]):

@@ -17,9 +17,9 @@ _MOST_BOUND = 112
 
 
 class Catalog:
-    def __init__(self, thread: Thread, rules: Rules) -> None:
+    def __init__(self, thread: Thread, rules: Rules, meta: MetaTools) -> None:
         self.tools, self.bound, self.toolkits = thread["tools"], thread["bound"], thread["toolkits"]
-        self._rules = rules
+        self._rules, self._meta = rules, meta
 
     def add(self, info: ToolInfo) -> None:
         """Add a tool, or what has been learned of one."""
@@ -57,20 +57,20 @@ class Catalog:
             if not toolkit.get("active"):
                 toolkit.pop("active", None)
 
-    def load(self, slugs: list[str], meta: MetaTools) -> dict[str, str]:
+    def load(self, slugs: list[str]) -> dict[str, str]:
         """Fetch the schemas that are missing, in one batch, and bind the tools. Gives why any cannot be used."""
         self._rules.gateway.prefetch_tags(slug for slug in slugs if self.toolkit_of(slug))
-        faults = self.fetch_schemas(slugs, meta)
+        faults = self.fetch_schemas(slugs)
         self.bound += [slug for slug in slugs if slug not in faults and slug not in self.bound]
         spare = [slug for slug in self.bound if slug not in slugs and not self.is_named(slug)]
         for slug in [*spare, *reversed(slugs)][: max(0, len(self.bound) - _MOST_BOUND)]:
             self.bound[:] = [bound for bound in self.bound if bound != slug or self.is_named(slug)]
         return faults
 
-    def fetch_schemas(self, slugs: list[str], meta: MetaTools) -> dict[str, str]:
+    def fetch_schemas(self, slugs: list[str]) -> dict[str, str]:
         error = None
         if missing := [slug for slug in slugs if self.tools[slug]["schema"] is None]:
-            found, error = meta.schemas(missing)
+            found, error = self._meta.schemas(missing)
             for slug in found.keys() & missing:
                 self.add(found[slug])
         faults = {slug: fault for slug in slugs if (fault := _fault(self.tools[slug]["schema"], error))}
@@ -115,7 +115,7 @@ class Catalog:
         if slug in self._rules.own_tools:
             return slug in self._rules.own_reads
         if toolkit := self.toolkit_of(slug):
-            return is_read(slug, () if by_name else self._rules.gateway.tags(slug), toolkit)
+            return is_read(slug, () if by_name else self._meta.client.tags(slug), toolkit)
         return slug != WORKBENCH and is_read(slug, toolkit="local")  # the prefix of a session's custom tools
 
 

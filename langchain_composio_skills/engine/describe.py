@@ -33,7 +33,7 @@ def describe(step: Step, requests: list[Json], results: Results, look_up: LookUp
     lines = [f"{heading} for {rows:,} rows, in {len(requests):,} requests"]
     lines += [f"The rows are taken from {_source(id_, results)}." for id_ in step.get("sources", ())]
     lines += [f"They are chosen by: {brief(step['sql'], 1_000)}"]
-    lines += [_SOURCE_WARNINGS[step["source_stop"]]] if step.get("source_stop") else []
+    lines += [_SOURCE_WARNINGS[stop]] if (stop := step.get("source_stop")) else []
     for number, each in enumerate(sample, 1):
         lines += [f"Sample of request {number}:", *_arguments(each, results, lambda name, value: None)]
     return {"args": {"count": rows, "requests": len(requests), "sample": sample}, "description": "\n".join(lines)}

@@ -43,14 +43,12 @@ class Ending(NamedTuple):
 
 
 class Engine:
-    """One task, for as long as a driver has its records in hand. It changes them in place, and the driver saves them."""
+    """One task, while a driver has its records in hand. It changes them in place, and the driver saves them."""
 
     def __init__(self, records: Records, rules: Rules, services: Services, worker: Worker) -> None:
         self.records, self.rules, self.services, self.worker = records, rules, services, worker
         self.task, self.ledger, self.results = records.task, records.ledger, records.results
         self.clock = Clock(self.task, rules.limits)
-        self.catalog = Catalog(records.thread, rules)
-        self.plans = Plans(self.task, self.catalog, self.ledger, services)
         client = UserClient(
             rules.gateway,
             records.thread["owner"],
@@ -62,8 +60,10 @@ class Engine:
             on_wait=lambda tool, seconds: services.emit("waiting", tool=tool, seconds=seconds),
         )
         self.meta = MetaTools(client, self.task["workflow_id"], self._trace_meta)
+        self.catalog = Catalog(records.thread, rules, self.meta)
+        self.plans = Plans(self.task, self.catalog, self.ledger, services)
         self.connections = Connections(self.catalog.toolkits, self.meta)
-        self._transport = Transport(self.task, rules, services, client, worker.journal)
+        self._transport = Transport(self.task, rules, services, client, worker)
         self._sender = Sender(records, self.catalog, self.plans, self._transport, self.clock, worker.seen)
         self._gate = Gate(self.ledger, worker, self.plans, self._judge, services.can_ask)
 
@@ -161,7 +161,7 @@ class Engine:
         """Bind the tools that are waiting to be. Gives those that cannot be used, and why."""
         slugs = [slug for slug in dict.fromkeys(self.task["to_load"]) if slug in self.catalog.tools]
         self.task["to_load"] = []
-        faults = self.catalog.load(slugs, self.meta)
+        faults = self.catalog.load(slugs)
         for step in self.ledger.open_steps():
             if step["tool"] in faults:
                 self.ledger.update_step(step, write=not is_read(step["tool"]))
@@ -296,7 +296,7 @@ class Engine:
         slug, id_ = f"{self.catalog.toolkit_of(write['tool'])}_GET_{noun}".upper(), f"{write['id']}-{name}"
         if noun == name or slug not in self.catalog.tools or id_ in self.ledger.steps or not self.catalog.reads(slug):
             return None
-        if not self.catalog.fetch_schemas([slug], self.meta):
+        if not self.catalog.fetch_schemas([slug]):
             with suppress(ValueError):
                 arguments = self.catalog.schema(slug).check({name: value})
                 step = Step(id=id_, tool=slug, arguments=arguments, turn=write["turn"], write=False, closed=True)

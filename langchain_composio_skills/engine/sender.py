@@ -165,7 +165,7 @@ class Sender:
             return True
         if reply.kind == "input_required":
             if not step.get("question"):
-                self.transport.journal.remember(step["id"], reply.request_state)
+                self.transport.worker.journal.remember(step["id"], reply.request_state)
                 ledger.update_step(
                     step, question={"type": "input_required", "request": request["id"], "requests": reply.data}
                 )

@@ -4,7 +4,7 @@
 |---|---|
 | A call | The reply; for a list, also the items of all its pages |
 | A bulk call | A row for each request: `row`, `outcome`, `error`, `arguments` and `data` |
-| A bulk read with `fetch` | The items of all its lists, each marked with `_row` and with its row's columns, as `_name` |
+| A bulk read with `fetch` | The items of all its lists, each marked with `_row` and its row's columns, as `_name` |
 """
 
 from typing import Any, NamedTuple
@@ -43,7 +43,7 @@ def keep_reply(step: Step, request: Request, data: Any, results: Results) -> Non
         empty = Result(tool=step["tool"], data=None, items=[], pages=1, complete=False, stop_reason="interrupted")
         results.keep(step["id"], empty, {"for_each": step["sql"]})
     if "columns" not in request:
-        row = {"row": _row_number(request), "outcome": request["outcome"], "error": request["error"]}
+        row: Json = {"row": _row_number(request), "outcome": request["outcome"], "error": request["error"]}
         row |= {} if step.get("collect") else {"arguments": request["arguments"]}
         results.extend(step["id"], [{**row, "data": data}])
 
@@ -104,7 +104,7 @@ def close(step: Step, records: Records) -> Json:
             wrong = original
     if is_bulk(step) and step["id"] in results.by_id:
         _close_table(step, ledger, results)
-    elif "items" in (result := results.by_id.get(step["id"], {})):
+    elif (result := results.by_id.get(step["id"])) and "items" in result:
         event |= {key: result.get(key) for key in ("pages", "complete", "stop_reason")} | {
             "items": len(result["items"])
         }

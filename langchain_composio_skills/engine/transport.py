@@ -1,15 +1,18 @@
 """Carries one request: through the program's hooks, then the journal, to Composio or to the program's own tool."""
 
-from dataclasses import dataclass
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, replace
 
 from langchain_composio_skills.engine.ledger import Request, Step
 from langchain_composio_skills.engine.records import Task
 from langchain_composio_skills.engine.services import Rules, Services
+from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Reply, UserClient
 from langchain_composio_skills.gateway.meta import WORKBENCH
 from langchain_composio_skills.text import Json
-from langchain_composio_skills.writes.journal import Journal, NotSent
+from langchain_composio_skills.writes.journal import NotSent
+from langchain_composio_skills.writes.worker import Worker
 
 
 @dataclass
@@ -18,7 +21,7 @@ class Transport:
     rules: Rules
     services: Services
     client: UserClient
-    journal: Journal
+    worker: Worker
 
     def send(self, step: Step, request: Request, arguments: Json, responses: Json | None = None) -> Reply:
         self.services.caller.check()
@@ -28,14 +31,15 @@ class Transport:
                 return self.services.run_own_tool(step, arguments)
             options: Json = {"account": step.get("account")}
             if responses:
-                options |= {"input_responses": responses, "request_state": self.journal.recall(step["id"])}
+                options |= {"input_responses": responses, "request_state": self.worker.journal.recall(step["id"])}
             if step["tool"] == WORKBENCH and self.task["workflow_id"]:
                 arguments = {**arguments, "session_id": self.task["workflow_id"]}
             self.task["requests"] += 1
+            client = replace(self.client, sleep=self._sleep_with_lease) if step["write"] else self.client
             try:
-                return self.client.execute(step["tool"], arguments, write=step["write"], **options)
-            except SetupError as refused_key:
-                raise NotSent(refused_key) from None
+                return client.execute(step["tool"], arguments, write=step["write"], **options)
+            except (SetupError, Stop, CancelledError) as stopped:  # a refused key, or what `sleep` raised
+                raise NotSent(stopped) from None
 
         def read(arguments: Json) -> Reply:
             try:
@@ -46,10 +50,16 @@ class Transport:
         def write(arguments: Json) -> Reply:
             key = str(request["key"])
             try:
-                return self.journal.send_once(
+                return self.worker.journal.send_once(
                     key, step["tool"], step.get("account"), arguments, lambda: deliver(arguments)
                 )
             finally:
-                self.task["wrote"] |= key in self.journal.entries()
+                self.task["wrote"] |= key in self.worker.journal.entries()
 
         return self.services.around(step, arguments, write if step["write"] else read)
+
+    def _sleep_with_lease(self, seconds: float) -> None:
+        """Runs before each try of a write, which may come a minute after the last."""
+        self.services.caller.sleep(seconds)
+        if not self.worker.has_lease:
+            raise Stop("error", "The task was stopped, as another worker may have taken it over.")

@@ -68,7 +68,9 @@ class MetaTools:
             if not waits:
                 return Reply("ok")
             limit = results[waiting[0]].error
-            return Reply("failed", error=limit, transient=True, retry_after=max(waits.values()) or None)
+            return Reply(
+                "failed", error=limit, transient=True, rate_limited=True, retry_after=max(waits.values()) or None
+            )
 
         for start in range(0, len(queries), MAX_QUERIES):
             batch = range(len(queries))[start : start + MAX_QUERIES]

@@ -4,16 +4,10 @@ import random
 from collections.abc import Callable
 from itertools import count
 
-from langchain_composio_skills.gateway.replies import Reply, rate_limit
+from langchain_composio_skills.gateway.replies import Reply
 
 # Apps often count their quota by the minute, and do not say when it ends.
 QUOTA_SECONDS = 65.0
-
-
-def is_rate_limited(reply: Reply) -> bool:
-    status = reply.data.get("status_code") if isinstance(reply.data, dict) else None
-    said_429 = status == 429 or (reply.error or "").startswith("HTTP 429")
-    return reply.transient and (said_429 or rate_limit(reply.error) is not None)
 
 
 def with_retries(
@@ -38,7 +32,7 @@ def with_retries(
         seconds = 0.25 * 2 ** min(number - 1, 5) + random.uniform(0, 0.25)
         if reply.retry_after is not None:
             seconds = reply.retry_after
-        elif is_rate_limited(reply):
+        elif reply.rate_limited:
             in_all = QUOTA_SECONDS * 0.2 ** (attempts - 1 - number)
             seconds = max(seconds, min(in_all - waited_for_quota, seconds_left() * 0.8))
             waited_for_quota += seconds

@@ -11,7 +11,7 @@ from langgraph.store.base import BaseStore
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.deadlines import Deadline, NotStarted, Overdue
 from langchain_composio_skills.gateway.replies import Reply, read_exception, read_response, without_key
-from langchain_composio_skills.gateway.retries import is_rate_limited, with_retries
+from langchain_composio_skills.gateway.retries import with_retries
 from langchain_composio_skills.gateway.sessions import Gateway
 from langchain_composio_skills.skills import ToolInfo
 
@@ -41,7 +41,9 @@ class UserClient:
         """Call a tool. If this raises what `sleep` raised, a write has changed nothing."""
 
         def request(session: Any) -> Reply:
-            return read_response(session.execute(slug, arguments=arguments, **options), write=write)
+            return read_response(
+                session.execute(slug, arguments=arguments, **options), write=write, arguments=arguments
+            )
 
         return self.retry(slug, lambda: self.using(request, write=write), write=write)
 
@@ -50,7 +52,7 @@ class UserClient:
         for _ in range(2):
             try:
                 session = self.session()
-                reply = self.deadline().run(partial(_read_errors, request, session), write=write)
+                reply = self.deadline().run(partial(_read_errors, request, session, write), write=write)
             except (NoSession, NotStarted) as error:
                 reply = Reply("failed", error=str(error))
             except Overdue as error:
@@ -62,7 +64,7 @@ class UserClient:
 
     def retry(self, tool: str, attempt: Callable[[], Reply], *, write: bool = False) -> Reply:
         def wait(reply: Reply, seconds: float) -> None:
-            if is_rate_limited(reply):
+            if reply.rate_limited:
                 self.on_wait(tool, seconds)
             self.sleep(seconds)
 
@@ -99,10 +101,10 @@ class UserClient:
         return self.using(read).data or {}
 
 
-def _read_errors(request: Callable[[Any], Reply], session: Any) -> Reply:
+def _read_errors(request: Callable[[Any], Reply], session: Any, write: bool) -> Reply:
     try:
         return request(session)
     except (SetupError, Overdue):
         raise
     except Exception as error:
-        return read_exception(error)
+        return read_exception(error, write=write)

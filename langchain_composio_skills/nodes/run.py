@@ -50,7 +50,7 @@ class Run:
         """Further keys to write."""
         self.asked = False
         self._saved: Any = upgraded(state)
-        self._handover: Handover = self._saved.get("skill_handover") or {"graph": "", "worker": None, "tasks": 0}
+        self._handover: Handover = self._saved.get("skill_handover") or Handover(graph="", worker=None, tasks=0)
         self._is_new_task = False
         if "skill_task" in self._saved:
             # The fastest deep copy there is. Nothing but our own state is ever unpickled.
