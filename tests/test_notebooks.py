@@ -63,7 +63,7 @@ def check(name, notebook):
     assert any("image/png" in output.get("data", ()) for output in outputs(notebook)) == (name == "1_quick_start")
 
 
-@pytest.mark.parametrize("name", NOTEBOOKS)
+@pytest.mark.parametrize("name", [NOTEBOOKS[0], *(pytest.param(n, marks=pytest.mark.slow) for n in NOTEBOOKS[1:])])
 def test_it_runs_with_no_keys(name):
     check(name, execute(name))
 
@@ -158,17 +158,20 @@ def written(fake):
     ],
 )
 @pytest.mark.parametrize("typed", ["", "yes"])
+@pytest.mark.slow
 def test_with_keys_it_writes_only_after_a_yes(with_keys, fake, name, held_back, writes, typed):
     assert (held_back in with_keys(name, typed)) == (not typed)
     assert written(fake) == (writes if typed else [])
 
 
+@pytest.mark.slow
 def test_with_keys_the_skills_notebook_asks_nothing(with_keys, fake):
     assert "completed - Two." in with_keys("2_skills")
     assert len(fake.calls("GMAIL_FETCH_EMAILS")) == 1
 
 
 @pytest.mark.parametrize("key", ["", "test"])
+@pytest.mark.slow
 def test_the_trace_is_uploaded_only_with_a_langsmith_key(with_keys, key):
     collector = Collector()
     with listen(collector.respond) as url:
@@ -177,6 +180,7 @@ def test_the_trace_is_uploaded_only_with_a_langsmith_key(with_keys, key):
     assert [trace.facts["status"] for trace in collector.traces()] == (["completed"] if key else [])
 
 
+@pytest.mark.slow
 def test_a_composio_key_without_a_model_is_refused(with_keys, fake):
     with pytest.raises(CellExecutionError, match="a script cannot drive real apps"):
         with_keys("1_quick_start", COMPOSIO_SKILLS_MODEL="")

@@ -40,6 +40,7 @@ def test_the_wheel_holds_the_package_its_types_and_its_licence(unpacked):
     assert wheel.read_text("licenses/LICENSE") == (ROOT / "LICENSE").read_text()
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_the_wheel_with_no_keys_and_no_extras(unpacked, tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
     done = subprocess.run(

@@ -77,6 +77,7 @@ def test_a_page_without_markers_is_left_alone(tmp_path):
     assert other.read_text() == "Mine"
 
 
+@pytest.mark.slow
 def test_a_reader_keeps_a_list_in_a_process_of_its_own():
     fake = FakeComposio(emails=1_200)
     reading = big_lists.read(SQLITE, fake, len)

@@ -16,6 +16,7 @@ from tests.real_data import DATA, needs_data
 @pytest.mark.parametrize("agent", PLAYERS)
 @pytest.mark.parametrize("task", TASKS)
 @needs_data
+@pytest.mark.slow
 def test_every_script_finishes_its_task(task, agent):
     assert Trial(TASKS[task], agent, captures.load(DATA)).run().fault is None
 
@@ -57,6 +58,7 @@ def test_a_script_cannot_use_a_tool_that_it_was_not_shown(agent, player):
     assert "The script cannot go on" in Trial(TASKS["look_up_then_post"], agent, {}, model=model).run().fault
 
 
+@pytest.mark.slow
 def test_a_cost_is_taken_over_several_users_who_each_sign_in():
     found = cost(TASKS["sign_in"], OURS, {}, len, INSTANT, repeats=5)
     assert found.model_calls == 5

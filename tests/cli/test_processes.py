@@ -6,12 +6,14 @@ import subprocess
 import sys
 
 import pexpect
+import pytest
 
 from tests.graph.harness import FIND, SEARCH_SLACK, post
 
 PROGRAM = [sys.executable, "-m", "langchain_composio_skills.cli"]
 
 
+@pytest.mark.slow
 def test_ctrl_c_at_a_prompt_pauses_and_the_printed_command_resumes(fake, provider, tmp_path):
     provider.turns = [SEARCH_SLACK, FIND, post(), "Posted."]
     first = pexpect.spawn(shlex.join([*PROGRAM, "run", "Post it", "--json"]), encoding="utf-8", timeout=100)

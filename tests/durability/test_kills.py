@@ -27,6 +27,7 @@ MODES = {
     "exit, same message": ({"durability": "exit"}, REQUEST, REQUEST),
     "exit, same task id": ({"durability": "exit"}, SCHEDULED, SCHEDULED),
 }
+EVERY_MODE = [mode if mode == "async, saving behind" else pytest.param(mode, marks=pytest.mark.slow) for mode in MODES]
 # How many emails must have gone in the end, and what the record must say of that write.
 POINTS = {
     "before claim": (1, "ok"),
@@ -77,13 +78,13 @@ def check_one_email(output, sent, point):
 
 
 @pytest.mark.parametrize("point", POINTS)
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", EVERY_MODE)
 def test_one_write(url, database, sent, mode, point):
     check_one_email(take_over(Worker(url, database), mode, point), sent, point)
 
 
 @pytest.mark.parametrize(("point", "third"), [("after send", "unknown"), ("after record", "ok")])
-@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("mode", EVERY_MODE)
 def test_for_each_killed_at_its_third_row(url, database, sent, mode, point, third):
     output = take_over(Worker(url, database, jobs.five_emails), mode, point, nth=3)
 
@@ -107,6 +108,7 @@ def test_async_savers_and_stores(url, database, sent, mode, point):
 
 @pytest.mark.parametrize("point", ["after send", "after record"])
 @pytest.mark.parametrize("mode", ["sync", "async, saving behind", "exit, same message"])
+@pytest.mark.slow
 def test_inside_the_skill_tool_of_another_agent(url, sqlite, sent, mode, point):
     output = take_over(Worker(url, sqlite, as_tool=True), mode, point)
 
@@ -116,6 +118,7 @@ def test_inside_the_skill_tool_of_another_agent(url, sqlite, sent, mode, point):
 
 @pytest.mark.parametrize("point", ["before claim", "after send", "after record"])
 @pytest.mark.parametrize("durability", ["sync", "exit"])
+@pytest.mark.slow
 def test_after_an_approval(url, database, sent, durability, point):
     worker = Worker(url, database, durability=durability, writes="ask")
     (pause,) = worker.run(REQUEST, "As approved")["__interrupt__"]

@@ -12,6 +12,8 @@ from tests.live.test_service import OPEN_READ, OPEN_TOOLKIT
 
 from .dev_server import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def service():
@@ -25,8 +27,8 @@ def run_live_suite(fake, **variables):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("COMPOSIO_", "PYTEST_"))}
     with fake.serve() as url:
         environment = {**inherited, "COMPOSIO_BASE_URL": url, "COMPOSIO_API_KEY": fake.api_key, **variables}
-        command = [sys.executable, "-m", "pytest", "tests/live", "-q", "--disable-plugin-autoload"]
-        command += [f"-p{name}" for name in ("no:cacheprovider", "pytest_socket", "timeout", "asyncio")]
+        command = [sys.executable, "-m", "pytest", "tests/live", "-q", "-n0", "--disable-plugin-autoload"]
+        command += [f"-p{name}" for name in ("no:cacheprovider", "pytest_socket", "timeout", "asyncio", "xdist")]
         return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True).stdout
 
 

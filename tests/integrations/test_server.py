@@ -95,6 +95,7 @@ def test_a_task_through_a_sign_in_an_approval_and_the_streamed_answer(client):
     assert posts(client, "poster") == ["deploy done"]
 
 
+@pytest.mark.slow
 def test_paged_results_survive_the_servers_checkpoints(client):
     thread = client.threads.create()["thread_id"]
     for request in ("List the open bugs", "hi"):
@@ -105,17 +106,20 @@ def test_paged_results_survive_the_servers_checkpoints(client):
     assert [issue["number"] for issue in kept["items"]] == list(range(600, 0, -3))
 
 
+@pytest.mark.slow
 def test_the_planner(client):
     output = client.runs.wait(None, "planner", input=POST, context={"user_id": "planner"})
     assert [step["tools"] for step in output["skill_plan"]][:2] == [["SLACK_FIND_CHANNELS"], ["SLACK_SEND_MESSAGE"]]
     assert (output["skill_missing_connections"], output["skill_calls"]) == (["slack"], [])
 
 
+@pytest.mark.slow
 def test_the_collector(client):
     result = collect(client, "collector", "GITHUB_LIST_REPOSITORY_ISSUES", owner="acme", repo="api", state="all")
     assert ([issue["number"] for issue in result["items"]], result["complete"]) == (list(range(600, 0, -1)), True)
 
 
+@pytest.mark.slow
 def test_the_digest_never_pauses_and_a_schedulers_retry_repeats_no_write(client):
     def run():
         given = {**DIGEST, "skill_task_id": "bugs-monday"}
@@ -145,12 +149,14 @@ def test_schemas_and_drawings_are_served(client, graph):
     assert ("finish", "__end__") in {(edge["source"], edge["target"]) for edge in drawing["edges"]}
 
 
+@pytest.mark.slow
 def test_without_auth_the_user_is_the_contexts_and_never_a_default(client):
     assert owner_of(client, context={"user_id": "u1"}) == "u1"
     with pytest.raises(Exception, match="No user"):
         owner_of(client)
 
 
+@pytest.mark.slow
 def test_with_auth_the_user_is_the_authenticated_one_whatever_the_run_claims(guarded):
     with client_of(guarded, "u1") as client:
         assert owner_of(client) == "u1"
@@ -158,6 +164,7 @@ def test_with_auth_the_user_is_the_authenticated_one_whatever_the_run_claims(gua
         assert owner_of(client, config={"configurable": {"user_id": "u2"}}) == "u1"
 
 
+@pytest.mark.slow
 def test_with_auth_the_digests_readers_and_writer_act_as_the_authenticated_user(guarded):
     with client_of(guarded, "job") as job, client_of(guarded, "other") as other:
         open_link(job.runs.wait(None, "digest", input=DIGEST, context={"user_id": "other"})["skill_reason"].split()[-1])
@@ -165,6 +172,7 @@ def test_with_auth_the_digests_readers_and_writer_act_as_the_authenticated_user(
         assert (len(rows(job, "job")), rows(other, "other")) == (200, [])
 
 
+@pytest.mark.slow
 def test_studios_user_acts_as_whoever_the_context_names(guarded):
     with get_sync_client(url=guarded, api_key=None, headers={"x-auth-scheme": "langsmith"}) as studio:
         assert owner_of(studio, context={"user_id": "u2"}) == "u2"
@@ -173,6 +181,7 @@ def test_studios_user_acts_as_whoever_the_context_names(guarded):
             owner_of(studio)
 
 
+@pytest.mark.slow
 def test_another_user_cannot_approve_or_continue_a_thread_but_their_input_is_stored(guarded):
     with client_of(guarded, "first") as first, client_of(guarded, "second") as second:
         thread = first.threads.create()["thread_id"]
@@ -185,6 +194,7 @@ def test_another_user_cannot_approve_or_continue_a_thread_but_their_input_is_sto
         assert first.threads.get_state(thread)["values"]["messages"][-1]["content"] == "mine"
 
 
+@pytest.mark.slow
 def test_the_auth_file_in_the_docs_keeps_threads_and_the_journal_private(tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/deploying.md").read_text(), re.DOTALL)
     (source,) = [block for block in blocks if "Auth()" in block]

@@ -57,6 +57,7 @@ def generate(node, rng):
     return node.get("maximum", node.get("minimum", 0) + 1)
 
 
+@pytest.mark.slow
 def test_every_schema_passes_the_providers_rules(tools):
     assert [(slug, v) for slug, _, schema in tools for v in violations(tool_name(slug), schema.parameters)] == []
     assert len({tool_name(slug) for slug, _, _ in tools}) == len({slug for slug, _, _ in tools})
@@ -73,6 +74,7 @@ def test_the_real_clients_bind_every_schema_unchanged(tools):
     assert [tool["input_schema"] for tool in anthropic.kwargs["tools"]] == expected
 
 
+@pytest.mark.slow
 def test_generated_arguments_are_accepted_under_their_real_names(tools):
     rng = random.Random(0)
     for slug, raw, schema in tools:
