@@ -77,7 +77,7 @@ def _edit(terminal: Terminal, write: Write) -> Write:
     schema, arguments = compile_schema(write.schema), dict(write.requests[0])
     if not (name := terminal.read(f"Argument to change or add ({', '.join(arguments)})").strip()):
         return write
-    declared = schema.parameters.get("properties", {}).get(name, {}).get("type")
+    declared = schema.json_schema.get("properties", {}).get(name, {}).get("type")
     is_text = isinstance(arguments.pop(name, None), str) or declared == "string"
     value = terminal.read_value(f"New value{'' if is_text else ', as JSON'} (Enter: remove it)", text=is_text)
     try:

@@ -79,7 +79,7 @@ def _approval(steps: list[Step], ledger: Ledger, catalog: Catalog, gate: Gate) -
         else {
             "action_name": step["tool"],
             "allowed_decisions": ["approve", "edit", "reject"],
-            "args_schema": catalog.schema(step["tool"]).parameters,
+            "args_schema": catalog.schema(step["tool"]).json_schema,
         }
         for step in steps
     ]

@@ -108,11 +108,9 @@ class ModelLoop:
         ]
         theirs = [options.system_prompt, *(each.text for each in self.conversation if isinstance(each, SystemMessage))]
         system = SystemMessage("\n\n".join(filter(None, [" ".join(ours), *theirs])))
-        messages = [
-            *repair(self.conversation),
-            *transcript.as_messages(chat, engine, snippets=options.workbench),
-            *more,
-        ]
+        messages = repair(
+            [*self.conversation, *transcript.as_messages(chat, engine, snippets=options.workbench), *more]
+        )
         message, cut = self.client.call(system, messages, tools, stream=stream)
         transcript.spend(chat, message.usage_metadata or {})
         for query in engine.plans.live:
