@@ -7,6 +7,7 @@ import re
 from typing import Any, TypeVar
 from uuid import UUID
 
+from composio.core.models.base import allow_tracking, credential_headers, scope_headers
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers import LangChainTracer, Run
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -59,6 +60,21 @@ def erase_saved_answer(config: RunnableConfig) -> bool:
 def open_run(tracer: LangChainTracer, run_id: UUID | None) -> Run | None:
     """A run that has begun and not ended. Callbacks have no way to add metadata or tags to one."""
     return tracer.run_map.get(str(run_id))
+
+
+def http_client_of(owner: Any) -> Any:
+    """The httpx client inside a Composio client or session. Neither lets a timeout be set for one request."""
+    return getattr(getattr(owner, "_client", None), "_client", None)
+
+
+def project_of(composio: Any) -> tuple[dict[str, str], dict[str, str]]:
+    """The headers with a client's key, and those that name its project. The client has no one attribute for either."""
+    return dict(credential_headers(composio.client)), dict(scope_headers(composio.client))
+
+
+def turn_off_telemetry() -> None:
+    """For this context. The SDK's switch is a context variable, which a server's threads lose."""
+    allow_tracking.set(False)
 
 
 def recast(graph: Any, subclass: type[T]) -> T:

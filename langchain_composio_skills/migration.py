@@ -130,10 +130,13 @@ def _pending_step(call: Json, old: Json) -> Step:
 
 def _add_unsent(ledger: Ledger, call: Json, schema: Any, doubts: list[str | None]) -> None:
     step = ledger.steps[call["id"]]
+    made = {request.get("key"): request["id"] for request in ledger.requests.values() if request.get("outcome") == "ok"}
     for id_, arguments in call["requests"].items():
         asked = arguments if call["write"] or "bulk" in call else call["arguments"]
         request = _request(ledger, step, id_, asked, call.get("rows", {}).get(id_))
-        if not call["write"]:
+        if earlier := made.get(request["identity"]):
+            ledger.settle(request, "repeat", repeat_of=earlier)
+        elif not call["write"]:
             ledger.update_request(request, progress=begin(schema, arguments, None))
     current = next(iter(call["requests"]), call["id"])
     if current in ledger.requests:

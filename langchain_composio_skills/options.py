@@ -41,7 +41,7 @@ class GraphOptions(TypedDict, total=False):
     user_id: str | None
     """For one-user programs. Otherwise pass `context={"user_id": ...}` with each run."""
     writes: Policy
-    """`"ask"` (the default), `"allow"`, `"deny"`, or a function from a `WriteCall` dict to one of these."""
+    """`"ask"` (the default), `"allow"`, `"deny"`, `"preview"`, or a function from a `WriteCall` dict to one of these."""
     reads: Collection[str]
     """Slugs to treat as reads, whatever their tags and names say."""
     interactive: bool
@@ -126,7 +126,9 @@ class Settings:
         )
         self.user_id = options.get("user_id") or self.rules.gateway.fixed_user
         if not (callable(self.rules.writes) or self.rules.writes in VERDICTS):
-            raise SetupError(f'writes= takes "ask", "allow", "deny" or a function, not {self.rules.writes!r}.')
+            raise SetupError(
+                f'writes= takes "ask", "allow", "deny", "preview" or a function, not {self.rules.writes!r}.'
+            )
         if not all(isinstance(paging, Paging) for paging in self.rules.paging.values()):
             raise SetupError('paging= maps slugs to Paging, as in {"SLUG": Paging(style="cursor", param="after")}.')
 

@@ -97,13 +97,13 @@ class Engine:
             self.task["to_load"].append(slug)
         return step
 
-    def query(self, sql: str, reference: str | None = None) -> Step:
+    def query(self, asked: Asked, reference: str | None = None) -> Step:
         """Run SQL over the results, and keep its rows as a new one. Raises `ResultError`."""
-        items, source = self.select(Step(sql=sql))
-        step = self.ledger.update_step(self._add_step({"sql": sql}, reference), **source, write=False, closed=True)
+        items, source = self.select(Step(**asked))
+        step = self.ledger.update_step(self._add_step(asked, reference), **source, write=False, closed=True)
         stop = source["source_stop"]
         result = Result(tool="query_results", data=None, items=items, pages=1, complete=stop is None, stop_reason=stop)
-        self.results.keep(step["id"], result, {"sql": sql})
+        self.results.keep(step["id"], result, {"sql": asked["sql"]})
         return step
 
     def select(self, step: Step) -> tuple[list[Json], Step]:
@@ -335,6 +335,8 @@ class Engine:
         shortfalls, remarks = self.assess()
         status: Status = "failed" if shortfalls else "completed"
         made = self._made()
+        if any(each["kind"] == "previewed" for each in shortfalls):
+            status = "needs_approval"
         if self.task["stop"]:
             status, why = self.task["stop"]
             shortfalls = [why, *(each for each in shortfalls if each["reason"] not in why["reason"])]

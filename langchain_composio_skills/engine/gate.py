@@ -52,6 +52,10 @@ class Gate:
             ledger.refuse(step, "blocked", _DENIED, "denied")
         elif new and not step.get("approved") and self._jumps_a_step(step):
             ledger.refuse(step, "invalid", _JUMPED, "jumped")
+        elif verdict == "preview":
+            for request in new:
+                ledger.settle(request, "previewed")
+            ledger.update_step(step, admitted=True)
         elif verdict == "ask" and not step.get("approved"):
             ledger.update_step(step, question={"type": "approval", "requests": [request["id"] for request in new]})
         else:

@@ -14,7 +14,7 @@ from langchain_composio_skills.engine.shortfalls import Shortfall
 from langchain_composio_skills.paging import Progress
 from langchain_composio_skills.text import Json, digest
 
-Outcome = Literal["ok", "failed", "invalid", "rejected", "blocked", "unknown", "repeat"]
+Outcome = Literal["ok", "failed", "invalid", "rejected", "blocked", "unknown", "previewed", "repeat"]
 """`repeat` is a write that was held because it equals an earlier one. It is no call, so `skill_calls` leaves it out."""
 Cause = Literal["not_found", "no_such_tool", "jumped", "denied", "reworded", "in_doubt", "given_up", "task_ended"]
 SENT: tuple[Outcome, ...] = ("ok", "failed", "unknown")
@@ -34,6 +34,10 @@ class Asked(TypedDict, total=False):
     any_order: bool
     replaces: list[str]
     again: bool
+    tables: dict[str, str]
+    """For a recipe's SQL: the result that each table name stands for."""
+    parameters: Json
+    """For a recipe's SQL: the values that are bound to it."""
 
 
 class Step(Asked, total=False):

@@ -16,7 +16,11 @@ from langchain_composio_skills.writes.journal import write_key
 def assign_keys(step: Step, ledger: Ledger, made_by_siblings: Collection[str]) -> None:
     """Give each new request its journal key, and hold those that repeat an earlier request."""
     new = [request for request in ledger.unsent(step) if not request.get("key")]
-    earlier = [r for r in ledger.requests.values() if r.get("key") and r.get("outcome", "ok") in ("ok", "rejected")]
+    earlier = [
+        r
+        for r in ledger.requests.values()
+        if r.get("key") and r.get("outcome", "ok") in ("ok", "previewed", "rejected")
+    ]
     by_key = {str(request["key"]): request for request in earlier}
     declined = {r["identity"]: r for r in earlier if r.get("outcome") == "rejected"}
     declined |= {

@@ -16,6 +16,7 @@ _FATES = {
     "rejected": "was rejected and not sent",
     "blocked": "was blocked",
     "unknown": "may or may not have taken effect; check before repeating it",
+    "previewed": "was only previewed, and not sent",
     "repeat": "was not sent a second time, although other changes were made since the first",
 }
 _ONE_REQUEST = ("one_page", "unconfirmed")

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 import httpx
 
+from langchain_composio_skills import compat
 from langchain_composio_skills.storage import Lease
 
 R = TypeVar("R")
@@ -114,7 +115,7 @@ def enforce_deadlines(owner: Any) -> None:
 
     The SDK has no public way to that client. A stand-in that has none is still given up in time.
     """
-    http = getattr(getattr(owner, "_client", None), "_client", None)
+    http = compat.http_client_of(owner)
     with _hooks_lock:
         if isinstance(http, httpx.Client) and _limit_request not in http.event_hooks["request"]:
             http.event_hooks["request"].append(_limit_request)

@@ -16,12 +16,12 @@ from typing import Any
 
 from cachetools import LRUCache
 from composio import Composio
-from composio.core.models.base import allow_tracking, credential_headers, scope_headers
 from composio.exceptions import ApiKeyNotProvidedError
 from composio_client import APIStatusError
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
+from langchain_composio_skills import compat
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.deadlines import Deadline, enforce_deadlines
 from langchain_composio_skills.gateway.tags import Tags
@@ -78,7 +78,7 @@ class Gateway:
         """Known only so that it can be struck from errors that quote it."""
         if self._composio is None:
             return os.environ.get("COMPOSIO_API_KEY", "")
-        return next(iter(credential_headers(self._composio.client).values()), "")
+        return next(iter(compat.project_of(self._composio)[0].values()), "")
 
     def require_key(self) -> None:
         if self._session is None:
@@ -126,8 +126,7 @@ class Gateway:
         A program's own session may have its own sign-in settings, so what is kept for it is shared with no other.
         """
         if self._session is None:
-            client = self.client.client
-            project: list[Any] = [str(client.base_url), credential_headers(client), scope_headers(client)]
+            project: list[Any] = [str(self.client.client.base_url), *compat.project_of(self.client)]
         else:
             project = [getattr(session, "session_id", None)]
         return hashlib.sha256(json.dumps([project, user_id], sort_keys=True).encode()).hexdigest()
@@ -166,13 +165,12 @@ class Gateway:
                     return session
 
     def _create(self, user_id: str) -> Any:
-        # The SDK's switch is a context variable, which a server's threads lose; so it is off for our calls.
-        allow_tracking.set(False)
+        compat.turn_off_telemetry()
         return self.client.sessions.create(user_id=user_id)
 
     def _reattach(self, user_id: str, session_id: str) -> Any:
         """None if the session is gone, or is not this user's, or this key may not read it."""
-        allow_tracking.set(False)
+        compat.turn_off_telemetry()
         try:
             session = self.client.use(session_id)
         except APIStatusError as error:

@@ -42,7 +42,7 @@ def start(engine: Engine, name: str, arguments: Json, call_id: str | None) -> Aw
                 )
             return {"read": read}
         case "query_results":
-            return {"step": engine.query(check_builtin(name, arguments)["sql"], call_id)["id"]}
+            return {"step": engine.query({"sql": check_builtin(name, arguments)["sql"]}, call_id)["id"]}
         case "for_each":
             try:
                 return {"step": engine.submit(cast("Asked", check_builtin(name, arguments)), call_id)["id"]}

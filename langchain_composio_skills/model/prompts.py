@@ -53,5 +53,6 @@ REPEATED_ROWS = "{rows} repeated what this task has sent, and were left out. If 
 REWORDED = "Not sent: {error} Only if the user wants both, repeat this call with again=true."
 REJECTED = "Do not try it again."
 HELD = "Not sent: {error} Look for no way round; tell the user."
+PREVIEWED = "This run is a preview, so the write was noted and not sent. Go on as far as you can without its reply."
 EDITED = "The user edited this call, and only the edited one counts. Do not repeat yours. Its arguments: {arguments}"
 UNKNOWN = "It is not known whether this took effect. Do not repeat it. Check with a read if you can, and tell the user."

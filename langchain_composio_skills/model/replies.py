@@ -108,6 +108,8 @@ class Replies:
                 outcome = "edited by the user" if original["outcome"] == "ok" else original["outcome"]
                 return Reply(prompts.REPEAT_OF_UNMADE.format(earlier=earlier, outcome=outcome), True)
             lines.append(self._named(step, prompts.REPEAT.format(earlier=earlier)))
+        if request["outcome"] == "previewed":
+            return Reply(prompts.PREVIEWED)
         if request["outcome"] not in ("ok", "repeat"):
             return Reply("\n".join([*lines, self._of_failure(step, request, budget)]), True)
         lines += [fence(request["error"][: room_for(budget) // 4])] if request["error"] else []  # a later page's
@@ -116,9 +118,10 @@ class Replies:
 
     def _of_bulk(self, step: Step, requests: list[Request], budget: int) -> Reply:
         made = [request for request in requests if request["outcome"] != "repeat"]
-        wrong = [request for request in made if request["outcome"] != "ok"]
+        wrong = [request for request in made if request["outcome"] not in ("ok", "previewed")]
         counts = ", ".join(f"{n} {outcome}" for outcome, n in Counter(request["outcome"] for request in made).items())
         lines = [f"{step['id']}: {step.get('rows', 0)} rows; requests: {counts or 'none new'}."]
+        lines += [prompts.PREVIEWED] if any(request["outcome"] == "previewed" for request in made) else []
         if left_out := step.get("rows_left_out") or len(requests) - len(made):
             what = "request" if step.get("collect") and not step.get("rows_left_out") else "row"
             lines.append(prompts.REPEATED_ROWS.format(rows=counted(left_out, what)))

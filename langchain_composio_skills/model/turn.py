@@ -201,7 +201,11 @@ class ModelLoop:
 def _got_somewhere(engine: Engine) -> bool:
     """Whether the last turn had a success, or tried something for the first time. Polling is a success each time."""
     steps = engine.ledger.steps
-    sent = [r for r in engine.ledger.requests.values() if r.get("outcome") in SENT and "origin" not in steps[r["step"]]]
+    sent = [
+        r
+        for r in engine.ledger.requests.values()
+        if r.get("outcome") in (*SENT, "previewed") and "origin" not in steps[r["step"]]
+    ]
     earlier = {request["identity"] for request in sent if steps[request["step"]]["turn"] < engine.task["turn"]}
     latest = (request for request in sent if steps[request["step"]]["turn"] == engine.task["turn"])
     return any(request["outcome"] == "ok" or request["identity"] not in earlier for request in latest)

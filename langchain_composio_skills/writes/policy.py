@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict, get_args
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.threads import Caller
 
-Verdict = Literal["allow", "ask", "deny"]
+Verdict = Literal["allow", "ask", "preview", "deny"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 
@@ -29,5 +29,5 @@ def judge(policy: Policy, calls: list[WriteCall], caller: Caller) -> Verdict:
     verdicts: list[Any] = [caller.wait_for(answer) if isawaitable(answer) else answer for answer in answers]
     for verdict in verdicts:
         if verdict not in VERDICTS:
-            raise SetupError(f'The writes= function must return "allow", "ask" or "deny", not {verdict!r}.')
+            raise SetupError(f'The writes= function must return "allow", "ask", "preview" or "deny", not {verdict!r}.')
     return VERDICTS[max(map(VERDICTS.index, verdicts), default=0)]

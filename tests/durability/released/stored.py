@@ -21,4 +21,4 @@ def restore(name, database, fake):
     thread = THREADS[name]
     load(thread["sql"], database)
     fake.apps(USER).gmail.sent += thread["sent"]
-    fake._world.questions |= {state: tuple(asked) for state, asked in thread["questions"].items()}
+    fake._world.questions |= {state: (*asked, "confirm") for state, asked in thread["questions"].items()}
