@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 __all__ = [
     "Limits",
     "Paging",
+    "Recipe",
+    "RecipeError",
     "SearchReply",
     "SetupError",
     "SkillState",
@@ -18,14 +20,17 @@ __all__ = [
     "create_skill_agent",
     "create_skill_tool",
     "expire_journal",
+    "make_recipe",
     "read_search_reply",
 ]
 
 if TYPE_CHECKING:
-    from langchain_composio_skills.errors import SetupError, ThreadOwnerError
+    from langchain_composio_skills.errors import RecipeError, SetupError, ThreadOwnerError
     from langchain_composio_skills.graph import build_skill_graph, create_skill_agent
     from langchain_composio_skills.limits import Limits
     from langchain_composio_skills.paging import Paging
+    from langchain_composio_skills.recipes.drafting import make_recipe
+    from langchain_composio_skills.recipes.recipe import Recipe
     from langchain_composio_skills.skills import SearchReply, read_search_reply
     from langchain_composio_skills.state import SkillState
     from langchain_composio_skills.tool import create_skill_tool
@@ -35,6 +40,8 @@ else:
     _HOMES = {
         "Limits": "limits",
         "Paging": "paging",
+        "Recipe": "recipes.recipe",
+        "RecipeError": "errors",
         "SearchReply": "skills",
         "SetupError": "errors",
         "SkillState": "state",
@@ -44,6 +51,7 @@ else:
         "create_skill_agent": "graph",
         "create_skill_tool": "tool",
         "expire_journal": "writes.journal",
+        "make_recipe": "recipes.drafting",
         "read_search_reply": "skills",
     }
 

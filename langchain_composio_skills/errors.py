@@ -7,3 +7,7 @@ class SetupError(ValueError):
 
 class ThreadOwnerError(SetupError):
     """A thread was resumed or continued by a user other than the one who began it."""
+
+
+class RecipeError(SetupError):
+    """A recipe, or the inputs given to it, cannot be used; or no recipe could be made of a run."""

@@ -127,7 +127,7 @@ class Engine:
             self._admit(step)
         self._close_finished()
         if not (steps := self.ledger.open_steps()):
-            return None
+            return self.next() if self.rules.more_steps(self) else None
         if any(step.get("question") for step in steps):
             return "ask"
         return "send" if self._batch(steps, further_pages=False) else "page"

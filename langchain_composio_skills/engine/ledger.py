@@ -38,6 +38,9 @@ class Asked(TypedDict, total=False):
     """For a recipe's SQL: the result that each table name stands for."""
     parameters: Json
     """For a recipe's SQL: the values that are bound to it."""
+    now: str
+    timezone: str
+    """For a recipe's SQL: what 'now' (in UTC) and 'localtime' mean."""
 
 
 class Step(Asked, total=False):
@@ -126,9 +129,30 @@ class ListRead(TypedDict):
     """It was counted or acted on as a whole, rather than looked through for one item."""
 
 
+class Replay(TypedDict):
+    """One run of a recipe. It holds the recipe, so a run that is resumed goes on with the steps that it began with."""
+
+    id: str
+    recipe: Json
+    inputs: Json
+    timezone: str
+    steps: list[str | None]
+    """The ledger's step for each of the recipe's so far. None for one that a preview had to leave out."""
+    tables: dict[str, str]
+    """The result that each table name stands for."""
+    answer: NotRequired[str]
+    """There once the run has ended."""
+    stopped: NotRequired[Shortfall]
+    drifted: NotRequired[bool]
+    """It stopped because the apps have changed, rather than at a refusal or a doubt, so a model may go on from there."""
+    owes: NotRequired[Literal["write", "read"] | None]
+    """What must succeed in a later turn than `turn` before the rest of a stopped run can count as done."""
+    turn: NotRequired[int]
+
+
 END = "end"
 Entries = dict[str, dict[str, Any]]
-"""By section (`steps`, `requests`, `lists`, `gaps`) and id."""
+"""By section (`steps`, `requests`, `lists`, `replays`, `gaps`) and id."""
 
 
 def merge_ledger(saved: Entries, changes: Sequence[Entries]) -> Entries:
@@ -148,6 +172,7 @@ class Ledger:
         self.steps: dict[str, Step] = self._sections["steps"]
         self.requests: dict[str, Request] = self._sections["requests"]
         self.lists: dict[str, ListRead] = self._sections["lists"]
+        self.replays: dict[str, Replay] = self._sections["replays"]
         self.gaps: dict[str, Shortfall] = self._sections["gaps"]
         """Shortfalls that no request shows, such as a limit. Nothing closes them."""
         self._by_step: dict[str, list[Request]] = defaultdict(list)

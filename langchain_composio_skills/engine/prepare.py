@@ -43,7 +43,7 @@ def prepare(step: Step, ledger: Ledger, catalog: Catalog, rules: Rules, select: 
         elif not step["write"]:
             pages_by = {} if tool in rules.own_tools else catalog.tools[tool]["schema"]
             ledger.update_request(request, progress=begin(pages_by, valid, step.get("fetch"), rules.paging.get(tool)))
-            if row and step.get("fetch"):
+            if row and (step.get("fetch") or "tables" in step):
                 ledger.update_request(request, columns=row)
 
 

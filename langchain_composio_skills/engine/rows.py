@@ -18,7 +18,17 @@ def select(step: Step, results: Results, ledger: Ledger, limits: Limits, seconds
     the task then rests on all of it.
     """
     seconds = max(1.0, min(_SQL_SECONDS, seconds))
-    rows, sources = query(step["sql"], results.by_id, seconds=seconds, max_rows=limits.items, max_bytes=limits.bytes)
+    ids = step.get("tables", {id_: id_ for id_ in results.by_id})
+    rows, names = query(
+        step["sql"],
+        {name: results.by_id[id_] for name, id_ in ids.items()},
+        parameters=step.get("parameters"),
+        clock=(step["now"], step["timezone"]) if "now" in step else None,
+        seconds=seconds,
+        max_rows=limits.items,
+        max_bytes=limits.bytes,
+    )
+    sources = [ids[name] for name in names]
     reasons = {id_: reason for id_ in sources if (reason := results.by_id[id_].get("stop_reason"))}
     short = {id_: reason for id_, reason in reasons.items() if reason != "enough"}
     if short and "tool" in step and not step.get("accept_incomplete"):

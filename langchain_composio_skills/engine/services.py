@@ -32,6 +32,8 @@ class Rules:
     own_reads: frozenset[str] = frozenset()
     pinned: tuple[str, ...] = ()
     """Composio tools that the program named, which need no search."""
+    more_steps: Callable[[Any], bool] = lambda engine: False
+    """Called when no step is open. It queues a recipe's next steps, and says whether it did anything."""
 
 
 class Services:

@@ -31,10 +31,20 @@ class Assessment(NamedTuple):
 
 
 def assess(ledger: Ledger) -> Assessment:
-    assessment = Assessment([*ledger.gaps.values(), *_calls(ledger)], list(_remarks(ledger)))
+    assessment = Assessment([*ledger.gaps.values(), *_replays(ledger), *_calls(ledger)], list(_remarks(ledger)))
     for read, is_open in _short_lists(ledger):
         (assessment.shortfalls if is_open else assessment.remarks).append(_of_list(read))
     return assessment
+
+
+def _replays(ledger: Ledger) -> Iterator[Shortfall]:
+    """Recipes that stopped, and whose remaining work nobody took up."""
+    for replay in ledger.replays.values():
+        if owes := replay.get("owes"):
+            steps = (ledger.steps[r["step"]] for r in ledger.requests.values() if r.get("outcome") == "ok")
+            later = [step for step in steps if step["turn"] > replay["turn"] and "origin" not in step]
+            if not any(step["write"] or owes == "read" for step in later):
+                yield replay["stopped"]
 
 
 def _calls(ledger: Ledger) -> Iterator[Shortfall]:

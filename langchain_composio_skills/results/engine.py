@@ -15,7 +15,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 Column = tuple[str, str, list[Any], list[int]]
@@ -35,6 +35,7 @@ _COMPOUNDS = {"union", "intersect", "except", "values"}
 _BUILDERS = {"json", "json_array", "json_object", "json_group_array", "json_group_object"} | {
     f"json_{edit}" for edit in ("set", "insert", "replace", "remove", "patch")
 }
+_OF_TIME = {"date", "time", "datetime", "julianday", "unixepoch", "strftime"}
 _NO_COLUMN = re.compile(r"no such column: (?:([^.]+)\.)?(.+)|cannot join using column (.+) - .*")
 
 
@@ -43,7 +44,15 @@ class Refused(Exception):
 
 
 def run(
-    sql: str, names: set[str], tables: dict[str, list[Column]], max_rows: int, max_bytes: int, memory: int
+    sql: str,
+    unbound: str,
+    names: set[str],
+    tables: dict[str, list[Column]],
+    parameters: list[Column],
+    clock: tuple[str, str] | None,
+    max_rows: int,
+    max_bytes: int,
+    memory: int,
 ) -> tuple[list[str], list[list[Any]], list[str]]:
     """The output's column names, its values column by column, and the tables that were read."""
     db = sqlite3.connect(":memory:", isolation_level=None, cached_statements=0)
@@ -53,15 +62,45 @@ def run(
     db.execute(f"PRAGMA hard_heap_limit={memory}")
     # The first use of these updates the schema, which the authorizer would refuse.
     db.execute("SELECT 1 FROM json_each('0'), json_tree('0')").fetchall()
-    cursor, sources = _start(db, sql, names, tables)
+    if clock and not names.isdisjoint(_OF_TIME):
+        _set_clock(db, *clock)
+    cursor, sources = _start(db, sql, names, tables, {name: cells[0] for name, _, cells, _ in parameters})
     rows = _fetch(cursor, max_rows, max_bytes)
     labels = [column[0] for column in cursor.description]
     # A compound's column has the declared type of just one of its arms.
-    declared = _declared_types(db, sql) if names.isdisjoint(_COMPOUNDS) else [MIXED] * len(labels)
-    origins = cache(lambda: _origins(column for id in sources for column in tables[id]))
+    declared = _declared_types(db, unbound) if names.isdisjoint(_COMPOUNDS) else [MIXED] * len(labels)
+    origins = cache(lambda: _origins([*parameters, *(column for id in sources for column in tables[id])]))
     builds = not names.isdisjoint(_BUILDERS)
     columns = zip(declared, zip(*rows, strict=True), strict=False)
     return labels, [_restore(cells, kind, builds, origins) for kind, cells in columns], sources
+
+
+def _set_clock(db: sqlite3.Connection, now: str, zone_file: str) -> None:
+    """Make 'now' the given moment, and 'localtime' and 'utc' convert by the given zone rather than the machine's."""
+    from datetime import UTC, datetime
+    from zoneinfo import ZoneInfo
+
+    with open(zone_file, "rb") as file:
+        zone = ZoneInfo.from_file(file)
+    shifts, plain = {"localtime": (UTC, zone), "utc": (zone, UTC)}, sqlite3.connect(":memory:")
+
+    def builtin(name: str, *arguments: Any) -> Any:
+        return plain.execute(f"SELECT {name}({','.join('?' * len(arguments))})", arguments).fetchone()[0]
+
+    def by_our_clock(name: str, *arguments: Any) -> Any:
+        layout = arguments[:1] if name == "strftime" else ()
+        moment, *modifiers = arguments[len(layout) :] or ["now"]
+        so_far = [now if str(moment).lower() == "now" else moment]
+        for modifier in modifiers:
+            if not (shift := shifts.get(str(modifier).lower())):
+                so_far.append(modifier)
+            elif text := builtin("strftime", "%Y-%m-%d %H:%M:%f", *so_far):
+                shifted = datetime.fromisoformat(text).replace(tzinfo=shift[0]).astimezone(shift[1])
+                so_far = [shifted.replace(tzinfo=None).isoformat()]
+        return builtin(name, *layout, *so_far)
+
+    for name in _OF_TIME:
+        db.create_function(name, -1, partial(by_our_clock, name), deterministic=True)
 
 
 def _compare_numerals(left: str, right: str) -> int:
@@ -76,16 +115,16 @@ def _numeral(text: str) -> tuple[int, Decimal | str]:
 
 
 def _start(
-    db: sqlite3.Connection, sql: str, names: set[str], tables: dict[str, list[Column]]
+    db: sqlite3.Connection, sql: str, names: set[str], tables: dict[str, list[Column]], values: dict[str, Any]
 ) -> tuple[sqlite3.Cursor, list[str]]:
     """Execute, loading each table when SQLite asks for it, which also tells exactly which ones are read."""
     waiting = {id.lower(): id for id in tables}
     sources: list[str] = []
     guessed: set[str] = set()
     while True:
-        db.set_authorizer(_authorize)
+        db.set_authorizer(authorize)
         try:
-            cursor = db.execute(sql)
+            cursor = db.execute(sql, values)
         except sqlite3.OperationalError as error:
             db.set_authorizer(None)
             if id := waiting.pop(re.sub(r"^no such table: (main\.)?", "", str(error).lower()), None):
@@ -109,7 +148,7 @@ def _start(
             return cursor, sources
 
 
-def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
+def authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
     barred = action == sqlite3.SQLITE_FUNCTION and second in _BARRED_FUNCTIONS
     return sqlite3.SQLITE_OK if action in _READS and not barred else sqlite3.SQLITE_DENY
 
@@ -229,14 +268,14 @@ def _limit_address_space(size: int) -> None:
 
 def main() -> None:
     request = sys.stdin.buffer.read()
-    seconds, sql, names, tables, max_rows, max_bytes = marshal.loads(request)
+    seconds, sql, unbound, names, tables, parameters, clock, max_rows, max_bytes = marshal.loads(request)
     # The parent kills this process on time; this is for when the parent has died.
     faulthandler.dump_traceback_later(seconds + 1, exit=True)
     sys.set_int_max_str_digits(0)
     memory = BASE_MEMORY + max_bytes + 4 * len(request)
     _limit_address_space(4 * BASE_MEMORY + 4 * memory + 20 * len(request))
     try:
-        reply = marshal.dumps(run(sql, names, tables, max_rows, max_bytes, memory))
+        reply = marshal.dumps(run(sql, unbound, names, tables, parameters, clock, max_rows, max_bytes, memory))
     except MemoryError:
         reply = marshal.dumps("it needs too much memory; work on fewer rows or columns")
     except (sqlite3.Error, Refused, ValueError, RecursionError) as error:

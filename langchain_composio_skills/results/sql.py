@@ -2,17 +2,20 @@
 
 import marshal
 import re
+import sqlite3
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import closing
+from importlib.resources import files
 from typing import Any, NamedTuple
 
 from langchain_composio_skills.results import engine
-from langchain_composio_skills.results.columns import Names, column_names, records, shape
+from langchain_composio_skills.results.columns import Names, column_names, quote, records, shape
 from langchain_composio_skills.results.result import Result, ResultError
 from langchain_composio_skills.results.sheets import Sheet, find_sheet
 from langchain_composio_skills.results.statement import Statement, parse
-from langchain_composio_skills.results.tables import table
+from langchain_composio_skills.results.tables import bound, table
 from langchain_composio_skills.results.text import fence, shorten
 
 HINT_BYTES = 1500
@@ -21,6 +24,7 @@ HINT_IDS = 30
 QUOTES_HINT = " Strings take 'single quotes'; nested fields are read as column->>'$.a.b'."
 
 _READS_JSON = re.compile(r"->|\bjson_(each|tree|extract|array_length)", re.IGNORECASE)
+_NEEDS_REAL_COLUMNS = re.compile("ambiguous column|number of result columns|columns - expected|values for")
 
 
 class Rows(NamedTuple):
@@ -33,6 +37,8 @@ def query(
     sql: str,
     results: Mapping[str, Result],
     *,
+    parameters: Mapping[str, Any] | None = None,
+    clock: tuple[str, str] | None = None,
     seconds: float = 10.0,
     max_rows: int = 250_000,
     max_bytes: int = 200_000_000,
@@ -40,16 +46,20 @@ def query(
     """Run one read-only SQLite statement, with a table per result id and a column per field.
 
     A sheet has a row per row and a column per column; a statement that names the fields of its reply gets those.
+    `parameters` are bound to `:name`. `clock` is the time in UTC that 'now' means, and the IANA zone of 'localtime'.
     Blocks until it ends. `max_bytes` bounds the output and, beyond what the tables take, SQLite's working memory.
     Passing a limit raises `ResultError`, as any fault in the statement does.
     """
     statement = parse(sql)
     named = {id: result for id, result in results.items() if id.lower() in statement.names}
     sheets = {id: sheet for id, result in named.items() if (sheet := find_sheet(result))}
+    values = bound({name: value for name, value in (parameters or {}).items() if name in statement.parameters})
+    clock = clock and (clock[0], str(files("tzdata") / "zoneinfo" / clock[1]))
     for as_sheets in _readings(statement, named, sheets):
         tables = {id: table(result, statement) for id, result in named.items() if id not in as_sheets}
         tables |= {id: table(sheet.table, statement, sheet.numeric) for id, sheet in as_sheets.items()}
-        request = marshal.dumps((seconds, statement.sql, statement.names, tables, max_rows, max_bytes))
+        asked = (statement.sql, statement.unbound, statement.names, tables, values, clock)
+        request = marshal.dumps((seconds, *asked, max_rows, max_bytes))
         reply = _ask_engine(request, seconds)
         if not (isinstance(reply, str) and reply.startswith("no such column")):
             break
@@ -60,6 +70,30 @@ def query(
     names = list(map(Names().claim, labels))
     rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
     return Rows(rows, [id for id in named if id in sources])
+
+
+def tables_read(sql: str, tables: Collection[str]) -> list[str]:
+    """Compile a statement without running it, and give the tables that it reads. Raises `ResultError`.
+
+    The tables' columns are not known yet, so each is given every name in the statement.
+    """
+    statement, read = parse(sql), []
+    waiting = {name.lower(): name for name in tables}
+    with closing(sqlite3.connect(":memory:", cached_statements=0)) as db:
+        db.execute("SELECT 1 FROM json_each('0'), json_tree('0')")  # as in the engine
+        while True:
+            db.set_authorizer(engine.authorize)
+            try:
+                db.execute(f"EXPLAIN {statement.sql}", dict.fromkeys(statement.parameters))
+            except (sqlite3.Error, ValueError) as error:
+                if name := waiting.pop(str(error).lower().removeprefix("no such table: "), None):
+                    db.set_authorizer(None)
+                    db.execute(f"CREATE TABLE {quote(name)} ({','.join(map(quote, statement.names))})")
+                    read.append(name)
+                    continue
+                if not (read and _NEEDS_REAL_COLUMNS.search(str(error))):
+                    raise ResultError(engine.READ_ONLY if "authoriz" in str(error) else str(error)) from None
+            return read
 
 
 def _readings(statement: Statement, results: Mapping[str, Result], sheets: dict[str, Sheet]) -> list[dict[str, Sheet]]:

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 _TOKEN = re.compile(
-    r"""(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))|'(?:[^']|'')*+'
+    r"""(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))|'(?P<text>(?:[^']|'')*+)'
+    |:(?P<parameter>\w+)
     |"(?P<double>(?:[^"]|"")*+)"|`(?P<tick>(?:[^`]|``)*+)`|\[(?P<square>[^\]\[]*+)\]
     |(?P<word>[\w$\x80-\U0010ffff]+)|\(\s*\*\s*\)|(?P<star>\*)""",
     re.VERBOSE | re.DOTALL,
@@ -18,12 +19,19 @@ class Statement(NamedTuple):
     """Keywords and identifiers, in lower case."""
     all_columns: bool
     """Whether it may use columns that it does not name."""
+    parameters: set[str]
+    """The names that it takes as `:name`."""
+    unbound: str
+    """With NULL for each parameter, for where SQLite allows none."""
 
 
 def parse(sql: str) -> Statement:
     names: set[str] = set()
+    parameters: set[str] = set()
 
     def visit(token: re.Match[str]) -> str:
+        if token["parameter"]:
+            parameters.add(token["parameter"])
         if token["double"] is not None:
             name = token["double"].replace('""', '"')
             names.add(name.lower())
@@ -33,4 +41,11 @@ def parse(sql: str) -> Statement:
         return token[0]
 
     strict = _TOKEN.sub(visit, sql)
-    return Statement(strict, names, not names.isdisjoint({"*", "natural"}))
+    unbound = _TOKEN.sub(lambda token: " NULL " if token["parameter"] else token[0], strict)
+    return Statement(strict, names, not names.isdisjoint({"*", "natural"}), parameters, unbound)
+
+
+def split_texts(sql: str) -> tuple[list[str], str]:
+    """A statement's string literals, and the rest of it without them and its comments."""
+    texts = [token["text"].replace("''", "'") for token in _TOKEN.finditer(sql) if token["text"]]
+    return texts, _TOKEN.sub(lambda token: "''" if token["text"] else " " if token["comment"] else token[0], sql)

@@ -42,6 +42,11 @@ def table(result: Result, statement: Statement, numeric: Container[str] = ()) ->
     return columns or [(next(iter(names.values())), MIXED, [None] * len(rows), [])]
 
 
+def bound(parameters: dict[str, Any]) -> list[Column]:
+    """Values to bind, each as a column of one cell."""
+    return [_column(name, [value]) for name, value in parameters.items()]
+
+
 def _nested_columns(rows: list[dict[str, Any]], wanted: set[str]) -> list[Column]:
     """A view heads a nested field `from.name`, so SQL can quote it by that name."""
     found = {name: [_follow(row, name) for row in rows] for name in sorted(wanted) if "." in name}

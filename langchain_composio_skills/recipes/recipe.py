@@ -1,0 +1,165 @@
+"""The format of a recipe. All that can be checked without the apps is checked when one is loaded."""
+
+import re
+from difflib import get_close_matches
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
+
+from langchain_composio_skills.errors import RecipeError
+from langchain_composio_skills.recipes import files, inputs
+from langchain_composio_skills.results import ResultError
+from langchain_composio_skills.results.sql import tables_read
+from langchain_composio_skills.results.statement import parse
+from langchain_composio_skills.text import Json
+
+_Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+_Text = Annotated[str, Field(min_length=1)]
+_Count = Annotated[int, Field(ge=1, strict=True)]
+_Kind = Literal["boolean", "number", "string"] | Annotated[list[str], Field(min_length=1)]
+
+_OF_A_CALL = {"arguments", "fetch", "account", "again"}
+_OF_ROWS = {"rows", "collect", "batch_size", "any_order", "accept_incomplete"}
+_KINDS: list[tuple[str, set[str], set[str]]] = [
+    ("a call for each row", {"tool", "sql"}, _OF_A_CALL | _OF_ROWS),
+    ("a call with no sql", {"tool"}, _OF_A_CALL),
+    ("a judging step", {"sql", "instruction", "fields"}, {"rows"}),
+    ("a step that saves a file", {"source", "name"}, set()),
+    ("a query", {"sql"}, {"rows"}),
+]
+"""Each kind of step, the keys that make it so, and the others that it takes."""
+
+
+class RecipeStep(BaseModel):
+    """A call (tool), a call for each row (tool, sql), a query (sql), a judging step, or a file to save."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    id: _Name | None = Field(None, description="The name of this step's table in later SQL.")
+    tool: _Text | None = Field(None, description="The tool's slug.")
+    arguments: dict[str, JsonValue] | None = Field(None, description="Constants, the same for every call.")
+    sql: _Text | None = Field(None, description="One SQLite SELECT. With a tool, each row's columns are arguments.")
+    rows: int | None = Field(None, ge=0, strict=True, description="Any other number of rows stops the run here.")
+    fetch: Literal["all"] | _Count | None = Field(None, description="How many items of a list. Omitted: one page.")
+    collect: _Text | None = Field(None, description="An array argument that takes all the rows at once.")
+    batch_size: _Count | None = Field(None, description="With collect: the most rows in one call.")
+    any_order: bool | None = Field(None, description="Send the rows' writes several at a time.")
+    account: _Text | None = Field(None, description="Which of the user's accounts to use.")
+    again: bool | None = Field(None, description="A write that equals an earlier one is meant.")
+    accept_incomplete: bool | None = Field(None, description="Go on from an incomplete list, and end as partial.")
+    instruction: _Text | None = Field(None, description="What a model is to judge or write for each row of sql.")
+    fields: dict[str, _Kind] | None = Field(None, min_length=1, description="The columns that the model adds.")
+    source: _Name | None = Field(None, description="The id of the step whose file or items to save.")
+    name: _Text | None = Field(None, description="The name of the file to save.")
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        given = {key for key, value in self if value is not None} - {"id"}
+        kind = next((kind for kind in _KINDS if kind[1] <= given), None)
+        if not kind:
+            raise ValueError("it needs a tool, sql, or a source and a name")
+        if spare := given - kind[1] - kind[2]:
+            hint = " A judging step has sql, instruction and fields." if spare & {"instruction", "fields"} else ""
+            raise ValueError(f"{kind[0]} takes no {' or '.join(sorted(spare))}.{hint}")
+        if self.batch_size and not self.collect:
+            raise ValueError("batch_size goes with collect")
+        return self
+
+
+class Recipe(BaseModel):
+    """Steps that run in order with no model. Their one language is SQLite's SQL, with the inputs bound as :name."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    schema_: str | None = Field(None, alias="$schema", description="For editors.")
+    version: Literal[1] = 1
+    name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$", description="Its name as a tool, such as post_bug_count.")
+    description: str = Field("", description="The task, in full: a model reads it to choose or finish the recipe.")
+    inputs: dict[_Name, dict[str, JsonValue]] = Field({}, description="A JSON Schema each. No default means required.")
+    steps: list[RecipeStep] = Field(min_length=1)
+    answer: _Text | None = Field(None, description="A SELECT whose rows are the lines of the answer.")
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a `.json` file, or else YAML. Raises `RecipeError`."""
+        try:
+            return cls.model_validate(files.read(Path(path).expanduser()))
+        except RecipeError as error:
+            raise RecipeError(f"{path}: {error}") from None
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a `.json` file, or else YAML."""
+        files.write(Path(path).expanduser(), self.as_json())
+
+    def as_json(self) -> Json:
+        return {key: value for key, value in self.model_dump(by_alias=True, exclude_none=True).items() if value}
+
+    @classmethod
+    def model_validate(cls, obj: Any, **options: Any) -> Self:
+        """Raises `RecipeError`, which names the step."""
+        try:
+            return super().model_validate(obj, **options)
+        except ValidationError as error:
+            raise RecipeError("\n".join(dict.fromkeys(_explain(each, obj) for each in error.errors()))) from None
+
+    @model_validator(mode="after")
+    def _names_only_what_is_there(self) -> Self:
+        for name, schema in self.inputs.items():
+            try:
+                inputs.check_schema(schema)
+            except ValueError as error:
+                raise ValueError(f"Input {name}: {error}") from None
+        tables: list[str] = []
+        for position, step in enumerate(self.as_json()["steps"]):
+            place = label(position, step)
+            if "sql" in step:
+                self._check_sql(place, step["sql"], tables)
+            if "source" in step and step["source"] not in tables:
+                raise ValueError(f"{place}: no earlier step has the id {step['source']}")
+            if name := self._pasted_input(step.get("arguments")):
+                raise ValueError(f"{place}: arguments are constants. To pass the input {name}, select :{name} in sql")
+            if step.get("id", "").lower() in map(str.lower, tables):
+                raise ValueError(f"{place}: an earlier step has that id")
+            tables += [step["id"]] if "id" in step else []
+        if self.answer:
+            self._check_sql("The answer", self.answer, tables)
+        return self
+
+    def _check_sql(self, place: str, sql: str, tables: list[str]) -> None:
+        if unknown := parse(sql).parameters - self.inputs.keys():
+            raise ValueError(f"{place}: there is no input {min(unknown)}. The inputs: {', '.join(self.inputs) or 'none'}")
+        try:
+            tables_read(sql, tables)
+        except ResultError as error:
+            known = f". The tables so far: {', '.join(tables) or 'none'}" if "no such table" in str(error) else ""
+            raise ValueError(f"{place}: the SQL is wrong: {error}{known}") from None
+
+    def _pasted_input(self, value: Any) -> str | None:
+        """An input that a constant names in some template language, and that would be sent as it stands."""
+        if isinstance(value, dict | list):
+            members = value.values() if isinstance(value, dict) else value
+            return next(filter(None, map(self._pasted_input, members)), None)
+        found = re.findall(r"^[:$](\w+)$|\{\s*(?:inputs\.)?(\w+)\s*\}", str(value))
+        return next((name for names in found for name in names if name in self.inputs), None)
+
+
+def label(position: int, step: Any) -> str:
+    """A step as messages name it."""
+    known_as = (step.get("id") or step.get("tool")) if isinstance(step, dict) else None
+    return f"Step {position + 1}" + (f" ({known_as})" if known_as else "")
+
+
+def _explain(error: Any, given: Any) -> str:
+    path, keys, place = list(error["loc"]), list(Recipe.model_fields), []
+    if path[:1] == ["steps"] and len(path) > 1:
+        place, keys, path = [label(path[1], given["steps"][path[1]])], list(RecipeStep.model_fields), path[2:]
+    if error["type"] == "extra_forbidden":
+        close = get_close_matches(str(path[-1]).lower(), keys, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"The keys are: {', '.join(keys).replace('schema_, ', '')}."
+        return ": ".join([*place, f"there is no key {path[-1]}. {hint}"])
+    message = "it must be a mapping of keys to values" if error["type"] == "model_type" else error["msg"]
+    key = path[: 2 if path[:1] in (["inputs"], ["fields"], ["arguments"]) else 1]
+    text = ": ".join([*place, *map(str, key), message.removeprefix("Value error, ")])
+    return text if text.endswith(".") else f"{text}."

@@ -1,0 +1,210 @@
+"""Runs a recipe on the engine. `start` puts it in the ledger, and the engine calls `go_on` whenever no step is open.
+
+Sign-in, approvals, paging and the journal are the engine's. All that is decided here is which step comes next, and
+whether the apps still look as the recipe expects.
+"""
+
+from datetime import UTC, datetime
+from typing import Any, cast
+from zoneinfo import ZoneInfo
+
+from langchain_composio_skills.engine import Engine, Stop
+from langchain_composio_skills.engine.ledger import Asked, Ledger, Replay, Request, Step
+from langchain_composio_skills.engine.prepare import prepare
+from langchain_composio_skills.engine.shortfalls import shortfall
+from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.paging import STOP_REASONS
+from langchain_composio_skills.recipes.drift import Drift, answer_of, check_rows
+from langchain_composio_skills.recipes.recipe import Recipe, label
+from langchain_composio_skills.recipes.tables import table_of
+from langchain_composio_skills.results.sql import tables_read
+from langchain_composio_skills.results.statement import parse
+from langchain_composio_skills.text import Json, counted
+from langchain_composio_skills.threads import concurrently
+
+
+def start(engine: Engine, recipe: Recipe, inputs: Json, zone: ZoneInfo | None) -> str:
+    """Begin a run with inputs that have been bound, and give its id in `ledger.replays`."""
+    id_, plain = f"{recipe.name} {len(engine.ledger.replays) + 1}", recipe.as_json()
+    calls = [step for step in plain["steps"] if "tool" in step]
+    for step in calls:
+        step["tool"] = step["tool"] if step["tool"] in engine.rules.own_tools else step["tool"].strip().upper()
+    entry = Replay(id=id_, recipe=plain, inputs=inputs, timezone=str(zone or "UTC"), steps=[], tables={})
+    run = _Run(engine, engine.ledger.put("replays", id_, entry))
+    slugs = list(dict.fromkeys(step["tool"] for step in calls))
+    try:
+        _load(engine, slugs)
+    except SetupError as error:
+        if not (gone := [n for n, step in enumerate(run.steps) if step.get("tool", "") not in ("", *engine.catalog.tools)]):
+            raise
+        run.stop(gone[0], str(error), drifted=True)
+    else:
+        engine.connect_first(slugs)  # so that a missing connection cannot leave the job half done
+    return id_
+
+
+def go_on(engine: Engine) -> bool:
+    """Take the first unfinished run a step further. False if there is none."""
+    replay = next((each for each in engine.ledger.replays.values() if "answer" not in each), None)
+    if replay:
+        _Run(engine, replay).advance()
+    return replay is not None
+
+
+def _load(engine: Engine, slugs: list[str]) -> None:
+    """Fetch the schemas, and meanwhile look up the connections that the slugs suggest, which saves a round trip."""
+    likely = [slug.lower().partition("_")[0] for slug in slugs if slug not in engine.catalog.tools]
+    errors: list[Exception] = []
+
+    def attempt(work: Any) -> None:
+        try:
+            work()
+        except (SetupError, Stop) as error:
+            errors.append(error)
+
+    concurrently(attempt, [lambda: engine.load_named(slugs), lambda: engine.connections.peek(likely)])
+    if errors:
+        raise errors[0]
+
+
+class _Run:
+    def __init__(self, engine: Engine, replay: Replay) -> None:
+        self.engine, self.ledger, self.replay = engine, engine.ledger, replay
+        self.steps: list[Json] = replay["recipe"]["steps"]
+
+    def advance(self) -> None:
+        """With no step open: stop if one went wrong, or else queue all that can go next, or else answer."""
+        for position, step in self._made():
+            if wrong := next((each for each in self.ledger.requests_of(step) if not self._went_well(each)), None):
+                why = f"{step.get('tool', 'it')} ended as {wrong['outcome']}"
+                self.stop(position, why, drifted=wrong["outcome"] in ("failed", "invalid"))
+                return
+        self.engine.begin_turn()
+        try:
+            while (position := len(self.replay["steps"])) < len(self.steps):
+                if not self._is_ready(self.steps[position]):
+                    return
+                self._update(steps=[*self.replay["steps"], self._queue(position)])
+            if not self.ledger.open_steps():
+                self._update(answer=self._answer())
+        except SetupError:
+            raise
+        except ValueError as error:
+            if not self.ledger.open_steps():  # otherwise it comes up again, once they have been seen through
+                self.stop(len(self.replay["steps"]), str(error), drifted=True)
+
+    def stop(self, position: int, why: str, *, drifted: bool) -> None:
+        name, tools = self.replay["recipe"]["name"], [step["tool"] for step in self.steps[position:] if "tool" in step]
+        place = label(position, self.steps[position]) if position < len(self.steps) else "The answer"
+        text = f"The recipe stopped at step {position + 1} of {len(self.steps)}." if self.steps[position:] else ""
+        reason = f"The recipe {name} stopped. {place}: {' '.join(why.split()).rstrip('.')}."
+        writes = any(slug not in self.engine.catalog.tools or not self.engine.catalog.reads(slug) for slug in tools)
+        self._update(
+            answer="",
+            stopped=shortfall("not_done", text or "The recipe could not work out its answer.", reason),
+            drifted=drifted,
+            owes="write" if writes else "read" if tools else None,
+            turn=self.engine.task["turn"],
+        )
+
+    def _is_ready(self, step: Json) -> bool:
+        """Reads that do not need each other's tables go together. Any other step goes alone."""
+        waiting = [(self.steps[position], each) for position, each in self._made() if not each.get("closed")]
+        if not waiting:
+            return True
+        reads = all(self._reads(each) for each in (step, *(asked for asked, _ in waiting)))
+        return reads and not any(asked.get("id") in self._needs(step) for asked, _ in waiting)
+
+    def _queue(self, position: int) -> str | None:
+        engine, step = self.engine, self.steps[position]
+        if unknown := self._previewed().intersection(self._needs(step)):
+            text = f"Step {position + 1} needs the reply to a write, so a preview cannot show it."
+            reason = f"{label(position, step)} is not shown, since {min(unknown)} rests on a write that was not sent."
+            self.ledger.add_gap(shortfall("previewed", text, reason))
+            return None
+        if "tool" in step and not self._reads(step) and not step.get("accept_incomplete"):
+            self._require_whole_lists()
+        asked = self._asked(step)
+        if "source" in step:
+            return engine.submit(asked)["id"]
+        selected = self._select(step, asked) if "sql" in step else ([], Step())
+        if "tool" not in step:
+            return (engine.submit if "instruction" in step else engine.query)(asked)["id"]
+        # It is tried on a spare ledger, so that a step which no longer fits leaves no call on the record.
+        spare = Ledger()
+        trial = spare.update_step(Step(id="r0", arguments={}, turn=0), **asked)
+        prepare(trial, spare, engine.catalog, engine.rules, lambda _: selected)
+        if invalid := next((each for each in spare.requests.values() if "outcome" in each), None):
+            raise Drift(invalid["error"])
+        queued = engine.submit(asked)
+        prepare(queued, self.ledger, engine.catalog, engine.rules, lambda _: selected)
+        return queued["id"]
+
+    def _answer(self) -> str:
+        if self._previewed():  # the recipe's answer would tell of writes that were not sent
+            return ""
+        if sql := self.replay["recipe"].get("answer"):
+            return answer_of(self._select({"sql": sql}, self._asked({"sql": sql}))[0]) or "There is nothing to report."
+        calls = sum(len(self.ledger.requests_of(step)) for _, step in self._made())
+        return f"Ran {self.replay['recipe']['name']}: {counted(calls, 'call')}."
+
+    def _asked(self, step: Json) -> Asked:
+        asked = {key: value for key, value in step.items() if key not in ("id", "rows")}
+        tables = {name: self._table(name) for name in self._needs(step)}
+        if "source" in step:
+            asked["source"] = tables[step["source"]]
+        elif "sql" in step:
+            started = datetime.fromtimestamp(self.engine.task["key"]["started"], UTC)
+            parameters = {name: self.replay["inputs"][name] for name in sorted(parse(step["sql"]).parameters)}
+            asked |= {"tables": tables, "parameters": parameters}
+            asked |= {"now": f"{started:%Y-%m-%d %H:%M:%S}", "timezone": self.replay["timezone"]}
+        return cast("Asked", asked)
+
+    def _select(self, step: Json, asked: Asked) -> tuple[list[Json], Step]:
+        rows, source = self.engine.select(Step(**asked))
+        tables = {name: self.engine.results.by_id[id_] for name, id_ in asked["tables"].items()}
+        check_rows(step, rows, self.replay["inputs"], tables)
+        return rows, source
+
+    def _table(self, name: str) -> str:
+        if name not in self.replay["tables"]:
+            step = next(step for position, step in self._made() if self.steps[position].get("id") == name)
+            self._update(tables={**self.replay["tables"], name: table_of(step, self.engine)})
+        return self.replay["tables"][name]
+
+    def _require_whole_lists(self) -> None:
+        for position, step in self._made():
+            result = self.engine.results.by_id.get(step["id"])
+            if result and (reason := result.get("stop_reason")) not in (None, "enough"):
+                source = label(position, self.steps[position]).replace("Step", "step")
+                raise Drift(f"the list of {source} is incomplete: {STOP_REASONS[str(reason)]}")
+
+    def _needs(self, step: Json) -> list[str]:
+        """The names of the tables that a step reads."""
+        if "sql" not in step:
+            return [step["source"]] if "source" in step else []
+        return tables_read(step["sql"], [each["id"] for each in self.steps if "id" in each])
+
+    def _reads(self, step: Json) -> bool:
+        return "tool" in step and self.engine.catalog.reads(step["tool"])
+
+    def _made(self) -> list[tuple[int, Step]]:
+        return [(position, self.ledger.steps[id_]) for position, id_ in enumerate(self.replay["steps"]) if id_]
+
+    def _previewed(self) -> set[str]:
+        """The names of the tables that a preview cannot know; "" for a step with no id."""
+        return {
+            step.get("id", "")
+            for step, id_ in zip(self.steps, self.replay["steps"], strict=False)
+            if not id_ or any(self._outcome(each) == "previewed" for each in self.ledger.requests_of(self.ledger.steps[id_]))
+        }
+
+    def _went_well(self, request: Request) -> bool:
+        return self._outcome(request) in ("ok", "previewed")
+
+    def _outcome(self, request: Request) -> str | None:
+        """For a repeat that was held, the outcome of the write that it repeats."""
+        return self.ledger.requests.get(request.get("repeat_of", ""), request).get("outcome")
+
+    def _update(self, **fields: Any) -> None:
+        self.ledger.put("replays", self.replay["id"], fields)

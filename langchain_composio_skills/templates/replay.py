@@ -1,0 +1,95 @@
+"""A recipe as a graph. It needs no search and no model; given a model, the agent takes over where the recipe stops."""
+
+import json
+from os import PathLike
+from typing import Annotated, Any, Unpack
+
+from langchain_core.messages import HumanMessage
+from langgraph.graph import START, StateGraph
+from typing_extensions import TypedDict
+
+from langchain_composio_skills import compat
+from langchain_composio_skills.engine import Stop
+from langchain_composio_skills.graph import ROUTES, Agent, Builder, compile_graph
+from langchain_composio_skills.nodes import execute
+from langchain_composio_skills.nodes.node import add_nodes
+from langchain_composio_skills.nodes.run import Run
+from langchain_composio_skills.nodes.start import begin
+from langchain_composio_skills.options import AgentOptions, Settings, as_recipe
+from langchain_composio_skills.recipes import replay
+from langchain_composio_skills.recipes.inputs import bind
+from langchain_composio_skills.recipes.recipe import Recipe
+from langchain_composio_skills.results import fence
+from langchain_composio_skills.state import Clearable, SkillContext, SkillOutput, SkillState
+from langchain_composio_skills.templates.named import routes_without_search
+from langchain_composio_skills.text import Json
+
+_REQUEST = "Do the task {name}. {description}\nInputs: {inputs}"
+
+
+class ReplayInput(TypedDict, total=False):
+    inputs: Annotated[Json | None, Clearable]
+    skill_task_id: Annotated[str | None, Clearable]
+
+
+class ReplayState(SkillState, total=False):
+    inputs: Annotated[Json | None, Clearable]
+
+
+def create_replay(recipe: Recipe | str | PathLike[str], model: Any = None, **options: Unpack[AgentOptions]) -> Agent:
+    """A graph from `{"inputs": {...}}` to the agent's output, with the agent's pauses and journal.
+
+    Args:
+        recipe: A `Recipe`, or the path of one.
+        model: Runs the judging steps, and takes over the task if the apps have changed. It is not called otherwise.
+        **options: As for `create_skill_agent`.
+
+    Raises:
+        RecipeError: The recipe cannot be loaded. Wrong inputs are raised by the run, before anything is sent.
+    """
+    settings = Settings(model, can_search=model is not None, **options)
+    loaded = as_recipe(recipe)
+    settings.require_means_for(loaded)
+
+    def read_inputs(run: Run) -> str:
+        state: Any = run.state
+        inputs = bind(loaded.inputs, {} if state.get("inputs") is None else state["inputs"])
+        run.update["inputs"] = None
+        # A task goes by its request's id and words. This step's id stays the same when a killed run is resumed.
+        step = compat.parent_step(run.config) or run.services.runtime.execution_info.task_id
+        run.messages = [_request(loaded.as_json(), inputs, step.replace("/", ""))]
+        if state.get("skill_task_id") not in (None, ""):  # one event may set off several recipes
+            run.state = {**run.state, "skill_task_id": f"{loaded.name}:{state['skill_task_id']}"}
+        begin(run)
+        replay.start(run.engine, loaded, inputs, run.zone)
+        return "execute_steps"
+
+    with_search = {execute_steps if node is execute.execute_steps else node: to for node, to in ROUTES.items()}
+    routes = routes_without_search(execute_steps) if model is None else with_search
+    graph: Builder = StateGraph(ReplayState, SkillContext, input_schema=ReplayInput, output_schema=SkillOutput)
+    add_nodes(graph, settings, {read_inputs: ("execute_steps", "finish"), **routes})
+    return compile_graph(graph.add_edge(START, "read_inputs"), options, loaded.name)
+
+
+def execute_steps(run: Run) -> str:
+    if run.chat["turns"]:  # the agent has taken over
+        return execute.execute_steps(run)
+    if route := execute.waiting_work(run):
+        return route
+    engine = run.engine
+    (ended,) = engine.ledger.replays.values()
+    if not (why := ended.get("stopped")):
+        run.answer(ended["answer"])
+        return "finish"
+    if not (run.settings.model and ended["drifted"]):
+        raise Stop(why["kind"], why["text"], why["reason"])
+    request = _request(ended["recipe"], ended["inputs"], engine.task["key"]["origin"].rpartition("/")[2])
+    run.messages, run.update["messages"] = [*run.messages, request], [request]
+    run.tell_model(run.replies.to_call({"replay": ended["id"]}, engine.rules.limits.result_tokens).text)
+    return execute.execute_steps(run)
+
+
+def _request(recipe: Json, inputs: Json, id_: str) -> HumanMessage:
+    """The task as a user would ask for it. It joins the conversation only if the agent takes over."""
+    words = {"description": "", **recipe, "inputs": fence(json.dumps(inputs, ensure_ascii=False, sort_keys=True))}
+    return HumanMessage(_REQUEST.format(**words), id=id_)
