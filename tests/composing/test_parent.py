@@ -95,7 +95,7 @@ def test_an_answer_that_needs_a_caveat_arrives_with_it(fake):
     fake.fail("GMAIL_SEND_EMAIL", "refuse")
     graph = Driver(fake, [SEARCH_SEND, email(), "It is sent."], writes="allow", user_id=USER, checkpointer=None).graph
     (text,) = [m.text for m, _ in graph.stream({"messages": [("user", "go")]}, stream_mode="messages") if m.text]
-    assert text.startswith("It is sent.\n\nNot done: GMAIL_SEND_EMAIL failed")
+    assert text.startswith('It is sent.\n\nNot done: "Gmail: send email" failed')
 
 
 @pytest.mark.parametrize("limit", range(3, 15))

@@ -19,8 +19,8 @@ def search(*use_cases):
     return call("search_tools", queries=[{"use_case": use_case} for use_case in use_cases])
 
 
-def post(text="deploy done", channel="eng"):
-    return call("SLACK_SEND_MESSAGE", channel=channel, markdown_text=text)
+def post(text="deploy done", channel="eng", **more):
+    return call("SLACK_SEND_MESSAGE", channel=channel, markdown_text=text, **more)
 
 
 def email(to="billing@example.com", body="Paid in full", **more):

@@ -29,19 +29,21 @@ def edit(name=SEND, **args):
     return {"decisions": [{"type": "edit", "edited_action": {"name": name, "args": args}}]}
 
 
-def test_a_rejection_is_asked_once_however_stubborn_the_model(drive, fake):
-    agent = drive([SEARCH_SEND, email(), email(), email(body="Reworded"), "Sent!"])
+def test_a_rejected_call_is_not_asked_about_again_and_a_reworded_one_is(drive, fake):
+    agent = drive([SEARCH_SEND, email(), email(), email(again=True), email(body="Reworded"), "Sent!"])
     agent.ask()
+    assert agent.resume(REJECT)["question"]["action_requests"][0]["args"]["body"] == "Reworded"
     out = agent.resume(REJECT)
     assert (out["question"], out["skill_status"], fake.calls(SEND)) == (None, "failed", [])
     assert "was rejected and not sent" in answer(out)
 
 
 def test_a_rejection_with_a_message_invites_another_version(drive, fake):
-    agent = drive([SEARCH_SEND, email(), email(body="Thank you"), "Sent."])
+    agent = drive([SEARCH_SEND, email(), email(body="Thank you", replaces=["r1"]), "Sent."])
     agent.ask()
     assert agent.resume({"decisions": [{"type": "reject", "message": "Be polite"}]})["question"]
     assert "Be polite" in agent.told
+    assert 'replaces=["r1"]' in agent.told
     assert agent.resume(APPROVE)["skill_status"] == "completed"
     assert [sent["body"] for sent in fake.calls(SEND)] == ["Thank you"]
 

@@ -19,7 +19,7 @@ def tool(fake, slug, properties, **schema):
 @pytest.mark.parametrize(
     ("bad", "field"),
     [
-        (call("SLACK_SEND_MESSAGE", markdown_text="x"), "channel"),
+        (call("SLACK_SEND_MESSAGE", markdown_text="deploy done"), "channel"),
         (call("SLACK_SEND_MESSAGE", channel="eng", urgent=1), "urgent"),
     ],
 )
@@ -72,7 +72,6 @@ def test_our_own_tools_are_portable(drive):
     tools = agent.model.prompts[-1].tools
     assert {"for_each", "query_results", "read_result", "load_tools", "report_mismatch"} < tools.keys()
     assert [problem for name, each in tools.items() for problem in violations(name, each["parameters"])] == []
-    assert not {"for_each", "query_results", "read_result"} & agent.model.prompts[1].tools.keys()
 
 
 def test_a_tool_with_its_own_fetch_and_account_arguments_keeps_them(drive, fake):

@@ -61,7 +61,7 @@ def test_a_page_that_served_as_a_look_up_is_noted_and_no_shortfall(drive, fake):
     rows_app(fake)
     out = drive([SEARCH_ROWS, call("DB_LIST_ROWS"), email(), "Sent."], writes="allow").ask()
     assert out["skill_status"] == "completed"
-    assert "Note: The list from DB_LIST_ROWS is incomplete" in answer(out)
+    assert 'Note: The list from "Db: list rows" is incomplete' in answer(out)
 
 
 def test_endless_empty_pages_never_read_as_none(drive, fake):
@@ -123,8 +123,8 @@ def test_a_limit_ends_a_list_with_what_was_gathered(drive, fake, limits, expecte
 
 def test_the_time_limit(drive, fake, monkeypatch):
     rows_app(fake, total=500)
-    clock = "langchain_composio_skills.runtime.run.Run.seconds_left"
-    monkeypatch.setattr(clock, lambda _: 3 - len(fake.calls("DB_LIST_ROWS")))
+    clock = "langchain_composio_skills.engine.services.Clock.left"
+    monkeypatch.setattr(clock, lambda _: 60 * (3 - len(fake.calls("DB_LIST_ROWS"))))
     out = drive([SEARCH_ROWS, ALL_ROWS]).ask()
     assert (extent(out), out["skill_status"]) == ((60, False, "time_limit"), "partial")
     assert "Limits.seconds" in out["skill_reason"]

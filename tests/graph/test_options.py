@@ -36,7 +36,7 @@ from .harness import (
         ({"limits": {"pages": 1}}, "Limits"),
         ({"composio": "a-key"}, "Composio client"),
         ({"session": "trs_1"}, "sessions.create"),
-        ({"tools": ["GMAIL_SEND_EMAIL"]}, "LangChain tools"),
+        ({"tools": [3]}, "LangChain tools"),
         ({"paging": {"X": "cursor"}}, "Paging"),
         ({"response_format": 3}, "Pydantic model"),
         ({"model": FakeListChatModel(responses=["x"])}, "bind_tools"),
@@ -106,12 +106,13 @@ def test_many_users_on_one_graph_each_have_one_session(drive, fake):
         assert [message["text"] for message in fake.apps(user).slack.posted] == [f"from {user}"] * 4
 
 
-def test_the_session_cache_is_bounded(drive, fake, monkeypatch):
+@pytest.mark.parametrize(("options", "sessions"), [({"store": None}, "abca"), ({}, "abc")])
+def test_the_session_cache_is_bounded_and_a_store_outlasts_it(drive, fake, monkeypatch, options, sessions):
     monkeypatch.setattr("langchain_composio_skills.gateway.sessions.MAX_SESSIONS", 2)
-    agent = drive(poster, writes="allow")
-    for thread, user in enumerate(["a", "b", "c", "c", "a"]):
+    agent = drive(poster, writes="allow", **options)
+    for thread, user in enumerate("abcca"):
         agent.ask(user=user, thread=thread)
-    assert [session.user_id for session in fake.sessions] == ["a", "b", "c", "a"]
+    assert [session.user_id for session in fake.sessions] == list(sessions)
 
 
 def test_a_deleted_session_is_replaced(drive, fake, apps):

@@ -61,7 +61,7 @@ def test_a_skill_is_followed_to_the_post(drive, apps):
 def test_the_output_has_the_contracts_keys_and_no_working_state(drive):
     graph = drive([ALL_MAIL, "45."], checkpointer=None, user_id="u1").graph
     out = graph.invoke({"skill_queries": [{"use_case": "fetch emails in Gmail"}], "skill_task_id": "job"})
-    names = ["status", "reason", "searches", "plan", "pitfalls", "calls", "results"]
+    names = ["status", "reason", "searches", "plan", "pitfalls", "steps", "calls", "results", "usage"]
     assert set(out) == {"messages", *(f"skill_{name}" for name in names)}
     assert set(out["skill_searches"][0]) == {
         "use_case",
@@ -82,7 +82,7 @@ def test_small_talk_makes_no_composio_call(drive, fake):
     out = agent.ask("hi")
     assert (out["skill_status"], answer(out), agent.nodes) == ("completed", "Hello!", ["search", "finish"])
     assert fake.requests == []
-    assert list(agent.model.prompts[0].tools) == ["search_tools"]
+    assert [name for name in agent.model.prompts[0].tools if name.isupper()] == []
 
 
 def test_a_claim_with_no_call_is_flagged_in_the_reason(drive):
@@ -110,7 +110,7 @@ def test_the_model_rejects_a_wrong_plan_which_then_vanishes(drive, fake, apps):
 def test_a_second_mismatch_ends_with_the_reason(drive, fake):
     out = drive([SEARCH_ISSUES, MISMATCH, call("report_mismatch", reason="still wrong")]).ask()
     assert (strategies(fake), out["skill_status"]) == (["auto", "tool_search"], "failed")
-    assert "still wrong" in answer(out)
+    assert "still wrong" in out["skill_reason"]
 
 
 def test_only_the_named_query_is_searched_again_and_finished_work_is_kept(drive, fake):
@@ -179,7 +179,8 @@ def test_one_failed_query_does_not_sink_the_others(drive, fake):
     fake.fail("COMPOSIO_SEARCH_TOOLS", "query_error", index=2, message="index offline")
     out = drive([search("fetch emails in Gmail", "post to Slack"), ALL_MAIL, "45."]).ask()
     assert (out["skill_status"], outcomes(out)) == ("partial", [("GMAIL_FETCH_EMAILS", "ok")])
-    assert "index offline" in answer(out)
+    assert "index offline" in out["skill_reason"]
+    assert "No tool was found for a part of the request." in answer(out)
 
 
 def test_a_rate_limit_inside_a_reply_repeats_that_query_alone(drive, fake):
@@ -240,12 +241,9 @@ def test_inputs_are_cleared_once_used(drive, fake):
     assert not {"skill_queries", "skill_task_id"} & out.keys()
 
 
-def test_a_model_that_copies_its_search_gets_the_plan_without_it(drive, fake):
+def test_a_model_that_copies_its_search_is_told_that_it_is_done(drive, fake):
     agent = drive([SEARCH_SLACK, SEARCH_SLACK, FIND, SEARCH_SLACK, "Found."])
     assert agent.ask("Find #eng")["skill_status"] == "completed"
-    restated = agent.model.prompts[2].messages
-    assert [message.type for message in restated] == ["system", "human", "human"]
-    assert restated[-1].text.startswith("Query 1:")
-    assert restated[-1].text.endswith("Request: Find #eng")
+    assert "search is done" in agent.model.prompts[2].messages[-1].text
     assert "search is done" in agent.told
     assert len(fake.calls("COMPOSIO_SEARCH_TOOLS")) == 1

@@ -49,14 +49,15 @@ def test_one_email_does_not_stand_in_for_a_bulk_call(drive, fake):
     assert status(drive, [SEARCH_ROWS, ALL_ROWS, mail_each("select nope from r1"), email()]) == "partial"
 
 
-def test_a_bulk_call_with_a_corrected_constant_is_completed(drive, fake, apps):
-    def file_each(repo):
+@pytest.mark.parametrize(("said", "expected"), [({"replaces": ["r2"]}, "completed"), ({}, "partial")])
+def test_a_bulk_call_with_a_corrected_constant_must_say_what_it_replaces(drive, fake, apps, said, expected):
+    def file_each(repo, **more):
         constants = {"owner": "acme", "repo": repo}
-        return call("for_each", sql="select text as title from r1", tool=issue("").name, arguments=constants)
+        return call("for_each", sql="select text as title from r1", tool=issue("").name, arguments=constants, **more)
 
     rows_app(fake, total=10)
-    turns = [search("list rows", "create an issue in GitHub"), ALL_ROWS, file_each("apis"), file_each("api")]
-    assert (status(drive, turns), len(apps.github.created)) == ("completed", 10)
+    turns = [search("list rows", "create an issue in GitHub"), ALL_ROWS, file_each("apis"), file_each("api", **said)]
+    assert (status(drive, turns), len(apps.github.created)) == (expected, 10)
 
 
 def test_failed_rows_can_be_retried_from_the_outcome_table(drive, fake, apps):
@@ -133,13 +134,10 @@ def test_a_bulk_call_that_is_stopped_says_how_far_it_got(drive, fake):
     rows_app(fake)
     fake.fail("GMAIL_SEND_EMAIL", "blocked", after=20)
     text = answer(drive([SEARCH_ROWS, ALL_ROWS, mail_each()], writes="allow").ask())
-    assert "GMAIL_SEND_EMAIL (25 requests) was blocked" in text
-    assert "GMAIL_SEND_EMAIL (20 requests)." in text
+    assert '"Gmail: send email" (25 requests) was blocked' in text
+    assert '"Gmail: send email" (20 requests).' in text
 
 
-def test_a_model_that_goes_round_a_finished_plan_gets_a_turn_without_tools(drive, apps):
-    agent = drive([SEARCH_SLACK, *[[FIND, post()]] * 5, "Posted."], writes="allow")
-    out = agent.ask()
-    assert (out["skill_status"], answer(out)[:7], len(apps.slack.posted)) == ("completed", "Posted.", 1)
-    assert agent.model.prompts[-1].tools == {}
-    assert status(drive, [SEARCH_SLACK, *[FIND] * 5]) == "partial"
+def test_a_model_that_goes_round_a_finished_plan_posts_once(drive, apps):
+    out = drive([SEARCH_SLACK, *[[FIND, post()]] * 5, "Posted."], writes="allow").ask()
+    assert (out["skill_status"], answer(out), len(apps.slack.posted)) == ("completed", "Posted.", 1)

@@ -88,18 +88,25 @@ def test_a_read_about_a_failure_is_ok(drive, fake):
 
 
 @pytest.mark.parametrize(
-    ("second", "status"), [(email("a@example.com", body="Shorter"), "completed"), (email("b@example.com"), "partial")]
+    ("second", "status"),
+    [
+        (email("a@example.com"), "completed"),
+        (email("a@example.com", body="Shorter", replaces=["r1"]), "completed"),
+        (email("a@example.com", body="Shorter"), "partial"),
+        (email("b@example.com"), "partial"),
+    ],
 )
-def test_a_failure_is_made_good_only_by_the_same_job(drive, fake, second, status):
-    fake.fail(SEND, "refuse")
+def test_a_failure_is_made_good_only_by_the_same_call_or_one_that_replaces_it(drive, fake, apps, second, status):
+    fake.fail(SEND, "refuse", message="quota exceeded")
     agent = drive([SEARCH_SEND, email("a@example.com"), second, "Sent!"], writes="allow")
-    assert agent.ask("Write to a@example.com and b@example.com")["skill_status"] == status
+    assert (agent.ask()["skill_status"], len(apps.gmail.sent)) == (status, 1)
 
 
-def test_a_corrected_address_makes_a_failure_good(drive):
-    agent = drive([SEARCH_SLACK, FIND, post(channel="engg"), post(channel="eng"), "Posted."], writes="allow")
+@pytest.mark.parametrize(("said", "status"), [({"replaces": ["r2"]}, "completed"), ({}, "partial")])
+def test_a_corrected_address_must_say_what_it_replaces(drive, said, status):
+    agent = drive([SEARCH_SLACK, FIND, post(channel="engg"), post(channel="eng", **said), "Posted."], writes="allow")
     out = agent.ask("Post in #engg")
-    assert (outcomes(out)[1], out["skill_status"]) == (("SLACK_SEND_MESSAGE", "failed"), "completed")
+    assert (outcomes(out)[1], out["skill_status"]) == (("SLACK_SEND_MESSAGE", "failed"), status)
 
 
 def test_a_schedulers_retry_repeats_no_write_even_reworded(drive, apps):
@@ -227,7 +234,7 @@ def test_many_tasks_share_an_in_memory_store():
 
     def write(task):
         journal = Journal(store, str(task), "origin")
-        journal.send_once(SEND, None, {}, lambda: Reply("ok"))
+        journal.send_once("key", SEND, None, {}, lambda: Reply("ok"))
         return len(journal.entries())
 
     with ThreadPoolExecutor(8) as pool:
@@ -252,12 +259,7 @@ def test_one_message_object_sent_again_with_nothing_to_resume_is_a_new_task(driv
     assert len(apps.gmail.sent) == 2
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_the_same_post_to_a_channels_name_and_to_its_id_is_one(drive, apps, order):
+def test_a_post_to_a_channels_name_and_one_to_its_id_are_two_writes(drive, apps):
     (eng,) = [channel["id"] for channel in apps.slack.channels if channel["name"] == "eng"]
-    posts = [post(channel="#eng"), post(channel=eng)][::order]
-    out = drive([SEARCH_SLACK, FIND, *posts, post(channel="general"), "Posted."], writes="allow").ask()
-    assert ([message["channel"] for message in apps.slack.posted], out["skill_status"]) == (
-        ["eng", "general"],
-        "completed",
-    )
+    out = drive([SEARCH_SLACK, FIND, post(channel="#eng"), post(channel=eng), "Posted."], writes="allow").ask()
+    assert ([message["channel"] for message in apps.slack.posted], out["skill_status"]) == (["eng"] * 2, "completed")

@@ -100,6 +100,7 @@ def test_the_digest_files_all_bugs_and_posts_once_even_when_retried(drive, apps)
         "SLACK_SEND_MESSAGE",
         "query_results",
         "for_each",
+        "end_task",
     }
     assert agent.ask(skill_task_id="monday", thread="retry")["skill_status"] == "completed"
     assert [int(row[0]) % 3 for row in apps.sheets.rows["sheet-bugs"]] == [0] * 20
