@@ -10,6 +10,7 @@ from uuid import UUID
 from composio.core.models.base import allow_tracking, credential_headers, scope_headers
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers import LangChainTracer, Run
+from langgraph._internal._constants import CONFIG_KEY_SEND
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.types import RESUME
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
@@ -55,6 +56,14 @@ def erase_saved_answer(config: RunnableConfig) -> bool:
         return False
     saver.put_writes(saved.config, [(RESUME, None)], _NO_TASK)
     return True
+
+
+def write_state(config: RunnableConfig, update: dict[str, Any]) -> None:
+    """Update the state from inside a tool, together with the tool's reply.
+
+    The public way is to return a `Command`, but a host's `wrap_tool_call` hooks expect a `ToolMessage`.
+    """
+    config["configurable"][CONFIG_KEY_SEND](list(update.items()))
 
 
 def open_run(tracer: LangChainTracer, run_id: UUID | None) -> Run | None:

@@ -41,7 +41,7 @@ class GraphOptions(TypedDict, total=False):
     user_id: str | None
     """For one-user programs. Otherwise pass `context={"user_id": ...}` with each run."""
     writes: Policy
-    """`"ask"` (the default), `"allow"`, `"deny"`, `"preview"`, or a function from a `WriteCall` dict to one of these."""
+    """`"ask"` (the default), `"allow"`, `"deny"`, `"preview"`, or a function from a `WriteCall` to one of these."""
     reads: Collection[str]
     """Slugs to treat as reads, whatever their tags and names say."""
     interactive: bool

@@ -29,8 +29,8 @@ def _latest(value: Any, writes: Sequence[Any]) -> Any:
 # An ordinary channel is saved whole at every step. These save only what is new, and are read back by replaying it. To
 # keep that replay short, a new task overwrites them (see `Run.changes`).
 _SAVED_WHEN_CHANGED: DeltaChannel[Any] = DeltaChannel(_latest, snapshot_frequency=1)
-_RESULTS: DeltaChannel[Any] = DeltaChannel(merge_results, snapshot_frequency=1_000)
-_LEDGER: DeltaChannel[Any] = DeltaChannel(merge_ledger, snapshot_frequency=1_000)
+RESULTS: DeltaChannel[Any] = DeltaChannel(merge_results, snapshot_frequency=1_000)
+LEDGER: DeltaChannel[Any] = DeltaChannel(merge_ledger, snapshot_frequency=1_000)
 
 
 class Clearable(LastValue[Any]):
@@ -68,7 +68,7 @@ class SkillOutput(SkillInput, total=False):
     skill_pitfalls: list[Json]
     skill_steps: list[Json]
     skill_calls: Annotated[list[Json], _SAVED_WHEN_CHANGED]
-    skill_results: Annotated[dict[str, Result], _RESULTS]
+    skill_results: Annotated[dict[str, Result], RESULTS]
     skill_usage: dict[str, int]
     structured_response: Any
 
@@ -89,7 +89,7 @@ class SkillState(SkillOutput, total=False):
 
     skill_thread: Thread
     skill_task: Task
-    skill_ledger: Annotated[Entries, _LEDGER]
+    skill_ledger: Annotated[Entries, LEDGER]
     skill_chat: Chat
     skill_handover: Handover
     skill_steps_left: RemainingSteps

@@ -80,3 +80,13 @@ class Caller:
     def sleep(self, seconds: float) -> None:
         if self._cancelled.wait(seconds):
             raise CancelledError
+
+
+async def with_caller(function: Callable[[Caller], R]) -> R:
+    """Run blocking code for this event loop, and tell it if we are cancelled."""
+    caller = Caller(asyncio.get_running_loop())
+    try:
+        return await in_pool(function, caller)
+    except asyncio.CancelledError:
+        caller.cancel()
+        raise

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice, takewhile
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 from langchain_composio_skills.engine import outcome, recovery, rows, tables
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.connections import Connections
 from langchain_composio_skills.engine.describe import describe
 from langchain_composio_skills.engine.gate import Gate
-from langchain_composio_skills.engine.ledger import Asked, Request, Step, is_bulk
+from langchain_composio_skills.engine.ledger import Asked, Cause, Request, Step, is_bulk
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.prepare import prepare
 from langchain_composio_skills.engine.questions import Question, next_question
@@ -99,7 +99,7 @@ class Engine:
 
     def query(self, asked: Asked, reference: str | None = None) -> Step:
         """Run SQL over the results, and keep its rows as a new one. Raises `ResultError`."""
-        items, source = self.select(Step(**asked))
+        items, source = self.select(cast("Step", asked))
         step = self.ledger.update_step(self._add_step(asked, reference), **source, write=False, closed=True)
         stop = source["source_stop"]
         result = Result(tool="query_results", data=None, items=items, pages=1, complete=stop is None, stop_reason=stop)
@@ -323,15 +323,23 @@ class Engine:
         shortfalls, remarks = assess(self.ledger)
         return Assessment([*self.plans.shortfalls(worked=bool(self._made())), *shortfalls], remarks)
 
+    def needs_caveat(self) -> bool:
+        return any(each["text"] for found in self.assess() for each in found)
+
+    def give_up_open_steps(self, why: str = "The task ended before it was sent.", cause: Cause = "task_ended") -> None:
+        if self.ledger.open_steps():
+            with suppress(Exception):  # the store's failure may be why they are given up
+                recovery.settle_from_journal(self.records, self.worker)
+        for step in self.ledger.open_steps():
+            self.ledger.update_step(step, write=step.get("write", not is_read(step["tool"])), closed=True)
+            self.ledger.refuse(step, "blocked", why, cause)
+
     def finish(self) -> Ending:
         """Close whatever is still open, and say how the task went."""
         self.task["finished"] = True
+        self.give_up_open_steps()
         with suppress(Exception):  # the store's failure may be why the task is ending
-            recovery.settle_from_journal(self.records, self.worker)
             self.recover()
-        for step in self.ledger.open_steps():
-            self.ledger.update_step(step, write=step.get("write", True), closed=True)
-            self.ledger.refuse(step, "blocked", "The task ended before it was sent.", "task_ended")
         shortfalls, remarks = self.assess()
         status: Status = "failed" if shortfalls else "completed"
         made = self._made()

@@ -25,6 +25,10 @@ class Awaited(TypedDict, total=False):
     """The arguments of `read_result`."""
 
 
+class SearchedAlready(ValueError):
+    pass
+
+
 def start(engine: Engine, name: str, arguments: Json, call_id: str | None) -> Awaited:
     """Act on one call. Raises ValueError, with a message for the model, if nothing can be done with it."""
     match name:
@@ -85,7 +89,7 @@ def _search(engine: Engine, arguments: Json) -> None:
         raise ValueError(f"Give 1 to {MAX_QUERIES_AT_ONCE} queries.")
     if {new_query(each, 0)["use_case"] for each in raw} <= {query["use_case"] for query in engine.plans.live}:
         engine.task["searches"] += 1
-        raise ValueError(prompts.SEARCHED_ALREADY)
+        raise SearchedAlready(prompts.SEARCHED_ALREADY)
     engine.plans.add(each for position, each in enumerate(raw) if each not in raw[:position])
 
 

@@ -21,18 +21,18 @@ class Caveat(TypedDict):
 WriteCaveats = Callable[[list[Caveat]], str]
 
 
-def with_caveats(answer: str, ending: Ending, calls: list[Json], write: WriteCaveats | None) -> str:
+def caveat_text(ending: Ending, calls: list[Json], write: WriteCaveats | None, *, answered: bool) -> str:
+    """Empty if there is nothing to add. With no answer before them, the words also say what was done."""
     if not ending.caveats:
-        return answer
+        return ""
     if write:
         added = write([Caveat(kind=each["kind"], tool=each["tool"], text=each["text"]) for each in ending.caveats])
         if not isinstance(added, str):
             raise SetupError(f'The caveats= function must return text, or "" for none, not {added!r}.')
-    else:
-        texts = [each["text"] for each in ending.caveats]
-        counts = Counter(in_words(call["tool"]) for call in calls if call["outcome"] == "ok")
-        done = [f'"{tool}"' if count == 1 else f'"{tool}" ({count:,} requests)' for tool, count in counts.items()]
-        texts += [f"Done before that: {', '.join(done)}."] if done and not answer else []
-        label = {"completed": "Note", "partial": "Only partly done"}.get(ending.status, "Not done")
-        added = f"{label}: " + "\n".join(texts)
-    return "\n\n".join(filter(None, [answer, added]))
+        return added
+    texts = [each["text"] for each in ending.caveats]
+    counts = Counter(in_words(call["tool"]) for call in calls if call["outcome"] == "ok")
+    done = [f'"{tool}"' if count == 1 else f'"{tool}" ({count:,} requests)' for tool, count in counts.items()]
+    texts += [f"Done before that: {', '.join(done)}."] if done and not answered else []
+    label = {"completed": "Note", "partial": "Only partly done"}.get(ending.status, "Not done")
+    return f"{label}: " + "\n".join(texts)

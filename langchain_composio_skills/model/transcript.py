@@ -94,16 +94,21 @@ def write_replies(chat: Chat, engine: Engine) -> None:
         entry["text"], entry["error"] = reply
 
 
+def newly_recovered(chat: Chat, engine: Engine) -> list[str]:
+    recovered = [step for step in engine.ledger.steps.values() if step.get("origin") == "recovered"]
+    new, chat["recovered"] = recovered[chat["recovered"] :], len(recovered)
+    return briefing.recovered(engine, new)
+
+
 def deliver_notices(chat: Chat, engine: Engine, zone: ZoneInfo | None) -> None:
     """Tell the model of new plans and all else: in reply to the call that asked for them, or else in a message."""
     transcript = chat["transcript"]
     told = {position for entry in transcript for position in entry.get("queries", ())}
     plans = [p for p, query in enumerate(engine.plans.queries) if p not in told and query["stage"] in ("live", "dead")]
-    recovered = [step for step in engine.ledger.steps.values() if step.get("origin") == "recovered"]
-    notices = [*chat["notices"], *briefing.recovered(engine, recovered[chat["recovered"] :])]
+    notices = [*chat["notices"], *newly_recovered(chat, engine)]
     if plans or (not transcript and engine.catalog.tools):
         notices = [*briefing.circumstances(engine, zone), *notices]
-    chat["notices"], chat["recovered"] = [], len(recovered)
+    chat["notices"] = []
     waiting = [
         entry for entry in transcript if entry["role"] == "tool" and not entry["text"] and not entry.get("queries")
     ]

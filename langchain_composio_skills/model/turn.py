@@ -55,18 +55,12 @@ class ModelLoop:
         self._warn_of_limits()
         tools = tools or self._tools()
         # An answer that needs a caveat is not streamed, so that nobody reads it without the caveat.
-        needs_caveat = any(each["text"] for found in engine.assess() for each in found)
-        message, cut = self._ask([], tools, stream=not needs_caveat)
+        message, cut = self._ask([], tools, stream=not engine.needs_caveat())
         chat["idle_turns"] += 1
         if not message.tool_calls and not message.invalid_tool_calls:
             self._read_answer(message, [tool["function"]["name"] for tool in tools])
             return chat["answer"] is not None
-        faults = dict.fromkeys(cut, prompts.CUT_CALL)
-        for position, call in enumerate(message.tool_calls):
-            try:
-                require_storable(call["args"])
-            except ValueError as error:
-                faults[position] = str(error)
+        faults = faults_of(message, cut)
         calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
         for call in calls:
             call["args"] = storable(call["args"])
@@ -196,6 +190,17 @@ class ModelLoop:
             entry["awaits"] = actions.start(engine, name, arguments, call["id"])
             if name in BUILTIN_TOOLS and name != "for_each":
                 chat["idle_turns"] = 0
+
+
+def faults_of(message: AIMessage, cut: list[int]) -> dict[int, str]:
+    """By position, why a call cannot be sent as the model meant it."""
+    faults = dict.fromkeys(cut, prompts.CUT_CALL)
+    for position, call in enumerate(message.tool_calls):
+        try:
+            require_storable(call["args"])
+        except ValueError as error:
+            faults[position] = str(error)
+    return faults
 
 
 def _got_somewhere(engine: Engine) -> bool:

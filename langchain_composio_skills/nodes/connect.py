@@ -12,7 +12,7 @@ def connect(run: Run) -> str:
     if schema_load(run) == "tool_search":
         return "tool_search"
     engine.connections.look_up(engine.unconnected())
-    if engine.plans.live:
+    if run.settings.model:
         run.model.review_plans(engine.unconnected())
     if engine.plans.must_search_again():
         return "tool_search"

@@ -6,7 +6,8 @@ from typing import cast
 from langchain_core.messages import AIMessage, messages_from_dict
 from langgraph.graph import END
 
-from langchain_composio_skills.model.caveats import with_caveats
+from langchain_composio_skills.engine.engine import Ending
+from langchain_composio_skills.model.caveats import caveat_text
 from langchain_composio_skills.nodes.run import Run
 
 NOTHING_CALLED = "Tools were found, and the model answered without calling any."
@@ -15,31 +16,38 @@ NOTHING_CALLED = "Tools were found, and the model answered without calling any."
 def finish(run: Run) -> str:
     engine, chat = run.engine, run.chat
     if stored := engine.finish_as_stored():
-        run.update |= {"messages": [AIMessage(stored.pop("answer"), name=run.settings.name)], **stored}
+        answer = AIMessage(stored.pop("answer"))
+        run.update |= stored
     else:
-        _conclude(run)
+        ending = engine.finish()
+        # The answer keeps its id, so that a stream that has had its tokens does not get it again.
+        answer = cast("AIMessage", messages_from_dict([chat["answer"]])[0]) if chat["answer"] else AIMessage("")
+        if ending.caveats:
+            text = "\n\n".join(filter(None, [answer.text, caveats_for(run, ending, answered=bool(answer.text))]))
+            answer = AIMessage(text, usage_metadata=answer.usage_metadata)
+        report(run, ending, str(answer.text))
+    run.update["messages"] = [answer.model_copy(update={"name": run.settings.name})]
     chat["transcript"], chat["answer"] = [], None
     return END
 
 
-def _conclude(run: Run) -> None:
-    engine, chat = run.engine, run.chat
-    ending, calls = engine.finish(), engine.ledger.calls()
-    remarks = run.replies.unseen()
-    remarks += [NOTHING_CALLED] if ending.status == "completed" and engine.plans.queries and not calls else []
-    output = {"skill_status": ending.status, "skill_reason": " ".join(filter(None, [ending.reason, *remarks])) or None}
-    output |= {"structured_response": chat["structured"]} if run.settings.for_model.response_format else {}
+def caveats_for(run: Run, ending: Ending, *, answered: bool) -> str:
+    calls = run.engine.ledger.calls()
+    try:
+        return caveat_text(ending, calls, run.settings.caveats, answered=answered)
+    except Exception:
+        if not run.engine.task["wrote"]:
+            raise
+        logging.getLogger("langchain_composio_skills").warning("The caveats= function failed", exc_info=True)
+        return caveat_text(ending, calls, None, answered=answered)
 
-    # The answer keeps its id, so that a stream that has had its tokens does not get it again.
-    answer = cast("AIMessage", messages_from_dict([chat["answer"]])[0]) if chat["answer"] else AIMessage("")
-    if ending.caveats:
-        try:
-            text = with_caveats(answer.text, ending, calls, run.settings.caveats)
-        except Exception:
-            if not engine.task["wrote"]:
-                raise
-            logging.getLogger("langchain_composio_skills").warning("The caveats= function failed", exc_info=True)
-            text = with_caveats(answer.text, ending, calls, None)
-        answer = AIMessage(text, usage_metadata=answer.usage_metadata)
-    run.update |= {**output, "messages": [answer.model_copy(update={"name": run.settings.name})]}
-    engine.store_outcome({**output, "answer": str(answer.text)})
+
+def report(run: Run, ending: Ending, answer: str) -> None:
+    """Put the status in the output, and store it with the answer for other workers."""
+    engine, remarks = run.engine, run.replies.unseen()
+    if ending.status == "completed" and engine.plans.queries and not engine.ledger.steps:
+        remarks.append(NOTHING_CALLED)
+    output = {"skill_status": ending.status, "skill_reason": " ".join(filter(None, [ending.reason, *remarks])) or None}
+    output |= {"structured_response": run.chat["structured"]} if run.settings.for_model.response_format else {}
+    run.update |= output
+    engine.store_outcome({**output, "answer": answer})

@@ -4,11 +4,11 @@ Being a bare `Runnable` that routes by `Command`, the adapter keeps the state, w
 of each step's trace; a conditional edge or a `RunnableLambda` would put it back.
 """
 
-import asyncio
 import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -23,7 +23,7 @@ from langchain_composio_skills.options import Settings
 from langchain_composio_skills.runtime.pauses import discard_answer
 from langchain_composio_skills.runtime.tracing import STEP_POLICY, update_trace
 from langchain_composio_skills.state import SkillState
-from langchain_composio_skills.threads import Caller, in_pool
+from langchain_composio_skills.threads import Caller, with_caller
 from langchain_composio_skills.writes.worker import AlreadyFinished
 
 Node = Callable[[Run], Any]
@@ -62,12 +62,7 @@ class _Adapter(Runnable[SkillState, Command[Any]]):
         return self._run(input, config or {}, Caller())
 
     async def ainvoke(self, input: SkillState, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
-        caller = Caller(asyncio.get_running_loop())
-        try:
-            return await in_pool(self._run, input, config or {}, caller)
-        except asyncio.CancelledError:
-            caller.cancel()
-            raise
+        return await with_caller(partial(self._run, input, config or {}))
 
     def _run(self, state: SkillState, config: RunnableConfig, caller: Caller) -> Command[Any]:
         run, status = Run(self._settings, state, config, caller), "error"

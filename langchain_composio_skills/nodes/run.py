@@ -4,6 +4,7 @@ import pickle
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from langchain_core.messages import AIMessage, AnyMessage, message_to_dict
 from langchain_core.runnables import RunnableConfig
@@ -20,7 +21,7 @@ from langchain_composio_skills.model.replies import Replies
 from langchain_composio_skills.model.transcript import Chat, spend
 from langchain_composio_skills.model.turn import ModelLoop
 from langchain_composio_skills.options import Settings, time_zone
-from langchain_composio_skills.runtime import pauses
+from langchain_composio_skills.runtime import pauses, stash
 from langchain_composio_skills.runtime.owner import check_owner, claimed_user, from_context
 from langchain_composio_skills.runtime.services import NodeServices
 from langchain_composio_skills.runtime.workers import Workers
@@ -56,7 +57,8 @@ class Run:
             # The fastest deep copy there is. Nothing but our own state is ever unpickled.
             keys = ("skill_thread", "skill_task", "skill_chat")
             thread, task, self.chat = pickle.loads(pickle.dumps([self._saved[key] for key in keys]))
-            results = Results(state.get("skill_results") or {}, thread["results"])
+            kept = (state.get("skill_results") or {}).items()
+            results = Results({id_: stash.get(each, self.services.store) for id_, each in kept}, thread["results"])
             self._open(Records(thread, task, Ledger(self._saved["skill_ledger"]), results))
 
     @property
@@ -66,8 +68,11 @@ class Run:
     @cached_property
     def model(self) -> ModelLoop:
         client = ModelClient(self.settings.model, self.settings.model_hooks, self.services)
-        zone = time_zone(from_context(self.services.runtime, "timezone") or None) or self.settings.zone
-        return ModelLoop(self.engine, self.chat, self.messages, client, self.settings.for_model, zone)
+        return ModelLoop(self.engine, self.chat, self.messages, client, self.settings.for_model, self.zone)
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        return time_zone(from_context(self.services.runtime, "timezone") or None) or self.settings.zone
 
     @property
     def replies(self) -> Replies:
@@ -126,6 +131,11 @@ class Run:
         worker = None if engine.task["finished"] else self.workers.hand_over()
         changed["skill_handover"] = Handover(graph=self.settings.id, worker=worker, tasks=tasks)
         return changed | self._new_entries(tasks) | self.update
+
+    def leave_unchanged(self) -> None:
+        """In place of `changes`, for a hook that saves nothing: the next node gets the worker that we were left."""
+        if name := self._handover["worker"]:
+            self.workers.hand_over(name)
 
     def _open(self, records: Records) -> None:
         worker = self.workers.take(records.task["key"], None if self._is_new_task else self._handover["worker"])

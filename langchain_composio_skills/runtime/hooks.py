@@ -8,6 +8,7 @@ from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.threads import Caller
 
 _NOT_RUN = ("before_agent", "before_model", "after_model", "after_agent")
+_USE_A_HOST = "Put it beside SkillMiddleware in create_agent(model, middleware=[...]) instead."
 
 
 class Hooks:
@@ -39,8 +40,10 @@ def check_middleware(middleware: Sequence[Any]) -> None:
         if hooks := [hook for hook in _NOT_RUN if _implements(each, hook)]:
             raise SetupError(
                 f"{each.name} uses {' and '.join(hooks)}, and this graph runs only wrap_model_call and wrap_tool_call. "
-                "Put it on an outer create_agent that has create_skill_tool, or use writes= and limits= in its place."
+                + _USE_A_HOST
             )
+        if _changes_state(each):
+            raise SetupError(f"{each.name} changes the agent's state, which this graph cannot apply. {_USE_A_HOST}")
 
 
 def _wrap(hook: Callable[..., Any], handler: Callable[[Any], Any], request: Any) -> Any:
@@ -51,3 +54,14 @@ def _implements(middleware: Any, hook: str) -> bool:
     from langchain.agents.middleware import AgentMiddleware  # optional, and present if there is any middleware
 
     return any(getattr(type(middleware), name) is not getattr(AgentMiddleware, name) for name in (hook, f"a{hook}"))
+
+
+def _changes_state(middleware: Any) -> bool:
+    """Whether it has state keys of its own, or a tool that returns a `Command`."""
+    from langchain.agents.middleware import AgentState
+
+    functions = (
+        getattr(tool, "func", None) or getattr(tool, "coroutine", None) for tool in getattr(middleware, "tools", ())
+    )
+    returns_command = any("Command" in str(getattr(each, "__annotations__", {}).get("return")) for each in functions)
+    return returns_command or bool(middleware.state_schema.__annotations__.keys() - AgentState.__annotations__.keys())

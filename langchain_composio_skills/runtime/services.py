@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +26,9 @@ from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller, in_pool
 from langchain_composio_skills.writes.journal import NotSent
 
+progress_writer: ContextVar[Callable[[Json], None] | None] = ContextVar("progress_writer", default=None)
+"""Takes the events of a subgraph that its host's user should hear without asking for subgraphs."""
+
 _ALTERED = "Middleware changed this write after it was approved, so it was not sent."
 
 
@@ -45,7 +49,7 @@ class NodeServices(Services):
         self.has_hooks, self.store = bool(hooks), self.runtime.store
 
     def emit(self, type: str, **fields: Any) -> None:
-        self.runtime.stream_writer({"type": type, **fields})
+        (progress_writer.get() or self.runtime.stream_writer)({"type": type, **fields})
 
     def trace(self, name: str, arguments: Json, send: Callable[[], Reply], describe: Callable[[Reply], Json]) -> Reply:
         return span(self.config, name, arguments, send, describe)

@@ -38,8 +38,8 @@ _WORST_FIRST = (
 )
 _NOT_SENT = ("invalid", "rejected", "blocked")
 
-_tasks: LRUCache[UUID, dict[UUID, Json]] = LRUCache(4_096)
-"""By a trace's root, the facts of each of our graphs that ran under it."""
+_tasks: LRUCache[UUID, dict[object, Json]] = LRUCache(4_096)
+"""By a trace's root, the facts of each task that ran under it."""
 _lock = threading.Lock()
 
 
@@ -83,7 +83,8 @@ def update_trace(config: RunnableConfig, engine: Engine | None, status: str, *, 
             node, graph, root = lineage[0], lineage[1], lineage[-1]
             if engine:
                 _add_unsent(engine.ledger, tracer, node)
-            _annotate(graph, root, {"status": status, **(_facts(engine) if engine else {})})
+            task = (engine.task["key"]["journal"], engine.task["key"]["origin"]) if engine else graph.id
+            _annotate(graph, root, task, {"status": status, **(_facts(engine) if engine else {})})
             if status != "error" and not node.child_runs and not notable:
                 node.add_tags([TAG_HIDDEN])
 
@@ -124,14 +125,15 @@ def _facts(engine: Engine) -> Json:
     }
 
 
-def _annotate(graph: Traced, root: Traced, facts: Json) -> None:
+def _annotate(graph: Traced, root: Traced, task: object, facts: Json) -> None:
     """The graph's run gets its own facts. The root, which lists of traces show, gets those of every task under it."""
     with _lock:
         tasks = _tasks.setdefault(root.id, {})
-        tasks[graph.id] = facts
+        tasks[task] = facts | {"is_root": graph is root or tasks.get(task, {}).get("is_root")}
         graph.add_metadata(_metadata([facts]))
-        own_status = {"composio_status": tasks[root.id]["status"]} if root.id in tasks else {}
-        root.add_metadata(_metadata(list(tasks.values())) | own_status)
+        root.add_metadata(_metadata(list(tasks.values())))
+        for own in (each for each in tasks.values() if each["is_root"]):
+            root.add_metadata({"composio_status": own["status"]})
 
 
 def _metadata(tasks: list[Json]) -> Json:

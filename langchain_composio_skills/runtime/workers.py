@@ -36,10 +36,11 @@ class Workers:
         self._working.enter_context(self._worker.working())
         return self._worker
 
-    def hand_over(self) -> str:
+    def hand_over(self, name: str | None = None) -> str:
         assert self._worker
+        name = name or uuid.uuid4().hex
         with _lock:
-            _waiting[name := uuid.uuid4().hex], self._worker = self._worker, None
+            _waiting[name], self._worker = self._worker, None
         return name
 
     def close(self) -> None:

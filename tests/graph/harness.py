@@ -2,16 +2,21 @@
 
 import asyncio
 
+from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
 from langchain_composio_skills import create_skill_agent
+from langchain_composio_skills.engine.prepare import EXTRAS
+from langchain_composio_skills.middleware import SkillMiddleware
+from langchain_composio_skills.runtime import stash
 from langchain_composio_skills.testing import ScriptedModel, call
 
 USER = "u1"
 APPROVE = {"decisions": [{"type": "approve"}]}
 REJECT = {"decisions": [{"type": "reject"}]}
+REVIEWED = "OK"
 ACCEPT = {"action": "accept"}
 
 
@@ -38,8 +43,10 @@ MISMATCH = call("report_mismatch", reason="it creates an issue")
 
 
 class Driver:
+    model_class = ScriptedModel
+
     def __init__(self, fake, turns, *, asynchronous=False, factory=create_skill_agent, **options):
-        self.model = ScriptedModel(turns)
+        self.model = self.model_class(turns)
         options = {"composio": fake.client(max_retries=0), "checkpointer": InMemorySaver(), **options}
         self.store = options.setdefault("store", InMemoryStore())
         self.graph = factory(self.model, **options)
@@ -72,6 +79,45 @@ class Driver:
     def told(self):
         """The last message that the model was given."""
         return self.model.prompts[-1].messages[-1].text
+
+
+class HostedModel(ScriptedModel):
+    """Plays a script that was written for the graph as a model would under the middleware: through `call_tool`."""
+
+    def _play(self, messages, options):
+        reply = super()._play(messages, options)
+        if reply.text == REVIEWED:  # the middleware has no turn for reviewing a plan
+            self.prompts.pop()
+            return self._play(messages, options)
+        bound = {tool["function"]["name"] for tool in options["tools"]}
+        for each in (each for each in reply.tool_calls if each["name"] not in bound):
+            ours = {name: each["args"].pop(name) for name in EXTRAS if name in each["args"]}
+            each["name"], each["args"] = "call_tool", {"name": each["name"], "arguments": each["args"], **ours}
+        return reply
+
+
+def hosted(model, *, checkpointer, store, tools_of_host=(), before=(), after=(), host=None, **options):
+    """`create_agent` with our middleware, and with others `before` and `after` it."""
+    middleware = [*before, SkillMiddleware(**options), *after]
+    return create_agent(
+        model, tools_of_host, middleware=middleware, checkpointer=checkpointer, store=store, **host or {}
+    )
+
+
+class HostDriver(Driver):
+    """The same behaviour tests, through the middleware. `skill_results` is private there, and is read out for them."""
+
+    model_class = HostedModel
+
+    def __init__(self, fake, turns, *, factory=hosted, **options):
+        super().__init__(fake, turns, factory=factory, **options)
+
+    def run(self, given, **options):
+        output = super().run(given, **options)
+        return {
+            **output,
+            "skill_results": {id_: stash.get(each, self.store) for id_, each in output.get("skill_kept", {}).items()},
+        }
 
 
 def outcomes(output):

@@ -1,0 +1,90 @@
+"""What the middleware adds to its host's state, and how that maps to the state that our nodes work on.
+
+The host runs each tool call as a task of its own, and its subagents hand their output back, so several writes can
+reach one key in one step. Every key here can take that.
+"""
+
+from typing import Annotated, Any, NotRequired
+
+from langchain.agents.middleware.types import AgentState, OmitFromInput, OmitFromOutput, PrivateStateAttr
+from langgraph.store.base import BaseStore
+
+from langchain_composio_skills.engine import Status
+from langchain_composio_skills.engine.ledger import Entries
+from langchain_composio_skills.results import Result
+from langchain_composio_skills.runtime import stash
+from langchain_composio_skills.state import LEDGER, RESULTS, Clearable
+from langchain_composio_skills.text import Json
+
+_RECORDS = ("skill_thread", "skill_task", "skill_chat", "skill_handover")
+_OUTPUT = ("status", "reason", "searches", "plan", "pitfalls", "steps", "calls", "usage")
+_SHARED = ("messages", "skill_task_id", *(f"skill_{name}" for name in _OUTPUT))
+WORKING = (*_RECORDS, "skill_ledger", "skill_results")
+
+
+def _last(old: Any, new: Any) -> Any:
+    return new
+
+
+def _newest(old: Json, new: Json) -> Json:
+    return new if new["revision"] >= old.get("revision", 0) else old
+
+
+def _worst(old: Status | None, new: Status | None) -> Status | None:
+    """One subagent's success does not hide another's failure. A new task writes None first."""
+    return old if old and new == "completed" else new
+
+
+class SkillAgentState(AgentState[Any]):
+    skill_task_id: NotRequired[Annotated[str | None, OmitFromOutput, Clearable]]
+
+    skill_status: NotRequired[Annotated[Status | None, OmitFromInput, _worst]]
+    skill_reason: NotRequired[Annotated[str | None, OmitFromInput, _last]]
+    skill_searches: NotRequired[Annotated[list[Json], OmitFromInput, _last]]
+    skill_plan: NotRequired[Annotated[list[Json], OmitFromInput, _last]]
+    skill_pitfalls: NotRequired[Annotated[list[Json], OmitFromInput, _last]]
+    skill_steps: NotRequired[Annotated[list[Json], OmitFromInput, _last]]
+    skill_calls: NotRequired[Annotated[list[Json], OmitFromInput, _last]]
+    skill_usage: NotRequired[Annotated[dict[str, int], OmitFromInput, _last]]
+
+    skill_records: NotRequired[Annotated[Json, PrivateStateAttr, _newest]]
+    """The thread, task, chat and handover as one value, with a `revision` that counts up."""
+    skill_entries: NotRequired[Annotated[Entries, PrivateStateAttr, LEDGER]]
+    skill_kept: NotRequired[Annotated[dict[str, Result], PrivateStateAttr, RESULTS]]
+    """The results; of a big one, only where it is in the store."""
+
+
+def for_nodes(state: Any) -> Any:
+    """The host's state under the keys of `SkillState`."""
+    opened = {key: state[key] for key in _SHARED if key in state}
+    if not (records := state.get("skill_records")):
+        return opened
+    thread, kept = records["skill_thread"], state.get("skill_kept") or {}
+    # Calls of one turn that a pause of the host's kept apart each saved the thread, and one copy was dropped.
+    if lost := [id_ for id_ in kept if id_ not in thread["results"]]:
+        thread = {**thread, "results": thread["results"] | {id_: {"bytes": 0, "call": None} for id_ in lost}}
+        thread["next_id"] = max(thread["next_id"], *(int(id_[1:]) + 1 for id_ in lost))
+    opened |= {key: records[key] for key in _RECORDS}
+    return opened | {"skill_thread": thread, "skill_ledger": state.get("skill_entries") or {}, "skill_results": kept}
+
+
+def for_host(changes: Json, state: Any, store: BaseStore | None, *, later_by: int = 1) -> Json:
+    """What our nodes changed, as an update of the host's state."""
+    old = state.get("skill_records") or {"revision": 0}
+    records = {key: changes.get(key) or old[key] for key in _RECORDS} | {"revision": old["revision"] + later_by}
+    update = {key: changes[key] for key in _SHARED if key in changes}
+    update["skill_records"] = records
+    if changes.get("skill_ledger"):
+        update["skill_entries"] = changes["skill_ledger"]
+    if results := changes.get("skill_results"):
+        saved, task = state.get("skill_kept") or {}, records["skill_task"]["key"]["journal"]
+
+        def kept(results: Json) -> Json:
+            return {
+                id_: result and (saved.get(id_) or stash.put(result, store, task)) for id_, result in results.items()
+            }
+
+        update["skill_kept"] = (
+            {"__overwrite__": kept(results["__overwrite__"])} if "__overwrite__" in results else kept(results)
+        )
+    return update

@@ -1,0 +1,51 @@
+"""Keeps big results in the store, for a host whose state is streamed whole at every step.
+
+State then holds `{"stashed": [task, name]}`. The result is beside its task's journal, and expires with it.
+"""
+
+import json
+import threading
+import uuid
+from typing import Any, cast
+
+from cachetools import LRUCache
+from langgraph.store.base import BaseStore
+
+from langchain_composio_skills.engine.results import size
+from langchain_composio_skills.results import Result
+from langchain_composio_skills.writes.journal import Journal
+
+_BYTES_LEFT_IN_STATE = 4_000
+_BYTES_CACHED = 250_000_000
+
+_cache: LRUCache[str, tuple[Result, int]] = LRUCache(
+    _BYTES_CACHED, getsizeof=lambda entry: min(entry[1], _BYTES_CACHED)
+)
+_lock = threading.Lock()
+
+
+def put(result: Result, store: BaseStore | None, task: str) -> Any:
+    """What to keep in state for a result."""
+    if store is None or size(result) <= _BYTES_LEFT_IN_STATE:
+        return result
+    name, text = uuid.uuid4().hex, json.dumps(result)  # as text, because PostgreSQL would reorder an object's keys
+    Journal(store, task, "").remember(name, text)
+    with _lock:
+        _cache[name] = result, len(text)
+    return {"tool": result["tool"], "stashed": [task, name]}
+
+
+def get(kept: Any, store: BaseStore | None) -> Result:
+    """The result for what state holds. One that has expired is empty, and says that it is incomplete."""
+    if "stashed" not in kept:
+        return cast("Result", kept)
+    task, name = kept["stashed"]
+    with _lock:
+        if name in _cache:
+            return _cache[name][0]
+    if not store or not (text := Journal(store, task, "").recall(name)):
+        return Result(tool=kept["tool"], data=None, items=[], pages=0, complete=False, stop_reason="interrupted")
+    result: Result = json.loads(text)
+    with _lock:
+        _cache[name] = result, len(text)
+    return result
