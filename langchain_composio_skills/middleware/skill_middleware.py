@@ -71,7 +71,7 @@ class SkillMiddleware(AgentMiddleware[SkillAgentState, Any]):
         # These only tell the host what to bind. `wrap_tool_call` gives each call the tool that runs it.
         self.tools = [
             StructuredTool(name=d["name"], description=d["description"], args_schema=d["parameters"])
-            for d in definitions
+            for d in _TOOLS.values()
         ]
 
     def before_agent(self, state: SkillAgentState, runtime: Any) -> Json | None:
@@ -208,6 +208,7 @@ def _queue_steps(run: Run) -> None:
         spend(run.chat, {"model_calls": 1, **(reply.usage_metadata or {})})
     engine.task["finished"] = False  # another `after_agent` may have sent the host back to its model
     calls: list[Any] = [*reply.tool_calls, *reply.invalid_tool_calls]
+    run.chat["answer"] = None if calls else {"id": reply.id}
     if any(call["name"] in _TOOLS or call["name"] in engine.catalog.tools for call in calls):
         engine.begin_turn()
         if engine.task["turn"] > (most := engine.rules.limits.model_turns):  # the host's other turns are its own affair
@@ -248,8 +249,11 @@ def _end(run: Run) -> None:
     if stored := run.engine.finish_as_stored():
         run.update |= {key: value for key, value in stored.items() if key.startswith("skill_")}
         return
-    ending, last = run.engine.finish(), run.messages[-1]
-    answer = str(last.text)
+    last = run.messages[-1]
+    if last.type == "ai" and not run.chat["answer"] and run.engine.ledger.steps:
+        reason = "The agent's run ended before its model had answered, as at a limit of the agent's own."
+        run.engine.ledger.add_gap(shortfall("limit", "The task was stopped before its end.", reason))
+    ending, answer = run.engine.finish(), str(last.text)
     # The run may have ended with no answer to add them to, as with `response_format` or a limit of the host's.
     if _CONCLUDES not in last.response_metadata and (added := caveats_for(run, ending, answered=True)):
         run.update["messages"], answer = [AIMessage(added)], f"{answer}\n\n{added}"
