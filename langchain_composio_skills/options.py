@@ -4,10 +4,8 @@ import threading
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypedDict, Unpack, cast
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cachetools import LRUCache, cached
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as make_tool
@@ -25,6 +23,7 @@ from langchain_composio_skills.model.caveats import WriteCaveats
 from langchain_composio_skills.model.structured import ResponseFormat
 from langchain_composio_skills.model.turn import ModelOptions
 from langchain_composio_skills.paging import Paging
+from langchain_composio_skills.runtime.given import chat_model, time_zone
 from langchain_composio_skills.runtime.hooks import Hooks, check_middleware
 from langchain_composio_skills.schemas import is_read
 from langchain_composio_skills.skills import ToolInfo
@@ -94,7 +93,7 @@ class Settings:
         """`can_search` is False for a template whose tools are named by the program."""
         options = _checked(options)
         self.name = options.get("name")
-        self.model = None if model is None else _chat_model(model)
+        self.model = None if model is None else chat_model(model)
         self.interactive = options.get("interactive", True)
         self.zone = time_zone(options.get("timezone"))
         self.caveats = options.get("caveats")
@@ -158,32 +157,9 @@ def _checked(options: AgentOptions) -> AgentOptions:
     return cast("AgentOptions", given)
 
 
-def time_zone(name: Any) -> ZoneInfo | None:
-    try:
-        return name if name is None or isinstance(name, ZoneInfo) else ZoneInfo(name.strip())
-    except (ZoneInfoNotFoundError, ValueError, OSError, AttributeError):
-        raise SetupError(f'timezone takes an IANA name, such as "America/Los_Angeles", not {name!r}.') from None
-
-
 def as_list(names: Collection[str]) -> list[str]:
     """One string is one name, not a list of letters."""
     return [names] if isinstance(names, str) else list(names)
-
-
-def _chat_model(model: Any) -> Any:
-    if isinstance(model, str):
-        try:
-            from langchain.chat_models import init_chat_model
-
-            return init_chat_model(model)
-        except Exception as error:
-            raise SetupError(
-                f'The model "{model}" could not be made: {error}\nName it as "provider:name", install `langchain` and '
-                "the provider's package, and set the provider's key; or pass a chat model object."
-            ) from error
-    if not hasattr(model, "bind_tools") or getattr(type(model), "bind_tools", None) is BaseChatModel.bind_tools:
-        raise SetupError(f"{type(model).__name__} cannot call tools. Pass a chat model that implements bind_tools.")
-    return model
 
 
 def _own_tools(tools: Sequence[BaseTool | Callable[..., Any]]) -> dict[str, BaseTool]:

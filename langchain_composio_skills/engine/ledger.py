@@ -237,7 +237,7 @@ class Ledger:
 
     def asked(self) -> list[Json]:
         """The public list of what was asked, `skill_steps`."""
-        keys = ("id", *Asked.__annotations__)
+        keys = ("id", "write", *Asked.__annotations__)
         steps = (step for step in self.steps.values() if "origin" not in step)
         return [{key: step.get(key) for key in keys if step.get(key) is not None} for step in steps]
 

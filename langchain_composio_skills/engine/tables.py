@@ -136,9 +136,13 @@ def items_of(request: Request, results: Results) -> list[Any]:
     return [{name: value for name, value in item.items() if name not in marks} for item in own]
 
 
+def marked(item: Any, row: int, columns: Json) -> Json:
+    marks = {"_row": row, **{f"_{name}": value for name, value in columns.items()}}
+    return {**marks, **(item if isinstance(item, dict) else {"value": item}), "_row": row}
+
+
 def _marked(item: Any, request: Request) -> Json:
-    marks = {"_row": _row_number(request), **{f"_{name}": value for name, value in request["columns"].items()}}
-    return {**marks, **(item if isinstance(item, dict) else {"value": item}), "_row": marks["_row"]}
+    return marked(item, _row_number(request), request["columns"])
 
 
 def _row_number(request: Request) -> int:

@@ -20,8 +20,9 @@ from langchain_composio_skills.model.client import ModelClient
 from langchain_composio_skills.model.replies import Replies
 from langchain_composio_skills.model.transcript import Chat, spend
 from langchain_composio_skills.model.turn import ModelLoop
-from langchain_composio_skills.options import Settings, time_zone
+from langchain_composio_skills.options import Settings
 from langchain_composio_skills.runtime import pauses, stash
+from langchain_composio_skills.runtime.given import time_zone
 from langchain_composio_skills.runtime.owner import check_owner, claimed_user, from_context
 from langchain_composio_skills.runtime.services import NodeServices
 from langchain_composio_skills.runtime.workers import Workers

@@ -78,7 +78,9 @@ class _Loader(yaml.SafeLoader):
             if str(key.value) in seen:
                 raise ValueError(f"{place}: the key {key.value} is given twice. Does a step lack its dash?")
             seen.add(str(key.value))
-            is_plain_text = isinstance(value, yaml.ScalarNode) and not value.style and value.tag.endswith(("str", "null"))
+            is_plain_text = (
+                isinstance(value, yaml.ScalarNode) and not value.style and value.tag.endswith(("str", "null"))
+            )
             cut = is_plain_text and _HASHTAG.match(value.end_mark.buffer, value.end_mark.pointer)
             if cut and key.value not in ("id", "tool", "sql", "answer", "fetch", "type", "description"):
                 raise ValueError(

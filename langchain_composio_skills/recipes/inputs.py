@@ -34,7 +34,9 @@ def bind(schemas: dict[str, Json], given: Any) -> Json:
     if not isinstance(given, dict):
         raise RecipeError(f'The inputs must be an object, as in {{"inputs": {{"name": "value"}}}}, not {given!r:.100}.')
     if unknown := given.keys() - schemas.keys():
-        raise RecipeError(f"There is no input {min(map(str, unknown))}. The inputs are: {', '.join(schemas) or 'none'}.")
+        raise RecipeError(
+            f"There is no input {min(map(str, unknown))}. The inputs are: {', '.join(schemas) or 'none'}."
+        )
     values = {}
     for name, schema in schemas.items():
         if name not in given and "default" not in schema:

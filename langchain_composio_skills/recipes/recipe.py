@@ -129,7 +129,9 @@ class Recipe(BaseModel):
 
     def _check_sql(self, place: str, sql: str, tables: list[str]) -> None:
         if unknown := parse(sql).parameters - self.inputs.keys():
-            raise ValueError(f"{place}: there is no input {min(unknown)}. The inputs: {', '.join(self.inputs) or 'none'}")
+            raise ValueError(
+                f"{place}: there is no input {min(unknown)}. The inputs: {', '.join(self.inputs) or 'none'}"
+            )
         try:
             tables_read(sql, tables)
         except ResultError as error:
@@ -143,6 +145,11 @@ class Recipe(BaseModel):
             return next(filter(None, map(self._pasted_input, members)), None)
         found = re.findall(r"^[:$](\w+)$|\{\s*(?:inputs\.)?(\w+)\s*\}", str(value))
         return next((name for names in found for name in names if name in self.inputs), None)
+
+
+def as_recipe(given: Any) -> Recipe:
+    """A recipe from itself, its file or its JSON."""
+    return Recipe.load(given) if isinstance(given, str | PathLike) else Recipe.model_validate(given)
 
 
 def label(position: int, step: Any) -> str:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
-from langchain_composio_skills.engine import Engine, Stop
+from langchain_composio_skills.engine import Engine
 from langchain_composio_skills.engine.ledger import Asked, Ledger, Replay, Request, Step
 from langchain_composio_skills.engine.prepare import prepare
 from langchain_composio_skills.engine.shortfalls import shortfall
@@ -20,7 +20,7 @@ from langchain_composio_skills.recipes.tables import table_of
 from langchain_composio_skills.results.sql import tables_read
 from langchain_composio_skills.results.statement import parse
 from langchain_composio_skills.text import Json, counted
-from langchain_composio_skills.threads import concurrently
+from langchain_composio_skills.threads import submit
 
 
 def start(engine: Engine, recipe: Recipe, inputs: Json, zone: ZoneInfo | None) -> str:
@@ -35,7 +35,9 @@ def start(engine: Engine, recipe: Recipe, inputs: Json, zone: ZoneInfo | None) -
     try:
         _load(engine, slugs)
     except SetupError as error:
-        if not (gone := [n for n, step in enumerate(run.steps) if step.get("tool", "") not in ("", *engine.catalog.tools)]):
+        if not (
+            gone := [n for n, step in enumerate(run.steps) if step.get("tool", "") not in ("", *engine.catalog.tools)]
+        ):
             raise
         run.stop(gone[0], str(error), drifted=True)
     else:
@@ -54,17 +56,11 @@ def go_on(engine: Engine) -> bool:
 def _load(engine: Engine, slugs: list[str]) -> None:
     """Fetch the schemas, and meanwhile look up the connections that the slugs suggest, which saves a round trip."""
     likely = [slug.lower().partition("_")[0] for slug in slugs if slug not in engine.catalog.tools]
-    errors: list[Exception] = []
-
-    def attempt(work: Any) -> None:
-        try:
-            work()
-        except (SetupError, Stop) as error:
-            errors.append(error)
-
-    concurrently(attempt, [lambda: engine.load_named(slugs), lambda: engine.connections.peek(likely)])
-    if errors:
-        raise errors[0]
+    lookup = submit(engine.connections.look_up, list(dict.fromkeys(likely)))
+    try:
+        engine.load_named(slugs)
+    finally:
+        lookup.result()
 
 
 class _Run:
@@ -196,7 +192,8 @@ class _Run:
         return {
             step.get("id", "")
             for step, id_ in zip(self.steps, self.replay["steps"], strict=False)
-            if not id_ or any(self._outcome(each) == "previewed" for each in self.ledger.requests_of(self.ledger.steps[id_]))
+            if not id_
+            or any(self._outcome(each) == "previewed" for each in self.ledger.requests_of(self.ledger.steps[id_]))
         }
 
     def _went_well(self, request: Request) -> bool:

@@ -15,10 +15,10 @@ from langchain_composio_skills.nodes import execute
 from langchain_composio_skills.nodes.node import add_nodes
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.nodes.start import begin
-from langchain_composio_skills.options import AgentOptions, Settings, as_recipe
+from langchain_composio_skills.options import AgentOptions, Settings
 from langchain_composio_skills.recipes import replay
 from langchain_composio_skills.recipes.inputs import bind
-from langchain_composio_skills.recipes.recipe import Recipe
+from langchain_composio_skills.recipes.recipe import Recipe, as_recipe
 from langchain_composio_skills.results import fence
 from langchain_composio_skills.state import Clearable, SkillContext, SkillOutput, SkillState
 from langchain_composio_skills.templates.named import routes_without_search
@@ -49,7 +49,6 @@ def create_replay(recipe: Recipe | str | PathLike[str], model: Any = None, **opt
     """
     settings = Settings(model, can_search=model is not None, **options)
     loaded = as_recipe(recipe)
-    settings.require_means_for(loaded)
 
     def read_inputs(run: Run) -> str:
         state: Any = run.state
