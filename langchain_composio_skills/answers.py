@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, StrictInt
 
 
 class ConnectionAnswer(BaseModel):
@@ -16,6 +16,8 @@ class ResendAnswer(BaseModel):
 
 class Approve(BaseModel):
     type: Literal["approve"]
+    leave_out: list[StrictInt] = []
+    """For a bulk call: rows that are not to be sent, numbered from 1."""
 
 
 class Reject(BaseModel):

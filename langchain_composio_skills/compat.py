@@ -71,6 +71,11 @@ def open_run(tracer: LangChainTracer, run_id: UUID | None) -> Run | None:
     return tracer.run_map.get(str(run_id))
 
 
+def api_client_of(session: Any) -> Any:
+    """The REST client that a session uses. Uploads need it, and a program may give us nothing but a session."""
+    return session._client
+
+
 def http_client_of(owner: Any) -> Any:
     """The httpx client inside a Composio client or session. Neither lets a timeout be set for one request."""
     return getattr(getattr(owner, "_client", None), "_client", None)

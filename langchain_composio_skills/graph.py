@@ -55,8 +55,8 @@ def create_skill_agent(model: Any, **options: Unpack[AgentOptions]) -> Agent:
     Args:
         model: A chat model that can call tools, or `"provider:name"` if `langchain` is installed.
         **options: `composio`, `session`, `user_id`, `writes`, `reads`, `interactive`, `workbench`, `tools`,
-            `middleware`, `paging`, `limits`, `timezone`, `caveats`, `system_prompt`, `response_format`, `name`,
-            `checkpointer` and `store`.
+            `middleware`, `paging`, `judge_model`, `files`, `limits`, `timezone`, `caveats`, `system_prompt`,
+            `response_format`, `name`, `checkpointer` and `store`.
 
     Raises:
         SetupError: An option is wrong. A missing key or user is raised by the run, before anything is sent.

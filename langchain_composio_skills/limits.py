@@ -23,6 +23,12 @@ class Limits:
     """Bytes of JSON read from apps. The results kept for follow-ups are bounded by the same number."""
     bulk_calls: int = 2_000
     """Requests that one `for_each` may make. A larger one is refused before any is sent."""
+    judged_rows: int = 10_000
+    """Rows that one `judge_rows` may have. A larger one is refused before any is judged."""
+    judges_at_once: int = 16
+    """Judging calls in flight at one time."""
+    file_bytes: int = 100_000_000
+    """Bytes of one file that is attached or saved."""
     seconds: float = 1_800
     """Running time, not counting pauses. A request that is in flight when it runs out is given up."""
     request_seconds: float = 200

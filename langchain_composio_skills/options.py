@@ -1,8 +1,10 @@
 """The options that every factory takes, and their checked form."""
 
+import os
 import threading
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -18,10 +20,12 @@ from langgraph.types import Checkpointer
 
 from langchain_composio_skills.engine import Rules
 from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.files.folder import Folders, Location
 from langchain_composio_skills.gateway import Gateway
 from langchain_composio_skills.limits import Limits
 from langchain_composio_skills.model.builtin import BUILTIN_TOOLS
 from langchain_composio_skills.model.caveats import WriteCaveats
+from langchain_composio_skills.model.judge import ModelJudge
 from langchain_composio_skills.model.structured import ResponseFormat
 from langchain_composio_skills.model.turn import ModelOptions
 from langchain_composio_skills.paging import Paging
@@ -54,6 +58,10 @@ class GraphOptions(TypedDict, total=False):
     """LangChain middleware with `wrap_model_call` or `wrap_tool_call` hooks."""
     paging: Mapping[str, Paging]
     """How a tool pages, by slug, where detection fails."""
+    judge_model: Any
+    """The chat model for `judge_rows`, or `"provider:name"`. By default, the agent's own."""
+    files: Folders | None
+    """A folder, or a function from a user id to one: the only place where files are read or written."""
     limits: Limits
     timezone: str | None
     """The user's IANA time zone. `context={"timezone": ...}` overrides it."""
@@ -81,6 +89,7 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "caveats": (Callable, "a function from a list of shortfalls to text"),
     "middleware": (list | tuple, "a list of middleware"),
     "paging": (Mapping, "a dict of Paging by slug"),
+    "files": ((str, os.PathLike, Callable), "a folder, or a function from a user id to one"),
     "limits": (Limits, "a Limits, as in Limits(pages=10)"),
     "system_prompt": (str | SystemMessage, "text or a SystemMessage"),
     "store": (BaseStore, "a LangGraph store, such as InMemoryStore()"),
@@ -114,6 +123,7 @@ class Settings:
             *(t for m in middleware for t in getattr(m, "tools", ())),
         ]
         self.tools = _own_tools(own)
+        judge_model = _chat_model(options["judge_model"]) if "judge_model" in options else self.model
         self.rules = Rules(
             gateway=Gateway(options.get("composio"), options.get("session")),
             writes=options.get("writes", "ask"),
@@ -123,6 +133,8 @@ class Settings:
             own_tools={name: _describe(tool) for name, tool in self.tools.items()},
             own_reads=frozenset(name for name, tool in self.tools.items() if _reads(tool)),
             pinned=tuple(dict.fromkeys(slug.strip().upper() for slug in tools if isinstance(slug, str))),
+            judge=None if judge_model is None else ModelJudge(judge_model, self.model_hooks),
+            folder_of=None if (files := options.get("files")) is None else _folder_of(files),
         )
         self.user_id = options.get("user_id") or self.rules.gateway.fixed_user
         if not (callable(self.rules.writes) or self.rules.writes in VERDICTS):
@@ -184,6 +196,19 @@ def _chat_model(model: Any) -> Any:
     if not hasattr(model, "bind_tools") or getattr(type(model), "bind_tools", None) is BaseChatModel.bind_tools:
         raise SetupError(f"{type(model).__name__} cannot call tools. Pass a chat model that implements bind_tools.")
     return model
+
+
+def _folder_of(files: Folders) -> Callable[[str], Location]:
+    def checked(folder: Any) -> Path:
+        # An empty name would stand for the working directory.
+        if not isinstance(folder, str | os.PathLike) or not folder or Path(folder).expanduser().is_file():
+            raise SetupError(f"files= takes a folder, or a function from a user id to one; {folder!r} is no folder.")
+        return Path(folder).expanduser().absolute()
+
+    if callable(files):
+        return lambda user_id: checked(files(user_id))
+    fixed = checked(files)
+    return lambda user_id: fixed
 
 
 def _own_tools(tools: Sequence[BaseTool | Callable[..., Any]]) -> dict[str, BaseTool]:

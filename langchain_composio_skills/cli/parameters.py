@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from langchain_composio_skills.cli.export import FORMATS
+from langchain_composio_skills.files.formats import FORMATS
 from langchain_composio_skills.gateway.storable import MAX_DEPTH, require_storable
 
 _EXAMPLE = """'{"owner": "acme", "repo": "api"}'"""

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 from langchain_composio_skills.engine.records import Thread, Tool, Toolkit
 from langchain_composio_skills.engine.services import Rules
+from langchain_composio_skills.files.folder import Folder
 from langchain_composio_skills.gateway import MetaTools
 from langchain_composio_skills.gateway.meta import META_TOOLS, WORKBENCH
 from langchain_composio_skills.paging import Paging, detect
 from langchain_composio_skills.schemas import Schema, SchemaError, compile_schema, is_read, tool_name
+from langchain_composio_skills.schemas.files import taking_names
 from langchain_composio_skills.skills import ToolInfo
 
 MISSING = "does not exist"
@@ -17,9 +19,9 @@ _MOST_BOUND = 112
 
 
 class Catalog:
-    def __init__(self, thread: Thread, rules: Rules, meta: MetaTools) -> None:
+    def __init__(self, thread: Thread, rules: Rules, meta: MetaTools, folder: Folder | None) -> None:
         self.tools, self.bound, self.toolkits = thread["tools"], thread["bound"], thread["toolkits"]
-        self._rules, self._meta = rules, meta
+        self._rules, self._meta, self._folder = rules, meta, folder
 
     def add(self, info: ToolInfo) -> None:
         """Add a tool, or what has been learned of one."""
@@ -96,7 +98,8 @@ class Catalog:
         return slug in self._rules.pinned or not self.toolkit_of(slug)
 
     def schema(self, slug: str) -> Schema:
-        return compile_schema(self.tools[slug]["schema"])
+        schema = compile_schema(self.tools[slug]["schema"])
+        return taking_names(schema, self._folder.describe) if self._folder and self.toolkit_of(slug) else schema
 
     def paging(self, slug: str) -> Paging | None:
         """How the tool pages, if it does."""

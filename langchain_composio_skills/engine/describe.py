@@ -6,10 +6,12 @@ from typing import Any
 
 from langchain_composio_skills.engine.ledger import Step, is_bulk
 from langchain_composio_skills.engine.results import Results
+from langchain_composio_skills.files.attachments import attachments_in, with_names
 from langchain_composio_skills.results import row_count
 from langchain_composio_skills.text import Json, brief, counted, in_words
 
 _SAMPLE = 3
+_FILES_NAMED = 20
 _ID = re.compile(r"(^|_)(id|number|ts|key|gid|uuid)$|[a-z]I[dD]$")
 _TELLING = re.compile(r"name|title|subject|summary|recipient|^to$|^b?cc$|sender|^from|email|text|body|snippet", re.I)
 _SOURCE_WARNINGS = {
@@ -25,7 +27,8 @@ def describe(step: Step, requests: list[Json], results: Results, look_up: LookUp
     """The `args` and the `description` of an approval."""
     heading = step["tool"] + (f" (account {brief(step['account'])})" if step.get("account") else "")
     if not is_bulk(step):
-        return {"args": requests[0], "description": "\n".join([heading, *_arguments(requests[0], results, look_up)])}
+        lines = [heading, *_arguments(requests[0], results, look_up), *_files(requests)]
+        return {"args": requests[0], "description": "\n".join(lines)}
 
     array = step.get("collect")
     rows = sum(len(each[array]) for each in requests) if array else len(requests)
@@ -34,9 +37,17 @@ def describe(step: Step, requests: list[Json], results: Results, look_up: LookUp
     lines += [f"The rows are taken from {_source(id_, results)}." for id_ in step.get("sources", ())]
     lines += [f"They are chosen by: {brief(step['sql'], 1_000)}"]
     lines += [_SOURCE_WARNINGS[stop]] if (stop := step.get("source_stop")) else []
+    lines += _files(requests)
     for number, each in enumerate(sample, 1):
         lines += [f"Sample of request {number}:", *_arguments(each, results, lambda name, value: None)]
     return {"args": {"count": rows, "requests": len(requests), "sample": sample}, "description": "\n".join(lines)}
+
+
+def _files(requests: list[Json]) -> list[str]:
+    sizes = {file["name"]: file["size"] for file in attachments_in(requests)}
+    lines = [f"It uploads {brief(name)} ({counted(size, 'byte')})." for name, size in sizes.items()]
+    more = f"It uploads {len(sizes):,} files in all ({counted(sum(sizes.values()), 'byte')})."
+    return lines if len(lines) <= _FILES_NAMED else [*lines[:_FILES_NAMED], more]
 
 
 def _source(id_: str, results: Results) -> str:
@@ -50,7 +61,7 @@ def _source(id_: str, results: Results) -> str:
 def _arguments(arguments: Json, results: Results, look_up: LookUp) -> Iterator[str]:
     # JSON keeps an app's line breaks and control characters from passing for lines of ours.
     for name, value in arguments.items():
-        yield f"  {brief(name)[1:-1]}: {brief(value, 2_000)}"
+        yield f"  {brief(name)[1:-1]}: {brief(with_names(value), 2_000)}"
         for each in value[:_SAMPLE] if isinstance(value, list) else [value]:
             if not isinstance(each, str | int) or isinstance(each, bool) or " " in str(each):
                 continue

@@ -11,8 +11,10 @@ from langchain_composio_skills.engine import outcome, recovery, rows, tables
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.connections import Connections
 from langchain_composio_skills.engine.describe import describe
+from langchain_composio_skills.engine.files import Files
 from langchain_composio_skills.engine.gate import Gate
-from langchain_composio_skills.engine.ledger import Asked, Cause, Request, Step, is_bulk
+from langchain_composio_skills.engine.ledger import Asked, Cause, Request, Step, is_bulk, is_local, name_of
+from langchain_composio_skills.engine.local import LocalSteps, local_shortfalls
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.prepare import prepare
 from langchain_composio_skills.engine.questions import Question, next_question
@@ -23,6 +25,7 @@ from langchain_composio_skills.engine.shortfalls import Shortfall, Status, Stop
 from langchain_composio_skills.engine.status import Assessment, assess
 from langchain_composio_skills.engine.transport import Transport
 from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.files.folder import Folder
 from langchain_composio_skills.gateway import MetaTools, Reply, UserClient
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.schemas import is_read
@@ -60,10 +63,13 @@ class Engine:
             on_wait=lambda tool, seconds: services.emit("waiting", tool=tool, seconds=seconds),
         )
         self.meta = MetaTools(client, self.task["workflow_id"], self._trace_meta)
-        self.catalog = Catalog(records.thread, rules, self.meta)
+        self.folder = Folder(rules.folder_of(client.user_id), rules.limits.file_bytes) if rules.folder_of else None
+        self.catalog = Catalog(records.thread, rules, self.meta, self.folder)
+        files = Files(self.folder, self.catalog, client, worker.journal, self.task) if self.folder else None
+        self._local = LocalSteps(records, rules, services, self.clock, files, self.select)
         self.plans = Plans(self.task, self.catalog, self.ledger, services)
         self.connections = Connections(self.catalog.toolkits, self.meta)
-        self._transport = Transport(self.task, rules, services, client, worker)
+        self._transport = Transport(self.task, rules, services, client, worker, files)
         self._sender = Sender(records, self.catalog, self.plans, self._transport, self.clock, worker.seen)
         self._gate = Gate(self.ledger, worker, self.plans, self._judge, services.can_ask)
 
@@ -83,7 +89,12 @@ class Engine:
         self.recover()
 
     def submit(self, asked: Asked, reference: str | None = None, *, fault: str | None = None) -> Step:
-        """Queue a call. With a `fault`, such as broken arguments, it goes on the record as invalid instead."""
+        """Queue a step. With a `fault`, such as broken arguments, it goes on the record as invalid instead."""
+        if is_local(asked):
+            step = self.ledger.update_step(self._add_step(asked, reference), write=False)
+            if fault:
+                self._local.close(step, fault)
+            return step
         slug = self.catalog.find(asked["tool"])
         step = self._add_step({"arguments": {}, **asked, "tool": slug or asked["tool"]}, reference)
         if slug is None:
@@ -130,20 +141,21 @@ class Engine:
             return None
         if any(step.get("question") for step in steps):
             return "ask"
-        return "send" if self._batch(steps, further_pages=False) else "page"
+        return "send" if is_local(steps[0]) or self._batch(steps, further_pages=False) else "page"
 
     def is_sending(self) -> bool:
         """Whether there are requests that need only more time to be sent."""
         return not self.unconnected() and bool(self._batch(self.ledger.open_steps(), further_pages=False))
 
     def prepare(self) -> None:
-        for step in self.ledger.open_steps():
+        """Steps that come after a judging or a save wait for it, since they may use its table or its file."""
+        for step in takewhile(lambda step: not is_local(step), self.ledger.open_steps()):
             if "write" not in step:
                 prepare(step, self.ledger, self.catalog, self.rules, self.select)
 
     def unconnected(self) -> list[str]:
         """Toolkits that the open steps, or a plan that is about to start, need and are not known to have."""
-        names = self.task["to_connect"] + [self.catalog.toolkit_of(step["tool"]) for step in self.ledger.open_steps()]
+        names = self.task["to_connect"] + [self.catalog.toolkit_of(name_of(s)) for s in self.ledger.open_steps()]
         names += [name for query in self.plans.live if not query["started"] for name in self.plans.toolkits_of(query)]
         return self.connections.missing(names)
 
@@ -163,7 +175,7 @@ class Engine:
         self.task["to_load"] = []
         faults = self.catalog.load(slugs)
         for step in self.ledger.open_steps():
-            if step["tool"] in faults:
+            if step.get("tool") in faults:
                 self.ledger.update_step(step, write=not is_read(step["tool"]))
                 self.ledger.refuse(step, "invalid", f"{step['tool']} {faults[step['tool']]}.", "no_such_tool")
         self._close_finished()
@@ -184,7 +196,7 @@ class Engine:
             raise Stop("no_tools", "A tool that the task needs could not be loaded.", faults)
 
     def question(self) -> Question | None:
-        return next_question(self.ledger, self.catalog, self._gate)
+        return next_question(self.ledger, self.results, self.catalog, self._gate)
 
     def send(self, *, further_pages: bool = False, only: Collection[str] | None = None) -> None:
         """Send what is ready: neighbouring reads together, and writes one by one in the order asked.
@@ -195,6 +207,10 @@ class Engine:
         announced = set()
         while not self.unconnected():
             steps = [step for step in self.ledger.open_steps() if only is None or step["id"] in only]
+            if steps and is_local(steps[0]) and not further_pages:
+                self.clock.check_limits()
+                self._local.work(steps[0])
+                return
             if steps and steps[0].get("write"):
                 self._admit(steps[0])
             if self._close_finished():
@@ -219,7 +235,8 @@ class Engine:
         if steps and steps[0].get("write"):
             ready = steps[:1] if steps[0].get("admitted") and not steps[0].get("question") else []
         else:
-            ready = list(takewhile(lambda step: step.get("write") is False and not step.get("question"), steps))
+            calls = takewhile(lambda step: not is_local(step), steps)
+            ready = list(takewhile(lambda step: step.get("write") is False and not step.get("question"), calls))
         requests = (request for step in ready for request in self.ledger.requests_of(step))
         waiting = (
             r for r in requests if (r.get("progress") and "outcome" in r if further_pages else "outcome" not in r)
@@ -234,7 +251,7 @@ class Engine:
 
     def _close_finished(self) -> bool:
         """Close the steps that have nothing left to send, and say whether there were any."""
-        prepared = (step for step in self.ledger.open_steps() if "write" in step)
+        prepared = (step for step in self.ledger.open_steps() if "write" in step and not is_local(step))
         finished = [
             step
             for step in prepared
@@ -268,7 +285,7 @@ class Engine:
 
     def _admit(self, step: Step) -> None:
         if (
-            not step["write"]
+            not step.get("write")
             or step.get("question")
             or all("outcome" in r for r in reversed(self.ledger.requests_of(step)))
         ):
@@ -319,8 +336,14 @@ class Engine:
         why = Shortfall(kind=how, tool=None, text="", reason=reason)
         self.task["stop"] = ("needs_input" if how == "needs_input" else "failed", why)
 
+    def usage(self) -> dict[str, int]:
+        """The engine's part of `skill_usage`. A driver adds its own model's."""
+        nothing = dict.fromkeys(("model_calls", "input_tokens", "output_tokens"), 0)
+        return {**nothing, **self.task["spent"], "requests": self.task["requests"]}
+
     def assess(self) -> Assessment:
         shortfalls, remarks = assess(self.ledger)
+        shortfalls += local_shortfalls(self.ledger)
         return Assessment([*self.plans.shortfalls(worked=bool(self._made())), *shortfalls], remarks)
 
     def needs_caveat(self) -> bool:
@@ -331,6 +354,9 @@ class Engine:
             with suppress(Exception):  # the store's failure may be why they are given up
                 recovery.settle_from_journal(self.records, self.worker)
         for step in self.ledger.open_steps():
+            if is_local(step):
+                self._local.close(step, why)
+                continue
             self.ledger.update_step(step, write=step.get("write", not is_read(step["tool"])), closed=True)
             self.ledger.refuse(step, "blocked", why, cause)
 

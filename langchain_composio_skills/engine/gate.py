@@ -6,7 +6,7 @@ A step can come to the gate more than once, since an answer or a change in the j
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from langchain_composio_skills.engine.ledger import Ledger, Request, Step
+from langchain_composio_skills.engine.ledger import Ledger, Request, Step, name_of
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.repeats import assign_keys
 from langchain_composio_skills.engine.rewordings import leave_out_sent_rows, reworded
@@ -88,7 +88,7 @@ class Gate:
 
     def _jumps_a_step(self, step: Step) -> bool:
         """A write that jumps a required read is sent back once. Made again in a later turn, it skips that read."""
-        jumped = self.plans.jumped_by(step["tool"], {each["tool"] for each in self.ledger.open_steps()})
+        jumped = self.plans.jumped_by(step["tool"], set(map(name_of, self.ledger.open_steps())))
         sent_back = (
             r for r in self.ledger.requests.values() if r.get("cause") == "jumped" and r["tool"] == step["tool"]
         )

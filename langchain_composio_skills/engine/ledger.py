@@ -16,12 +16,17 @@ from langchain_composio_skills.text import Json, digest
 
 Outcome = Literal["ok", "failed", "invalid", "rejected", "blocked", "unknown", "previewed", "repeat"]
 """`repeat` is a write that was held because it equals an earlier one. It is no call, so `skill_calls` leaves it out."""
-Cause = Literal["not_found", "no_such_tool", "jumped", "denied", "reworded", "in_doubt", "given_up", "task_ended"]
+Cause = Literal[
+    "not_found", "no_such_tool", "jumped", "denied", "reworded", "in_doubt", "given_up", "task_ended", "left_out"
+]
 SENT: tuple[Outcome, ...] = ("ok", "failed", "unknown")
 
 
 class Asked(TypedDict, total=False):
-    """A step in the asker's words: a call, a query (`sql` alone), or a call for each row of a query (both)."""
+    """A step in the asker's words: a call, a query (`sql` alone), or a call for each row of a query (both).
+
+    With `sql`, `instruction` and `fields` it judges rows. With `source` and `name` it saves a result as a file.
+    """
 
     tool: str
     arguments: Json
@@ -32,6 +37,10 @@ class Asked(TypedDict, total=False):
     batch_size: int
     accept_incomplete: bool
     any_order: bool
+    instruction: str
+    fields: Json
+    source: str
+    name: str
     replaces: list[str]
     again: bool
     tables: dict[str, str]
@@ -73,6 +82,13 @@ class Step(Asked, total=False):
     jumped: list[str]
     """The steps of a plan for jumping which it was sent back."""
     failures_in_a_row: int
+    batches_tried: int
+    rows_cut: int
+    """Rows that were too long to be shown whole to the judge."""
+    unjudged: int
+    saved_bytes: int
+    error: str | None
+    """What went wrong with a step that has no requests to say it."""
     closed: bool
 
 
@@ -128,7 +144,7 @@ class ListRead(TypedDict):
 
 END = "end"
 Entries = dict[str, dict[str, Any]]
-"""By section (`steps`, `requests`, `lists`, `gaps`) and id."""
+"""By section (`steps`, `requests`, `lists`, `gaps`, `answers`) and id."""
 
 
 def merge_ledger(saved: Entries, changes: Sequence[Entries]) -> Entries:
@@ -150,6 +166,8 @@ class Ledger:
         self.lists: dict[str, ListRead] = self._sections["lists"]
         self.gaps: dict[str, Shortfall] = self._sections["gaps"]
         """Shortfalls that no request shows, such as a limit. Nothing closes them."""
+        self.answers: dict[str, dict[str, Json]] = self._sections["answers"]
+        """A judge's answers, by batch and row number."""
         self._by_step: dict[str, list[Request]] = defaultdict(list)
         for section, entries in (saved or {}).items():
             self._sections[section].update((id_, dict(entry)) for id_, entry in entries.items())
@@ -215,6 +233,18 @@ class Ledger:
         keys = ("id", *Asked.__annotations__)
         steps = (step for step in self.steps.values() if "origin" not in step)
         return [{key: step.get(key) for key in keys if step.get(key) is not None} for step in steps]
+
+
+def is_local(step: Asked) -> bool:
+    """Whether a step judges rows or saves a file."""
+    return "instruction" in step or "source" in step
+
+
+def name_of(step: Asked) -> str:
+    """The tool of a call, or else the name under which a model asks for such a step."""
+    return step.get("tool") or (
+        "save_file" if "source" in step else "judge_rows" if is_local(step) else "query_results"
+    )
 
 
 def is_bulk(step: Step) -> bool:

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_composio_skills.answers import Decisions, Edit, Reject, ResendAnswer, Responses, checked
+from langchain_composio_skills.answers import Approve, Decisions, Edit, Reject, ResendAnswer, Responses, checked
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.gate import REWORDED, SKIPPED, Gate
 from langchain_composio_skills.engine.ledger import Ledger, Step, is_bulk
+from langchain_composio_skills.engine.left_out import leave_out
+from langchain_composio_skills.engine.results import Results
 from langchain_composio_skills.engine.rewordings import same_target
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.gateway import consents
@@ -32,20 +34,18 @@ class Question:
     """How the task ends if nobody can be asked."""
 
 
-def next_question(ledger: Ledger, catalog: Catalog, gate: Gate) -> Question | None:
+def next_question(ledger: Ledger, results: Results, catalog: Catalog, gate: Gate) -> Question | None:
     """Composio's own questions come first, then doubts, then every approval as one question."""
     waiting = [(question["type"], step) for step in ledger.open_steps() if (question := step.get("question"))]
     if step := next((step for kind, step in waiting if kind == "input_required"), None):
         return _input_required(step, ledger)
     if step := next((step for kind, step in waiting if kind == "outcome_unknown"), None):
         return _outcome_unknown(step, ledger, gate)
-    return _approval([step for _, step in waiting], ledger, catalog, gate) if waiting else None
+    return _approval([step for _, step in waiting], ledger, results, catalog, gate) if waiting else None
 
 
-def _approval(steps: list[Step], ledger: Ledger, catalog: Catalog, gate: Gate) -> Question:
+def _approval(steps: list[Step], ledger: Ledger, results: Results, catalog: Catalog, gate: Gate) -> Question:
     def edited(step: Step, edit: Edit) -> Json:
-        if is_bulk(step):
-            raise ValueError("a bulk call cannot be edited: reject it with a message that says what to change")
         if edit.edited_action.name not in (None, step["tool"]):
             raise ValueError(f"an edit cannot change the tool: keep the name {step['tool']}")
         require_storable(edit.edited_action.args)
@@ -55,6 +55,8 @@ def _approval(steps: list[Step], ledger: Ledger, catalog: Catalog, gate: Gate) -
         if len(answer.decisions) != len(steps):
             raise ValueError(f"give one decision per action request: {len(steps)}, not {len(answer.decisions)}")
         for step, decision in zip(steps, answer.decisions, strict=True):
+            if isinstance(decision, Reject) or _rows_left_out(step, decision) or is_bulk(step):
+                continue
             if isinstance(decision, Edit) and gate.judge(step, [edited(step, decision)]) == "deny":
                 raise ValueError("the program's write policy forbids the edited call")
 
@@ -64,6 +66,10 @@ def _approval(steps: list[Step], ledger: Ledger, catalog: Catalog, gate: Gate) -
                 ledger.refuse(
                     step, "rejected", f"{REJECTED} They said: {decision.message}" if decision.message else REJECTED
                 )
+                continue
+            if is_bulk(step):
+                leave_out(step, numbers := _rows_left_out(step, decision), ledger, results)
+                ledger.update_step(step, question=None, approved=True, admitted=not numbers)
                 continue
             request = ledger.unsent(step)[0]
             changed = isinstance(decision, Edit) and (arguments := edited(step, decision)) != request["arguments"]
@@ -90,10 +96,29 @@ def _approval(steps: list[Step], ledger: Ledger, catalog: Catalog, gate: Gate) -
     return Question(value, checked(Decisions, check), [_about(step, ledger) for step in steps], apply, stop)
 
 
+def _rows_left_out(step: Step, decision: Approve | Edit) -> set[int]:
+    """Raises ValueError if they are no rows of this call. A form that can only edit may add `leave_out` to the args."""
+    shown = (step["question"] or {})["args"]
+    if isinstance(decision, Edit):
+        if not is_bulk(step):
+            return set()
+        args = dict(decision.edited_action.args)
+        numbers = args.pop("leave_out", None)
+        if numbers is None or {**shown, **args} != shown or decision.edited_action.name not in (None, step["tool"]):
+            raise ValueError("a bulk call cannot be edited: approve it with leave_out, or reject it with a message")
+        decision = Approve(type="approve", leave_out=numbers)
+    if decision.leave_out and not is_bulk(step):
+        raise ValueError("leave_out is only for a bulk call")
+    if not all(1 <= number <= shown["count"] for number in decision.leave_out):
+        raise ValueError(f"leave_out takes row numbers from 1 to {shown['count']}")
+    return set(decision.leave_out)
+
+
 def _action_request(step: Step, ledger: Ledger) -> Json:
     question = step["question"] or {}
     requests = [ledger.requests[id_]["arguments"] for id_ in question["requests"]]
     action = {"name": step["tool"], "args": question["args"], "description": question["description"]}
+    action |= {"collect": step["collect"]} if step.get("collect") else {}
     return {**action, "requests": requests} if is_bulk(step) else action
 
 

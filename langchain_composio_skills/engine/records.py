@@ -63,6 +63,8 @@ class Task(TypedDict):
     seconds: float
     bytes: int
     requests: int
+    spent: dict[str, int]
+    """What judging has cost: `model_calls`, `input_tokens` and `output_tokens`."""
     wrote: bool
     stop: tuple[Status, Shortfall] | None
     finished: bool
@@ -95,6 +97,7 @@ def new_task(key: TaskKey, thread: Thread) -> Task:
         seconds=0,
         bytes=0,
         requests=0,
+        spent={},
         wrote=False,
         stop=None,
         finished=False,

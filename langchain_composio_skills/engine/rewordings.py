@@ -41,6 +41,7 @@ def leave_out_sent_rows(step: Step, ledger: Ledger) -> None:
     """Take out of a `collect` call the rows that suspect writes have sent, however those were batched."""
     array, requests = step["collect"], ledger.unsent(step)
     suspects = [request for request, _ in _suspects(step, ledger)]
+    suspects += [r for r in ledger.requests.values() if r.get("cause") == "left_out" and r["tool"] == step["tool"]]
     sent = elements(suspects, requests[0], array)
     before = sent.total()
     for request in requests if sent else ():

@@ -3,11 +3,12 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_composio_skills.engine.ledger import Step
 from langchain_composio_skills.engine.records import Task
 from langchain_composio_skills.engine.shortfalls import limit_reached
+from langchain_composio_skills.files.folder import Location
 from langchain_composio_skills.gateway import Gateway, Reply
 from langchain_composio_skills.limits import Limits
 from langchain_composio_skills.paging import Paging
@@ -18,6 +19,27 @@ from langchain_composio_skills.writes.policy import Policy
 
 Send = Callable[[Json], Reply]
 _SECONDS_BETWEEN_SAVES = 5
+
+
+class Batch(NamedTuple):
+    """What one judging call is given."""
+
+    instruction: str
+    answer: Json
+    """The JSON Schema of one row's answer."""
+    lines: list[str]
+    """Each row as a JSON object with its `row` number."""
+
+
+class Judged(NamedTuple):
+    entries: list[Json]
+    """The answers as they were given, unchecked."""
+    usage: dict[str, int]
+    error: str | None
+    """What to say if rows are left without an answer."""
+
+
+Judge = Callable[[Batch, "Services"], Judged]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +54,10 @@ class Rules:
     own_reads: frozenset[str] = frozenset()
     pinned: tuple[str, ...] = ()
     """Composio tools that the program named, which need no search."""
+    judge: Judge | None = None
+    """Makes one judging call, within the run whose services it is given. It is called from several threads."""
+    folder_of: Callable[[str], Location] | None = None
+    """From a user's id to the only folder that may be read or written for them."""
 
 
 class Services:

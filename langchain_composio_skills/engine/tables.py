@@ -123,6 +123,10 @@ def _close_table(step: Step, ledger: Ledger, results: Results) -> None:
         reason = "source_incomplete"
     elif step.get("fetch") and any(each["stop_reason"] == "enough" for each in lists):
         reason = reason or "enough"
+    # Lists that were paged side by side, and rows that a person left out, are put back in the order of the rows.
+    result, mark = results.by_id[step["id"]], "_row" if "columns" in requests[0] else "row"
+    if (items := sorted(result["items"], key=lambda item: item[mark])) != result["items"]:
+        results.keep(step["id"], {**result, "items": items}, results.facts[step["id"]]["call"])
     results.extend(step["id"], [], complete=reason is None, stop_reason=reason)
 
 

@@ -3,11 +3,13 @@
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 
+from langchain_composio_skills.engine.files import Files
 from langchain_composio_skills.engine.ledger import Request, Step
 from langchain_composio_skills.engine.records import Task
 from langchain_composio_skills.engine.services import Rules, Services
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.files.folder import FileError
 from langchain_composio_skills.gateway import Reply, UserClient
 from langchain_composio_skills.gateway.meta import WORKBENCH
 from langchain_composio_skills.text import Json
@@ -22,9 +24,14 @@ class Transport:
     services: Services
     client: UserClient
     worker: Worker
+    files: Files | None
 
     def send(self, step: Step, request: Request, arguments: Json, responses: Json | None = None) -> Reply:
         self.services.caller.check()
+
+        def staged(arguments: Json) -> Json:
+            is_app = step["tool"] not in self.rules.own_tools
+            return self.files.stage(step["tool"], arguments) if self.files and is_app else arguments
 
         def deliver(arguments: Json) -> Reply:
             if step["tool"] in self.rules.own_tools:
@@ -43,20 +50,29 @@ class Transport:
 
         def read(arguments: Json) -> Reply:
             try:
-                return deliver(arguments)
+                return deliver(staged(arguments))
             except NotSent as stopped:
                 raise stopped.cause from None
 
         def write(arguments: Json) -> Reply:
             key = str(request["key"])
+            # Files go up before the claim, so that a failed or killed upload leaves no doubt about the write.
+            ready = arguments if self.worker.journal.answers_for(key) else staged(arguments)
             try:
                 return self.worker.journal.send_once(
-                    key, step["tool"], step.get("account"), arguments, lambda: deliver(arguments)
+                    key, step["tool"], step.get("account"), arguments, lambda: deliver(ready)
                 )
             finally:
-                self.task["wrote"] |= key in self.worker.journal.entries()
+                if key in self.worker.journal.entries():
+                    self.task["wrote"] = True
 
-        return self.services.around(step, arguments, write if step["write"] else read)
+        def send(arguments: Json) -> Reply:
+            try:
+                return write(arguments) if step["write"] else read(arguments)
+            except FileError as error:
+                return Reply("failed", error=str(error))
+
+        return self.services.around(step, arguments, send)
 
     def _sleep_with_lease(self, seconds: float) -> None:
         """Runs before each try of a write, which may come a minute after the last."""

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from langchain_composio_skills.engine import Engine
-from langchain_composio_skills.engine.ledger import Ledger, Step
+from langchain_composio_skills.engine.ledger import Ledger, Step, name_of
 from langchain_composio_skills.model import prompts
 from langchain_composio_skills.model.replies import Replies, tokens
 from langchain_composio_skills.results import fence
@@ -13,6 +13,7 @@ from langchain_composio_skills.text import brief
 from langchain_composio_skills.writes.journal import JournalEntry
 
 _CALLS_TOLD = 10
+_FILES_TOLD = 50
 _LEAST_TOKENS_OF_A_RESULT = 300
 
 Unsent = list[tuple[list[str], str]]
@@ -33,8 +34,15 @@ def circumstances(engine: Engine, zone: ZoneInfo | None) -> list[str]:
     return [
         *([prompts.OTHER_TOOLS.format(tools=", ".join(listed))] if listed else []),
         *(["The user is " + fence("; ".join(me))] if me else []),
+        *([_folder(engine.folder.sizes())] if engine.folder else []),
         prompts.NOW.format(now=f"{now:%a %Y-%m-%d %H:%M} UTC{f'{now:%z}' if zone else ''}"),
     ]
+
+
+def _folder(sizes: dict[str, int]) -> str:
+    named = ", ".join(f"{brief(name)} {size}" for name, size in list(sizes.items())[:_FILES_TOLD])
+    more = f" and {len(sizes) - _FILES_TOLD:,} older ones" if len(sizes) > _FILES_TOLD else ""
+    return prompts.FOLDER.format(files=fence(named) + more if sizes else "none")
 
 
 def plan(query: Query, *, snippets: bool) -> str:
@@ -79,7 +87,8 @@ def unsent(ledger: Ledger) -> Unsent:
     for step in ledger.open_steps():
         left = ledger.unsent(step)
         sent = sum(request.get("outcome") in ("ok", "unknown") for request in ledger.requests_of(step))
-        line = prompts.ABANDONED.format(call=f"{step['tool']} {brief(step.get('sql', step['arguments']))}")
+        asked = step.get("sql", step.get("arguments", step.get("name")))
+        line = prompts.ABANDONED.format(call=f"{name_of(step)} {brief(asked)}")
         line += prompts.SENT_SO_FAR.format(sent=sent, id=step["id"], left=len(left)) if sent else ""
         if left or not sent:
             found.append(([request.get("key") or request["identity"] for request in left], line))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from langchain_composio_skills.engine import Rules
 from langchain_composio_skills.schemas import compile_schema
 from langchain_composio_skills.text import Json
 
@@ -58,10 +59,25 @@ BUILTIN_TOOLS: dict[str, tuple[str, Json]] = {
             ),
             batch_size={"type": "integer", "minimum": 1},
             fetch=_text("Pages each row's list, into one table."),
+            any_order={**_FLAG, "description": "Sends writes several at a time."},
             accept_incomplete=_FLAG,
             replaces=REPLACES,
             again=AGAIN,
         ),
+    ),
+    "judge_rows": (
+        "A model reads each row of a SELECT to classify, extract or draft. Gives the rows plus `fields`, as a table.",
+        _object(
+            ["sql", "instruction", "fields"],
+            sql=_TEXT,
+            instruction=_TEXT,
+            fields={"type": "object", "description": 'New column: "boolean", "number", "string" or [choices].'},
+            replaces=REPLACES,
+        ),
+    ),
+    "save_file": (
+        "Save a result (source: r1) in the folder: its downloadable file, or its items as .csv or .jsonl.",
+        _object(["source", "name"], source=_TEXT, name=_TEXT, replaces=REPLACES),
     ),
     "end_task": (
         "End without finishing: needs_input to ask the user something, not_done if it cannot be done.",
@@ -69,6 +85,8 @@ BUILTIN_TOOLS: dict[str, tuple[str, Json]] = {
     ),
 }
 SEARCHING_TOOLS = ("search_tools", "report_mismatch", "load_tools")
+QUEUED_TOOLS = ("for_each", "judge_rows", "save_file")
+"""Those that become a step, which waits its turn."""
 
 WORKBENCH_DESCRIPTION = (
     "Run Python in Composio's remote sandbox, for work that no tool can do. Variables last between calls. "
@@ -79,6 +97,12 @@ WORKBENCH_SCHEMA = _object(["code_to_execute"], code_to_execute=_TEXT)
 
 def definition(name: str, description: str, parameters: Json) -> Json:
     return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+
+
+def offered(rules: Rules, *, can_search: bool = True) -> list[str]:
+    """The names of the built-in tools that the program's options make usable."""
+    usable = {"judge_rows": rules.judge, "save_file": rules.folder_of, **dict.fromkeys(SEARCHING_TOOLS, can_search)}
+    return [name for name in BUILTIN_TOOLS if usable.get(name, True)]
 
 
 def builtin(name: str) -> Json:

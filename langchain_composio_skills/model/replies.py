@@ -6,7 +6,7 @@ from typing import NamedTuple
 from typing_extensions import TypedDict
 
 from langchain_composio_skills.engine import Engine
-from langchain_composio_skills.engine.ledger import Request, Step, is_bulk
+from langchain_composio_skills.engine.ledger import Request, Step, is_bulk, is_local
 from langchain_composio_skills.engine.questions import REJECTED
 from langchain_composio_skills.model import prompts
 from langchain_composio_skills.model.actions import Awaited
@@ -95,6 +95,8 @@ class Replies:
 
     def _of_step(self, step: Step, budget: int) -> Reply:
         requests = self._engine.ledger.requests_of(step)
+        if is_local(step):
+            return self._of_local(step, budget)
         if is_bulk(step) and (not requests or requests[0]["id"] != step["id"]):
             return self._of_bulk(step, requests, budget)
         if not requests:  # a query
@@ -116,12 +118,25 @@ class Replies:
         lines += [self.view(step["id"], budget)] if step["id"] in self._engine.results.by_id else []
         return Reply("\n".join(lines))
 
+    def _of_local(self, step: Step, budget: int) -> Reply:
+        error, replace = step.get("error"), prompts.REPLACE.format(id=step["id"])
+        if step["id"] in self._engine.results.by_id:
+            lines = [fence(error), prompts.UNJUDGED, replace] if error else []
+            lines += [prompts.ROWS_CUT.format(rows=counted(step["rows_cut"], "row"))] if step["rows_cut"] else []
+            return Reply("\n".join([*lines, self.view(step["id"], budget)]), 0 < step["unjudged"] == step["rows"])
+        if error:
+            return Reply(f"{error}\n{replace}", True)
+        saved = prompts.SAVED.format(name=brief(step["name"]), size=counted(step["saved_bytes"], "byte"))
+        return Reply(f"{saved} {prompts.SAVED_PART}" if step["source_stop"] else saved)
+
     def _of_bulk(self, step: Step, requests: list[Request], budget: int) -> Reply:
         made = [request for request in requests if request["outcome"] != "repeat"]
         wrong = [request for request in made if request["outcome"] not in ("ok", "previewed")]
+        wrong = [request for request in wrong if request.get("cause") != "left_out"]
         counts = ", ".join(f"{n} {outcome}" for outcome, n in Counter(request["outcome"] for request in made).items())
         lines = [f"{step['id']}: {step.get('rows', 0)} rows; requests: {counts or 'none new'}."]
         lines += [prompts.PREVIEWED] if any(request["outcome"] == "previewed" for request in made) else []
+        lines += [prompts.LEFT_OUT] if any(request.get("cause") == "left_out" for request in made) else []
         if left_out := step.get("rows_left_out") or len(requests) - len(made):
             what = "request" if step.get("collect") and not step.get("rows_left_out") else "row"
             lines.append(prompts.REPEATED_ROWS.format(rows=counted(left_out, what)))

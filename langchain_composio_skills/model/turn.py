@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, message_to_dict
 
 from langchain_composio_skills.engine import Engine, Stop
-from langchain_composio_skills.engine.ledger import SENT
+from langchain_composio_skills.engine.ledger import SENT, is_local
 from langchain_composio_skills.engine.shortfalls import limit_reached, shortfall
 from langchain_composio_skills.gateway.storable import require_storable, storable
 from langchain_composio_skills.model import actions, briefing, prompts, transcript
-from langchain_composio_skills.model.builtin import BUILTIN_TOOLS, SEARCHING_TOOLS, builtin, check_builtin
+from langchain_composio_skills.model.builtin import BUILTIN_TOOLS, QUEUED_TOOLS, SEARCHING_TOOLS, builtin, check_builtin, offered
 from langchain_composio_skills.model.client import ModelClient
 from langchain_composio_skills.model.cut_calls import call_in_text, was_cut_off
 from langchain_composio_skills.model.history import repair
@@ -113,7 +113,7 @@ class ModelLoop:
 
     def _tools(self) -> list[Json]:
         """Ours come first and never change, so that a provider's cache holds them whatever app tools arrive."""
-        names = [name for name in BUILTIN_TOOLS if self.options.can_search or name not in SEARCHING_TOOLS]
+        names = offered(self.engine.rules, can_search=self.options.can_search)
         answer = [self.options.response_format.definition] if self.options.response_format else []
         return [
             *map(builtin, names),
@@ -188,7 +188,7 @@ class ModelLoop:
             )
         else:
             entry["awaits"] = actions.start(engine, name, arguments, call["id"])
-            if name in BUILTIN_TOOLS and name != "for_each":
+            if name in BUILTIN_TOOLS and name not in QUEUED_TOOLS:
                 chat["idle_turns"] = 0
 
 
@@ -206,6 +206,8 @@ def faults_of(message: AIMessage, cut: list[int]) -> dict[int, str]:
 def _got_somewhere(engine: Engine) -> bool:
     """Whether the last turn had a success, or tried something for the first time. Polling is a success each time."""
     steps = engine.ledger.steps
+    if any(is_local(s) and s["turn"] == engine.task["turn"] and not s.get("error") for s in steps.values()):
+        return True
     sent = [
         r
         for r in engine.ledger.requests.values()

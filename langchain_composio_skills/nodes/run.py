@@ -110,12 +110,8 @@ class Run:
         """The keys of the state that now differ. Unless the task has finished, the next node gets our worker."""
         engine, chat, tasks = self.engine, self.chat, self._handover["tasks"] + self._is_new_task
         engine.task["seconds"] = engine.clock.spent()
-        usage = {
-            "model_calls": chat["turns"],
-            "input_tokens": 0,
-            "output_tokens": 0,
-            "requests": engine.task["requests"],
-        }
+        usage = engine.usage()
+        usage["model_calls"] += chat["turns"]
         now: Json = {
             "skill_thread": engine.records.thread,
             "skill_task": engine.task,

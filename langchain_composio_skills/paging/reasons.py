@@ -24,5 +24,6 @@ STOP_REASONS: dict[str, str] = {
     "time_limit": "the time limit was reached",
     "error": "a request failed",
     "interrupted": "the run was interrupted",
+    "unjudged": "some rows could not be judged",
     "source_incomplete": "it was made from a list that is incomplete",
 }

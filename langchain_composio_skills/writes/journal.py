@@ -72,6 +72,10 @@ class Journal:
             self._entries = {key: entry for key, entry in found if entry["state"] != "refused"}
         return self._entries
 
+    def answers_for(self, key: str) -> bool:
+        """Whether a write has happened or may have, so that `send_once` will give its record and send nothing."""
+        return key in self.entries() and self.entries()[key]["state"] in ("done", "unknown")
+
     def forget_entries(self) -> None:
         """Read the store again next time, since someone else may have written."""
         self._entries = None
