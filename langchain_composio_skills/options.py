@@ -27,6 +27,8 @@ from langchain_composio_skills.model.judge import ModelJudge
 from langchain_composio_skills.model.structured import ResponseFormat
 from langchain_composio_skills.model.turn import ModelOptions
 from langchain_composio_skills.paging import Paging
+from langchain_composio_skills.recipes import replay
+from langchain_composio_skills.recipes.recipe import Recipe, as_recipe
 from langchain_composio_skills.runtime.given import chat_model, time_zone
 from langchain_composio_skills.runtime.hooks import Hooks, check_middleware
 from langchain_composio_skills.schemas import is_read
@@ -57,6 +59,8 @@ class GraphOptions(TypedDict, total=False):
     """LangChain middleware with `wrap_model_call` or `wrap_tool_call` hooks."""
     paging: Mapping[str, Paging]
     """How a tool pages, by slug, where detection fails."""
+    recipes: Sequence[Recipe | str | os.PathLike[str]]
+    """Recipes, or their files, that the model may call as tools, by name."""
     judge_model: Any
     """The chat model for `judge_rows`, or `"provider:name"`. By default, the agent's own."""
     files: Folders | None
@@ -85,6 +89,7 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "workbench": (bool, "True or False"),
     "reads": (Collection, "a list of slugs"),
     "tools": (list | tuple, "a list of LangChain tools and Composio slugs"),
+    "recipes": (list | tuple, "a list of recipes or their paths"),
     "caveats": (Callable, "a function from a list of shortfalls to text"),
     "middleware": (list | tuple, "a list of middleware"),
     "paging": (Mapping, "a dict of Paging by slug"),
@@ -131,10 +136,14 @@ class Settings:
             limits=options.get("limits") or Limits(),
             own_tools={name: _describe(tool) for name, tool in self.tools.items()},
             own_reads=frozenset(name for name, tool in self.tools.items() if _reads(tool)),
+            recipes=_recipes(options.get("recipes", ()), taken=self.tools),
+            more_steps=replay.go_on,
             pinned=tuple(dict.fromkeys(slug.strip().upper() for slug in tools if isinstance(slug, str))),
             judge=None if judge_model is None else ModelJudge(judge_model, self.model_hooks),
             folder_of=None if (files := options.get("files")) is None else _folder_of(files),
         )
+        for recipe in self.rules.recipes.values():
+            replay.require_means(recipe, self.rules)
         self.user_id = options.get("user_id") or self.rules.gateway.fixed_user
         if not (callable(self.rules.writes) or self.rules.writes in VERDICTS):
             raise SetupError(
@@ -196,6 +205,15 @@ def _own_tools(tools: Sequence[BaseTool | Callable[..., Any]]) -> dict[str, Base
         if tool.name in by_name or tool.name in BUILTIN_TOOLS:
             raise SetupError(f"There is already a tool named {tool.name}. Rename yours.")
         by_name[tool.name] = tool
+    return by_name
+
+
+def _recipes(given: Sequence[Any], taken: Collection[str]) -> dict[str, Recipe]:
+    by_name: dict[str, Recipe] = {}
+    for recipe in map(as_recipe, given):
+        if recipe.name in (*by_name, *taken, *BUILTIN_TOOLS, "call_tool"):
+            raise SetupError(f"There is already a tool named {recipe.name}. Rename the recipe.")
+        by_name[recipe.name] = recipe
     return by_name
 
 

@@ -160,8 +160,8 @@ class Replay(TypedDict):
     """There once the run has ended."""
     stopped: NotRequired[Shortfall]
     drifted: NotRequired[bool]
-    """It stopped because the apps have changed, rather than at a refusal or a doubt, so a model may go on from there."""
-    owes: NotRequired[Literal["write", "read"] | None]
+    """It stopped because the apps have changed, not at a refusal or a doubt, so a model may go on from there."""
+    owes: NotRequired[Literal["write", "step"] | None]
     """What must succeed in a later turn than `turn` before the rest of a stopped run can count as done."""
     turn: NotRequired[int]
 

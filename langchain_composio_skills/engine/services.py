@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langchain_composio_skills.engine.ledger import Step
 from langchain_composio_skills.engine.records import Task
@@ -16,6 +16,9 @@ from langchain_composio_skills.skills import ToolInfo
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller
 from langchain_composio_skills.writes.policy import Policy
+
+if TYPE_CHECKING:
+    from langchain_composio_skills.recipes.recipe import Recipe
 
 Send = Callable[[Json], Reply]
 _SECONDS_BETWEEN_SAVES = 5
@@ -54,6 +57,8 @@ class Rules:
     own_reads: frozenset[str] = frozenset()
     pinned: tuple[str, ...] = ()
     """Composio tools that the program named, which need no search."""
+    recipes: Mapping[str, "Recipe"] = field(default_factory=dict)
+    """Those that a model may call as tools, by name."""
     more_steps: Callable[[Any], bool] = lambda engine: False
     """Called when no step is open. It queues a recipe's next steps, and says whether it did anything."""
     judge: Judge | None = None

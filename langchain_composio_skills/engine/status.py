@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from langchain_composio_skills.engine.ledger import END, Ledger, ListRead, Request, is_bulk
+from langchain_composio_skills.engine.ledger import END, Ledger, ListRead, Request, is_bulk, is_local
 from langchain_composio_skills.engine.open_requests import open_requests
 from langchain_composio_skills.engine.shortfalls import Shortfall, shortfall
 from langchain_composio_skills.paging import STOP_REASONS
@@ -41,9 +41,10 @@ def _replays(ledger: Ledger) -> Iterator[Shortfall]:
     """Recipes that stopped, and whose remaining work nobody took up."""
     for replay in ledger.replays.values():
         if owes := replay.get("owes"):
-            steps = (ledger.steps[r["step"]] for r in ledger.requests.values() if r.get("outcome") == "ok")
+            steps = [ledger.steps[r["step"]] for r in ledger.requests.values() if r.get("outcome") == "ok"]
+            steps += [step for step in ledger.steps.values() if is_local(step) and not step.get("error")]
             later = [step for step in steps if step["turn"] > replay["turn"] and "origin" not in step]
-            if not any(step["write"] or owes == "read" for step in later):
+            if not any(step["write"] or owes == "step" for step in later):
                 yield replay["stopped"]
 
 

@@ -4,7 +4,9 @@
 |---|---|
 | A call | The reply; for a list, also the items of all its pages |
 | A bulk call | A row for each request: `row`, `outcome`, `error`, `arguments` and `data` |
-| A bulk read with `fetch`, or in a recipe | The items of all its lists, each marked with `_row` and its row's columns, as `_name` |
+| A bulk read with `fetch` | The items of all its lists, each marked with `_row` and its row's columns, as `_name` |
+
+A recipe's bulk read is kept in the last way even without `fetch`.
 """
 
 from typing import Any, NamedTuple

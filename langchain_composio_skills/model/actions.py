@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from typing import Any, cast
+from zoneinfo import ZoneInfo
 
 from typing_extensions import TypedDict
 
@@ -11,6 +12,7 @@ from langchain_composio_skills.engine.ledger import Asked
 from langchain_composio_skills.engine.shortfalls import limit_reached
 from langchain_composio_skills.model import prompts
 from langchain_composio_skills.model.builtin import check_builtin, offered
+from langchain_composio_skills.recipes import replay
 from langchain_composio_skills.skills.plan import Query, new_query
 from langchain_composio_skills.text import Json
 
@@ -18,18 +20,20 @@ MAX_QUERIES_AT_ONCE = 14
 
 
 class Awaited(TypedDict, total=False):
-    """What the reply to a call is to show. With neither key, it shows the plans and tools that have come."""
+    """What the reply to a call is to show. With no key, it shows the plans and tools that have come."""
 
     step: str
     read: Json
     """The arguments of `read_result`."""
+    replay: str
+    """The id of a recipe's run."""
 
 
 class SearchedAlready(ValueError):
     pass
 
 
-def start(engine: Engine, name: str, arguments: Json, call_id: str | None) -> Awaited:
+def start(engine: Engine, name: str, arguments: Json, call_id: str | None, zone: ZoneInfo | None) -> Awaited:
     """Act on one call. Raises ValueError, with a message for the model, if nothing can be done with it."""
     match name:
         case "search_tools":
@@ -52,6 +56,9 @@ def start(engine: Engine, name: str, arguments: Json, call_id: str | None) -> Aw
                 return {"step": engine.submit(cast("Asked", check_builtin(name, arguments)), call_id)["id"]}
             except ValueError as error:
                 return refuse(engine, name, arguments, call_id, str(error))
+        case _ if recipe := engine.rules.recipes.get(name):
+            given = {key: value for key, value in arguments.items() if value is not None}  # a model's "leave it out"
+            return {"replay": replay.start(engine, recipe, given, zone)}
         case _:
             return {"step": engine.submit({"tool": name, "arguments": arguments}, call_id)["id"]}
     return {}

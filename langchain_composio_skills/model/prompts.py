@@ -24,6 +24,16 @@ NOTHING_ELSE_SENT = "No other write to the user's apps was sent."
 STOPPED = "The task was stopped before this call was over."
 RECOVERED = "This task was interrupted earlier. These calls were already made; do not make them again, in any words:"
 
+RECIPE = "{description}\nA saved recipe: it does all of this, and needs no search."
+RECIPE_REPEATED = "But its writes that repeated earlier ones of this task were not sent again."
+RECIPE_DONE = "The recipe ran to its end. Its results: {ids}. Its answer:"
+RECIPE_STOPPED = "A saved recipe for this task stopped: {reason}"
+TAKE_OVER = (
+    "Finish the task from there, and repeat no write that was made. Fetch an incomplete list whole before you use it. "
+    "If it is not clear what the user would want now, do not guess: call end_task."
+)
+LEAVE_IT = "Look for no way round; tell the user what was done and what was not."
+
 PLAN_WITHDRAWN = "Query {number}: the first result did not match ({error}), so it was searched again."
 QUERY_DEAD = "Query {number} ({use_case}) found nothing usable: {error}"
 OTHER_TOOLS = "More tools (load_tools): {tools}"

@@ -1,12 +1,13 @@
 """The replies to the model's calls, written from the ledger and kept within a budget for each turn and each task."""
 
 from collections import Counter
+from itertools import zip_longest
 from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
 from langchain_composio_skills.engine import Engine
-from langchain_composio_skills.engine.ledger import Request, Step, is_bulk, is_local
+from langchain_composio_skills.engine.ledger import Replay, Request, Step, is_bulk, is_local
 from langchain_composio_skills.engine.questions import REJECTED
 from langchain_composio_skills.model import prompts
 from langchain_composio_skills.model.actions import Awaited
@@ -45,9 +46,8 @@ class Replies:
     def to_turn(self, calls: list[Awaited]) -> list[Reply]:
         """A reply to each call. They share the budget evenly, and what the small ones leave goes to the big ones."""
         facts, left, replies = self._engine.results.facts, self.turn_budget(), {}
-        sizes = [
-            facts[id_]["bytes"] if (id_ := call.get("step") or call["read"]["id"]) in facts else 0 for call in calls
-        ]
+        ids = [call["read"]["id"] if "read" in call else call.get("step") for call in calls]
+        sizes = [facts[id_]["bytes"] if id_ in facts else 0 for id_ in ids]
         for done, position in enumerate(sorted(range(len(calls)), key=sizes.__getitem__)):
             replies[position] = self.to_call(calls[position], left // (len(calls) - done))
             left -= tokens(replies[position].text)
@@ -55,6 +55,8 @@ class Replies:
 
     def to_call(self, call: Awaited, budget: int) -> Reply:
         budget = max(_LEAST_TOKENS, min(budget, self._limits.result_tokens))
+        if "replay" in call:
+            return self._of_replay(self._engine.ledger.replays[call["replay"]], budget)
         reply = (
             self._of_step(self._engine.ledger.steps[call["step"]], budget)
             if "step" in call
@@ -92,6 +94,24 @@ class Replies:
             return Reply(str(error), True)
         self._shown["rows"].setdefault(id_, []).append((part.rows.start, part.rows.stop))
         return Reply(part.text)
+
+    def _of_replay(self, replay: Replay, budget: int) -> Reply:
+        """A recipe's answer; or else what it did and what is left, for the model to take over."""
+        recipe, ids = replay["recipe"], replay["steps"]
+        if "answer" not in replay:
+            return Reply(prompts.STOPPED, True)
+        if "stopped" not in replay:
+            ledger, kept = self._engine.ledger, [id_ for id_ in ids if id_ in self._engine.results.by_id]
+            lines = [prompts.RECIPE_DONE.format(ids=", ".join(kept)), fence(replay["answer"][: room_for(budget)])]
+            held = any("repeat_of" in request for request in ledger.requests.values() if request["step"] in ids)
+            text = "\n".join([*lines, *[prompts.RECIPE_REPEATED] * held]) if replay["answer"] else prompts.PREVIEWED
+            self._shown["tokens"] += tokens(text)
+            return Reply(text)
+        lines = [prompts.RECIPE_STOPPED.format(reason=fence(replay["stopped"]["reason"]))]
+        for step, id_ in zip_longest(recipe["steps"], ids):
+            lines.append(f"{f'Made, as {id_}' if id_ else 'NOT made'}: {brief(step, 1_000)}")
+            lines += [self.to_call({"step": id_}, budget // len(ids)).text] if id_ else []
+        return Reply("\n".join([*lines, prompts.TAKE_OVER if replay["drifted"] else prompts.LEAVE_IT]))
 
     def _of_step(self, step: Step, budget: int) -> Reply:
         requests = self._engine.ledger.requests_of(step)

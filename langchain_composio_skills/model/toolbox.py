@@ -1,8 +1,11 @@
 """An app tool as the model is offered it: the app's arguments, ours beside them, and the plan's pitfalls."""
 
 from langchain_composio_skills.engine.catalog import Catalog
+from langchain_composio_skills.model import prompts
 from langchain_composio_skills.model.builtin import AGAIN, FETCH, REPLACES, definition
-from langchain_composio_skills.schemas import tool_name
+from langchain_composio_skills.recipes.inputs import as_one_schema
+from langchain_composio_skills.recipes.recipe import Recipe
+from langchain_composio_skills.schemas import compile_schema, tool_name
 from langchain_composio_skills.text import Json
 
 
@@ -17,6 +20,11 @@ def app_tool(catalog: Catalog, slug: str) -> Json:
     parameters["properties"] |= {catalog.extra_name(slug, name): schema for name, schema in extras.items()}
     description = "\n".join([tool["description"] or slug, *(f"Pitfall: {text}" for text in tool["pitfalls"])])
     return definition(tool_name(slug), description, parameters)
+
+
+def recipe_tool(recipe: Recipe) -> Json:
+    description = prompts.RECIPE.format(description=recipe.description or recipe.name)
+    return definition(recipe.name, description, compile_schema(as_one_schema(recipe.inputs)).parameters)
 
 
 def fetch_argument(catalog: Catalog, slug: str) -> str | None:

@@ -12,13 +12,20 @@ from langchain_composio_skills.engine.ledger import SENT, is_local
 from langchain_composio_skills.engine.shortfalls import limit_reached, shortfall
 from langchain_composio_skills.gateway.storable import require_storable, storable
 from langchain_composio_skills.model import actions, briefing, prompts, transcript
-from langchain_composio_skills.model.builtin import BUILTIN_TOOLS, QUEUED_TOOLS, SEARCHING_TOOLS, builtin, check_builtin, offered
+from langchain_composio_skills.model.builtin import (
+    BUILTIN_TOOLS,
+    QUEUED_TOOLS,
+    SEARCHING_TOOLS,
+    builtin,
+    check_builtin,
+    offered,
+)
 from langchain_composio_skills.model.client import ModelClient
 from langchain_composio_skills.model.cut_calls import call_in_text, was_cut_off
 from langchain_composio_skills.model.history import repair
 from langchain_composio_skills.model.replies import Replies
 from langchain_composio_skills.model.structured import ResponseFormat
-from langchain_composio_skills.model.toolbox import app_tool
+from langchain_composio_skills.model.toolbox import app_tool, recipe_tool
 from langchain_composio_skills.model.transcript import Chat, Entry
 from langchain_composio_skills.text import Json
 
@@ -118,6 +125,7 @@ class ModelLoop:
         return [
             *map(builtin, names),
             *answer,
+            *map(recipe_tool, self.engine.rules.recipes.values()),
             *(app_tool(self.engine.catalog, slug) for slug in self.engine.catalog.bound),
         ]
 
@@ -187,7 +195,7 @@ class ModelLoop:
                 f"There is no tool {name}. {prompts.USE_ONE_OF.format(tools=', '.join(engine.catalog.tools))}"
             )
         else:
-            entry["awaits"] = actions.start(engine, name, arguments, call["id"])
+            entry["awaits"] = actions.start(engine, name, arguments, call["id"], self.zone)
             if name in BUILTIN_TOOLS and name not in QUEUED_TOOLS:
                 chat["idle_turns"] = 0
 

@@ -8,13 +8,14 @@ from datetime import UTC, datetime
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
-from langchain_composio_skills.engine import Engine
+from langchain_composio_skills.engine import Engine, Rules
 from langchain_composio_skills.engine.ledger import Asked, Ledger, Replay, Request, Step
 from langchain_composio_skills.engine.prepare import prepare
 from langchain_composio_skills.engine.shortfalls import shortfall
-from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.errors import RecipeError, SetupError
 from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.recipes.drift import Drift, answer_of, check_rows
+from langchain_composio_skills.recipes.inputs import bind
 from langchain_composio_skills.recipes.recipe import Recipe, label
 from langchain_composio_skills.recipes.tables import table_of
 from langchain_composio_skills.results.sql import tables_read
@@ -23,26 +24,37 @@ from langchain_composio_skills.text import Json, counted
 from langchain_composio_skills.threads import submit
 
 
-def start(engine: Engine, recipe: Recipe, inputs: Json, zone: ZoneInfo | None) -> str:
-    """Begin a run with inputs that have been bound, and give its id in `ledger.replays`."""
+def start(engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None) -> str:
+    """Begin a run, and give its id in `ledger.replays`. With wrong inputs or a missing tool, it has stopped at once."""
     id_, plain = f"{recipe.name} {len(engine.ledger.replays) + 1}", recipe.as_json()
-    calls = [step for step in plain["steps"] if "tool" in step]
-    for step in calls:
+    calls = {position: step for position, step in enumerate(plain["steps"]) if "tool" in step}
+    for step in calls.values():
         step["tool"] = step["tool"] if step["tool"] in engine.rules.own_tools else step["tool"].strip().upper()
-    entry = Replay(id=id_, recipe=plain, inputs=inputs, timezone=str(zone or "UTC"), steps=[], tables={})
+    slugs = list(dict.fromkeys(step["tool"] for step in calls.values()))
+    entry = Replay(id=id_, recipe=plain, inputs={}, timezone=str(zone or "UTC"), steps=[], tables={})
     run = _Run(engine, engine.ledger.put("replays", id_, entry))
-    slugs = list(dict.fromkeys(step["tool"] for step in calls))
     try:
+        run.update(inputs=bind(recipe.inputs, inputs))
         _load(engine, slugs)
+    except RecipeError as error:
+        why = shortfall("not_done", "A recipe was not run.", f"The recipe {recipe.name} was not run. {error}")
+        run.update(answer="", stopped=why, drifted=True, owes="step", turn=engine.task["turn"])
     except SetupError as error:
-        if not (
-            gone := [n for n, step in enumerate(run.steps) if step.get("tool", "") not in ("", *engine.catalog.tools)]
-        ):
+        if not (gone := [position for position, step in calls.items() if step["tool"] not in engine.catalog.tools]):
             raise
         run.stop(gone[0], str(error), drifted=True)
     else:
         engine.connect_first(slugs)  # so that a missing connection cannot leave the job half done
     return id_
+
+
+def require_means(recipe: Recipe, rules: Rules) -> None:
+    """Raises `RecipeError` if the options lack what a step needs, which is better known before any write than after."""
+    for position, step in enumerate(recipe.as_json()["steps"]):
+        if "instruction" in step and not rules.judge:
+            raise RecipeError(f"{recipe.name}: {label(position, step)} needs a model. Pass one, or judge_model=.")
+        if "source" in step and not rules.folder_of:
+            raise RecipeError(f"{recipe.name}: {label(position, step)} saves a file. Pass files= with a folder.")
 
 
 def go_on(engine: Engine) -> bool:
@@ -71,18 +83,20 @@ class _Run:
     def advance(self) -> None:
         """With no step open: stop if one went wrong, or else queue all that can go next, or else answer."""
         for position, step in self._made():
+            if error := step.get("error"):
+                self.stop(position, error, drifted=False)
+                return
             if wrong := next((each for each in self.ledger.requests_of(step) if not self._went_well(each)), None):
-                why = f"{step.get('tool', 'it')} ended as {wrong['outcome']}"
+                why = f"a call has the outcome {self._outcome(wrong)}"
                 self.stop(position, why, drifted=wrong["outcome"] in ("failed", "invalid"))
                 return
-        self.engine.begin_turn()
         try:
             while (position := len(self.replay["steps"])) < len(self.steps):
                 if not self._is_ready(self.steps[position]):
                     return
-                self._update(steps=[*self.replay["steps"], self._queue(position)])
+                self.update(steps=[*self.replay["steps"], self._queue(position)])
             if not self.ledger.open_steps():
-                self._update(answer=self._answer())
+                self.update(answer=self._answer())
         except SetupError:
             raise
         except ValueError as error:
@@ -90,16 +104,18 @@ class _Run:
                 self.stop(len(self.replay["steps"]), str(error), drifted=True)
 
     def stop(self, position: int, why: str, *, drifted: bool) -> None:
-        name, tools = self.replay["recipe"]["name"], [step["tool"] for step in self.steps[position:] if "tool" in step]
+        name, catalog = self.replay["recipe"]["name"], self.engine.catalog
+        made = self.replay["steps"]
+        left = [step for at, step in enumerate(self.steps) if at == position or at >= len(made)]
         place = label(position, self.steps[position]) if position < len(self.steps) else "The answer"
         text = f"The recipe stopped at step {position + 1} of {len(self.steps)}." if self.steps[position:] else ""
         reason = f"The recipe {name} stopped. {place}: {' '.join(why.split()).rstrip('.')}."
-        writes = any(slug not in self.engine.catalog.tools or not self.engine.catalog.reads(slug) for slug in tools)
-        self._update(
+        writes = any("tool" in step and not catalog.reads(step["tool"]) for step in left)
+        self.update(
             answer="",
             stopped=shortfall("not_done", text or "The recipe could not work out its answer.", reason),
             drifted=drifted,
-            owes="write" if writes else "read" if tools else None,
+            owes="write" if writes else "step" if any(step.keys() & {"tool", "source"} for step in left) else None,
             turn=self.engine.task["turn"],
         )
 
@@ -165,7 +181,7 @@ class _Run:
     def _table(self, name: str) -> str:
         if name not in self.replay["tables"]:
             step = next(step for position, step in self._made() if self.steps[position].get("id") == name)
-            self._update(tables={**self.replay["tables"], name: table_of(step, self.engine)})
+            self.update(tables={**self.replay["tables"], name: table_of(step, self.engine)})
         return self.replay["tables"][name]
 
     def _require_whole_lists(self) -> None:
@@ -189,12 +205,12 @@ class _Run:
 
     def _previewed(self) -> set[str]:
         """The names of the tables that a preview cannot know; "" for a step with no id."""
-        return {
-            step.get("id", "")
-            for step, id_ in zip(self.steps, self.replay["steps"], strict=False)
-            if not id_
-            or any(self._outcome(each) == "previewed" for each in self.ledger.requests_of(self.ledger.steps[id_]))
+        known = {
+            position
+            for position, step in self._made()
+            if all(self._outcome(each) != "previewed" for each in self.ledger.requests_of(step))
         }
+        return {self.steps[at].get("id", "") for at in range(len(self.replay["steps"])) if at not in known}
 
     def _went_well(self, request: Request) -> bool:
         return self._outcome(request) in ("ok", "previewed")
@@ -203,5 +219,5 @@ class _Run:
         """For a repeat that was held, the outcome of the write that it repeats."""
         return self.ledger.requests.get(request.get("repeat_of", ""), request).get("outcome")
 
-    def _update(self, **fields: Any) -> None:
+    def update(self, **fields: Any) -> None:
         self.ledger.put("replays", self.replay["id"], fields)

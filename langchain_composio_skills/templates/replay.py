@@ -1,6 +1,7 @@
 """A recipe as a graph. It needs no search and no model; given a model, the agent takes over where the recipe stops."""
 
 import json
+import uuid
 from os import PathLike
 from typing import Annotated, Any, Unpack
 
@@ -49,13 +50,15 @@ def create_replay(recipe: Recipe | str | PathLike[str], model: Any = None, **opt
     """
     settings = Settings(model, can_search=model is not None, **options)
     loaded = as_recipe(recipe)
+    replay.require_means(loaded, settings.rules)
 
     def read_inputs(run: Run) -> str:
         state: Any = run.state
         inputs = bind(loaded.inputs, {} if state.get("inputs") is None else state["inputs"])
         run.update["inputs"] = None
         # A task goes by its request's id and words. This step's id stays the same when a killed run is resumed.
-        step = compat.parent_step(run.config) or run.services.runtime.execution_info.task_id
+        info = run.services.runtime.execution_info
+        step = compat.parent_step(run.config) or (info.task_id if info else uuid.uuid4().hex)
         run.messages = [_request(loaded.as_json(), inputs, step.replace("/", ""))]
         if state.get("skill_task_id") not in (None, ""):  # one event may set off several recipes
             run.state = {**run.state, "skill_task_id": f"{loaded.name}:{state['skill_task_id']}"}
@@ -76,7 +79,7 @@ def execute_steps(run: Run) -> str:
     if route := execute.waiting_work(run):
         return route
     engine = run.engine
-    (ended,) = engine.ledger.replays.values()
+    ended = next(iter(engine.ledger.replays.values()))
     if not (why := ended.get("stopped")):
         run.answer(ended["answer"])
         return "finish"

@@ -1,0 +1,174 @@
+import copy
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from langchain_composio_skills import RecipeError, create_skill_agent, make_recipe
+from langchain_composio_skills.templates import create_replay
+from langchain_composio_skills.testing import ScriptedModel, call
+
+from ..graph.harness import USER, post
+from .samples import FIND, ISSUES, POST, posts, say
+
+MAIL = "GMAIL_FETCH_EMAILS"
+BUGS = call(ISSUES, owner="acme", repo="api", labels="bug", fetch="all")
+LIST_BUGS = {
+    "id": "bugs",
+    "tool": ISSUES,
+    "arguments": {"owner": "acme", "repo": "api", "labels": "bug"},
+    "fetch": "all",
+}
+
+
+@pytest.fixture
+def record(fake):
+    def run(request, *turns):
+        tools = [ISSUES, FIND, POST, MAIL, "GMAIL_BATCH_MODIFY_MESSAGES", "GITHUB_GET_AN_ISSUE"]
+        options = {"composio": fake.client(), "user_id": USER, "writes": "allow", "tools": tools}
+        return create_skill_agent(ScriptedModel(turns), **options).invoke({"messages": [("user", request)]})
+
+    return run
+
+
+@pytest.fixture
+def counted(record):
+    turns = [BUGS, call(FIND, query="eng")], post("20 open bugs", "C00000002"), "Posted."
+    return record("Post the number of open bugs of acme/api in #eng", *turns)
+
+
+@pytest.fixture
+def draft(bug_count):
+    good = bug_count.as_json()
+    good["inputs"]["repo"]["default"] = "api"
+    return good
+
+
+def make(output, *steps, **keys):
+    return make_recipe(ScriptedModel(lambda _: call("save_recipe", name="job", steps=list(steps), **keys)), output)
+
+
+def test_a_refused_draft_goes_back_with_the_reason_and_the_check_sends_nothing(counted, draft, fake, apps):
+    bad = copy.deepcopy(draft)
+    bad["steps"][2]["sql"] = "select 'C00000002' as channel, count(*) || ' open bugs' as markdown_text from bugs"
+    model, sent = (
+        ScriptedModel(["Here it is.", call("save_recipe", **bad), call("save_recipe", **draft)]),
+        len(fake.requests),
+    )
+    made = make_recipe(model, counted)
+    assert (list(model.prompts[0].tools), len(fake.requests)) == (["save_recipe"], sent)
+    assert '"C00000002" came from a result' in model.prompts[2].messages[-1].text
+
+    apps.slack.channels[1]["id"] = "C99"
+    del apps.github.issues[30:]
+    create_replay(made, composio=fake.client(), user_id=USER, writes="allow").invoke({})
+    assert posts(apps)[-1] == ("eng", "10 open bugs")
+
+
+FROM = "from found where name = :channel"
+COUNT = "(select count(*) from bugs)"
+
+
+@pytest.mark.parametrize(
+    ("step", "change", "message"),
+    [
+        (2, {"sql": f"select id as channel, '20 open bugs' as markdown_text {FROM}"}, "number 20"),
+        (2, {"sql": f"select id as channel, 20 || ' open bugs' as markdown_text {FROM}"}, "number 20"),
+        (2, {"sql": f"select id as channel {FROM}", "arguments": {"markdown_text": "20 open bugs"}}, "number 20"),
+        (2, {"sql": f"select {COUNT} || ' open bugs' as markdown_text", "arguments": {"channel": "C00000002"}}, "from a result"),
+        (2, {"sql": f"select id as channel, {COUNT} || ' open bugs' as markdown_text from found where id like '%C00000002'"}, "from a result"),
+        (2, {"sql": f"select id as channel, {COUNT} || ' bugs' as markdown_text {FROM}"}, 'is "20 bugs" and was "20 open bugs"'),
+        (2, {"sql": f"select id as channel, {COUNT} || ' open bugs' as markdown_text from found", "rows": None}, "a write more"),
+        (2, {"sql": "select 1 as channel where false", "rows": None}, "leaves out 1 of the run's writes"),
+        (2, {"rows": 2}, "expects 2 rows"),
+        (2, {"tool": "GMAIL_SEND_EMAIL"}, "no successful call of GMAIL_SEND_EMAIL"),
+        (0, {"fetch": None}, "give it fetch: all"),
+        (0, {"arguments": {"owner": "acme"}}, "no such read: labels"),
+        (0, {"sql": "select 'api' as repo"}, "No SQL uses the input repo"),
+    ],
+)  # fmt: skip
+def test_a_draft_that_departs_from_the_run_or_freezes_it_is_refused(counted, draft, step, change, message):
+    draft["steps"][step] |= change
+    model = ScriptedModel(lambda _: call("save_recipe", **draft))
+    with pytest.raises(RecipeError, match=message):
+        make_recipe(model, counted)
+    assert len(model.prompts) == 4
+
+
+def test_an_id_cannot_hide_in_a_default(counted):
+    step = {"tool": POST, "sql": "select :id as channel, count(*) || ' open bugs' as markdown_text from bugs"}
+    with pytest.raises(RecipeError, match=r"Input id: .* came from a result"):
+        make(counted, LIST_BUGS, step, inputs={"id": {"default": "C00000002"}})
+
+
+def test_a_summary_becomes_a_judging_step_and_is_never_frozen(record):
+    summary = "Mostly trouble with billing and uploads."
+    output = record("Summarise the bugs of acme/api in #eng", BUGS, post(summary), "Posted.")
+    with pytest.raises(RecipeError, match="judging step"):
+        make(output, LIST_BUGS, say(summary))
+    judge = {"id": "written", "sql": "select group_concat(title) as titles from bugs"}
+    judge |= {"instruction": "Summarise these bugs.", "fields": {"summary": "string"}}
+    step = {"tool": POST, "arguments": {"channel": "eng"}, "sql": "select summary as markdown_text from written"}
+    assert make(output, LIST_BUGS, judge, step).steps[1].instruction
+
+
+@pytest.mark.parametrize("by_eye", [False, True])
+def test_a_choice_is_checked_with_the_runs_verdicts_or_else_with_every_verdict(record, by_eye):
+    judge = {"sql": "select subject from r1", "instruction": "Urgent?", "fields": {"urgent": "boolean"}}
+    judging = call("judge_rows", **judge), call("answer", rows=[{"row": n, "urgent": n == 2} for n in (1, 2, 3)])
+    turns = call(MAIL, max_results=3), *([] if by_eye else judging), post("Disk alert 2"), "Posted."
+    output = record("Post my urgent mail in #eng", *turns)
+    steps = [{"id": "mail", "tool": MAIL, "arguments": {"max_results": 3}}, {**judge, "id": "judged"}]
+    steps[1]["sql"] = "select subject from mail"
+    step = {"tool": POST, "arguments": {"channel": "eng"}, "sql": "select subject as markdown_text from judged"}
+    assert make(output, *steps, {**step, "sql": f"{step['sql']} where urgent"})
+    with pytest.raises(RecipeError, match="leaves out" if by_eye else "no such write"):
+        make(output, *steps, {**step, "sql": f"{step['sql']} where {'false' if by_eye else 'not urgent'}"})
+
+
+def test_an_apps_own_words_and_a_querys_own_numbers_may_be_literals(record):
+    first = "select messageId from r1 order by messageTimestamp desc limit 2"
+    modify = {
+        "tool": "GMAIL_BATCH_MODIFY_MESSAGES",
+        "arguments": {"removeLabelIds": ["UNREAD"]},
+        "collect": "messageIds",
+    }
+    output = record("Mark the newest as seen", call(MAIL, fetch="all"), call("for_each", sql=first, **modify), "Done.")
+    assert make(output, {"id": "mail", "tool": MAIL, "fetch": "all"}, {**modify, "sql": first.replace("r1", "mail")})
+
+
+def test_a_read_for_each_row_is_checked_against_its_recorded_replies(record):
+    get = {"tool": "GITHUB_GET_AN_ISSUE", "arguments": {"owner": "acme", "repo": "api"}}
+    each = call("for_each", sql="select number as issue_number from r1 limit 2", **get)
+    output = record("Comments on the newest bugs of acme/api?", BUGS, each, "They have 1.")
+    step = {"id": "full", **get, "sql": "select number as issue_number from bugs limit 2"}
+    assert make(output, LIST_BUGS, step, answer="select sum(comments) from full")
+    with pytest.raises(RecipeError, match="60"):
+        make(output, {**step, "sql": "select 60 as issue_number union select 57"}, LIST_BUGS, answer="select 2 - 1")
+
+
+def test_an_answer_is_computed(record):
+    output = record("How many open bugs has acme/api?", BUGS, "It has 20.")
+    for answer, message in [
+        ("select 'It has 20.'", "number 20"),
+        (None, "needs an answer"),
+        ("select 'Some'", "none of"),
+    ]:
+        with pytest.raises(RecipeError, match=message):
+            make(output, LIST_BUGS, answer=answer)
+
+
+def test_a_date_is_computed(record):
+    since = f"after:{datetime.now(UTC) - timedelta(days=1):%Y/%m/%d}"
+    output = record("How much mail since yesterday?", call(MAIL, query=since, fetch="all"), "None.")
+    step, answer = {"id": "mail", "tool": MAIL, "fetch": "all"}, "select count(*) from mail"
+    with pytest.raises(RecipeError, match="depends on the day"):
+        make(output, {**step, "arguments": {"query": since}}, answer=answer)
+    sql = "select 'after:' || strftime('%Y/%m/%d', 'now', 'localtime', '-1 day') as query"
+    assert make(output, {**step, "sql": sql}, answer=answer)
+
+
+def test_only_a_completed_run_with_calls_can_be_a_recipe(record):
+    with pytest.raises(RecipeError, match="status is failed"):
+        make_recipe(ScriptedModel([]), record("Post", post(channel="nowhere"), "No such channel."))
+    with pytest.raises(RecipeError, match="no app tool"):
+        make_recipe(ScriptedModel([]), record("17 times 3?", "51"))
