@@ -23,7 +23,7 @@ from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.files.folder import Folders, Location
 from langchain_composio_skills.gateway import Gateway
 from langchain_composio_skills.limits import Limits
-from langchain_composio_skills.model.builtin import BUILTIN_TOOLS
+from langchain_composio_skills.model.builtin import BUILTIN_TOOLS, OPTIONAL_TOOLS
 from langchain_composio_skills.model.caveats import WriteCaveats
 from langchain_composio_skills.model.judge import ModelJudge
 from langchain_composio_skills.model.structured import ResponseFormat
@@ -217,7 +217,7 @@ def _own_tools(tools: Sequence[BaseTool | Callable[..., Any]]) -> dict[str, Base
         if not isinstance(each, BaseTool) and not callable(each):
             raise SetupError(f"tools= takes LangChain tools, functions and Composio's slugs, not {each!r}.")
         tool = each if isinstance(each, BaseTool) else make_tool(each)
-        if tool.name in by_name or tool.name in BUILTIN_TOOLS:
+        if tool.name in by_name or tool.name in BUILTIN_TOOLS.keys() - OPTIONAL_TOOLS:
             raise SetupError(f"There is already a tool named {tool.name}. Rename yours.")
         by_name[tool.name] = tool
     return by_name

@@ -51,6 +51,11 @@ def demo() -> None:
     show_default=True,
     help="What to do before a call that changes something.",
 )
+@click.option(
+    "--files",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="The only folder from which files are attached, and in which they are saved.",
+)
 @click.option("--thread", metavar="NAME", callback=not_blank, help="The conversation to start, follow up or resume.")
 @click.option("--answer", metavar="JSON", callback=json_object, help="Answer a paused thread's question, or @file.")
 @click.option("--db", type=click.Path(dir_okay=False, path_type=Path), help="The SQLite file that keeps threads.")

@@ -66,6 +66,8 @@ class Display:
             case "page":
                 doing = f"{event['tool']}: page {event['page']:,}, {count(event['items'], 'item')}"
                 self._bar.update(self._task, description=visible(doing))
+            case "judged":
+                self._bar.update(self._task, description=f"Judged {event['judged']:,} of {count(event['rows'], 'row')}")
             case "call_finished":
                 self._bar.update(self._task, description="Working")
                 self._finished(event)

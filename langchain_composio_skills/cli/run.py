@@ -26,6 +26,7 @@ class Request:
     model: str
     user: str | None
     writes: Literal["ask", "allow", "deny"]
+    files: Path | None
     thread: str | None
     answer: Json | None
     db: Path | None
@@ -45,7 +46,13 @@ def run_task(report: Report, request: Request) -> None:
         if owner not in (None, user):
             raise SetupError(f'The thread "{name}" belongs to another user. Choose another --thread.')
         agent = create_skill_agent(
-            request.model, composio=composio, user_id=user, writes=request.writes, checkpointer=saver, store=store
+            request.model,
+            composio=composio,
+            user_id=user,
+            writes=request.writes,
+            files=request.files,
+            checkpointer=saver,
+            store=store,
         )
         snapshot = agent.get_state({"configurable": {"thread_id": thread_id}})
         if request.answer is not None and not snapshot.interrupts:
@@ -78,5 +85,6 @@ def _go(driver: Driver, snapshot: StateSnapshot, request: Request) -> Halt:
 def _resume_command(request: Request, thread: str, user: str, as_json: bool) -> str:
     words = ["composio-skills", "run", "--thread", thread, "--model", request.model, "--user", user]
     words += ["--writes", request.writes] if request.writes != "ask" else []
+    words += ["--files", str(request.files)] if request.files else []
     words += ["--db", str(request.db.expanduser().resolve())] if request.db else []
     return shlex.join([*words, *(["--fake"] if request.fake else []), *(["--json"] if as_json else [])])

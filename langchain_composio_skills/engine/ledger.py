@@ -242,9 +242,9 @@ def is_local(step: Asked) -> bool:
 
 def name_of(step: Asked) -> str:
     """The tool of a call, or else the name under which a model asks for such a step."""
-    return step.get("tool") or (
-        "save_file" if "source" in step else "judge_rows" if is_local(step) else "query_results"
-    )
+    if is_local(step):
+        return "save_file" if "source" in step else "judge_rows"
+    return step.get("tool", "query_results")
 
 
 def is_bulk(step: Step) -> bool:

@@ -179,11 +179,9 @@ class Sender:
         ledger, step = self.records.ledger, exchange.step
         in_doubt = exchange.request.get("outcome") == "unknown"
         if in_doubt or step.get("failures_in_a_row", 0) >= _MOST_FAILURES_IN_A_ROW:
-            # Writes that overlapped with a doubtful one before a crash are still to be read from the journal.
-            journal = self.transport.worker.journal
-            for request in [
-                r for r in ledger.unsent(step) if not (step["write"] and journal.answers_for(str(r["key"])))
-            ]:
+            for request in ledger.unsent(step):
+                if step["write"] and self.transport.worker.journal.answers_for(str(request["key"])):
+                    continue  # it was sent before a crash, beside the doubtful one, and its record is still to be read
                 ledger.settle(request, "blocked", _GIVEN_UP, cause="given_up", progress=None)
                 tables.keep_reply(step, request, None, self.records.results)
         for other in ledger.open_steps() if in_doubt else ():

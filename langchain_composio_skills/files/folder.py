@@ -117,6 +117,5 @@ def _explained(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, UnicodeError) as error:
-        raise FileError(
-            f"{brief(name)} cannot be used: {getattr(error, 'strerror', 'its name is not text')}."
-        ) from None
+        why = getattr(error, "strerror", "its name is not text")
+        raise FileError(f"{brief(name)} cannot be used: {why}.") from None

@@ -33,7 +33,7 @@ from langchain_composio_skills.middleware.history import answer_open_calls
 from langchain_composio_skills.middleware.state import SkillAgentState, for_host, for_nodes
 from langchain_composio_skills.middleware.turn_graph import build_turn_graph, describe_tool, makes_a_step, submit
 from langchain_composio_skills.model import briefing, prompts
-from langchain_composio_skills.model.builtin import BUILTIN_TOOLS, builtin
+from langchain_composio_skills.model.builtin import builtin, offered
 from langchain_composio_skills.model.cut_calls import CallWatcher
 from langchain_composio_skills.model.transcript import spend
 from langchain_composio_skills.model.turn import faults_of
@@ -47,8 +47,6 @@ from langchain_composio_skills.threads import Caller, with_caller
 from langchain_composio_skills.writes.worker import AlreadyFinished
 
 _THE_HOSTS = ("system_prompt", "response_format", "middleware", "name", "checkpointer", "store")
-_DEFINITIONS = (dispatch.DEFINITION, *(builtin(name) for name in BUILTIN_TOOLS if name != "end_task"))
-_TOOLS = {each["function"]["name"]: each["function"] for each in _DEFINITIONS}
 _CONCLUDES = "composio_skills_concludes"
 """Key in the `response_metadata` of an answer that has its caveats."""
 
@@ -68,10 +66,11 @@ class SkillMiddleware(AgentMiddleware[SkillAgentState, Any]):
             raise SetupError(f"Pass {', '.join(misplaced)} to create_agent, not to SkillMiddleware.")
         self._settings = Settings(None, **options)
         self._graph = build_turn_graph(self._settings)
+        ours = [dispatch.DEFINITION, *(builtin(name) for name in offered(self._settings.rules) if name != "end_task")]
         # These only tell the host what to bind. `wrap_tool_call` gives each call the tool that runs it.
         self.tools = [
             StructuredTool(name=d["name"], description=d["description"], args_schema=d["parameters"])
-            for d in _TOOLS.values()
+            for d in (each["function"] for each in ours)
         ]
 
     def before_agent(self, state: SkillAgentState, runtime: Any) -> Json | None:
@@ -167,6 +166,7 @@ def _begin(run: Run) -> None:
         run.update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
     try:
         begin(run)
+        run.chat["folder"] = briefing.folder(run.engine) if run.settings.rules.pinned else []
     except AlreadyFinished:
         run.engine.task["finished_elsewhere"] = True
     except Stop as stop:
@@ -176,7 +176,9 @@ def _begin(run: Run) -> None:
 def _ask(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
     catalog, watcher = run.engine.catalog, CallWatcher()
     named = [describe_tool(catalog, slug, pitfalls=False) for slug in sorted(filter(catalog.is_named, catalog.bound))]
-    ours = "\n".join([f"{prompts.IN_A_HOST} {prompts.RULES} {briefing.today(run.zone)}", *named])
+    ours = "\n".join(
+        [f"{prompts.IN_A_HOST} {prompts.RULES} {briefing.today(run.zone)}", *named, *run.chat.get("folder", ())]
+    )
     system = _with_text(request.system_message or SystemMessage(""), ours)
     # An answer that needs a caveat is not streamed, so that nobody reads it without the caveat.
     quiet = [TAG_NOSTREAM] if run.engine.needs_caveat() else []
@@ -209,7 +211,7 @@ def _queue_steps(run: Run) -> None:
     engine.task["finished"] = False  # another `after_agent` may have sent the host back to its model
     calls: list[Any] = [*reply.tool_calls, *reply.invalid_tool_calls]
     run.chat["answer"] = None if calls else {"id": reply.id}
-    if any(call["name"] in _TOOLS or call["name"] in engine.catalog.tools for call in calls):
+    if {call["name"] for call in calls} & {dispatch.CALL_TOOL, *offered(engine.rules), *engine.catalog.tools}:
         engine.begin_turn()
         if engine.task["turn"] > (most := engine.rules.limits.model_turns):  # the host's other turns are its own affair
             engine.stop(limit_reached("model_turns", f"{most} model turns"))

@@ -11,12 +11,13 @@ from langgraph.graph import END, START, StateGraph
 
 from langchain_composio_skills.engine import Engine
 from langchain_composio_skills.engine.catalog import Catalog
+from langchain_composio_skills.engine.ledger import is_local
 from langchain_composio_skills.graph import ROUTES, Agent
 from langchain_composio_skills.middleware import dispatch
 from langchain_composio_skills.middleware.dispatch import CALL_TOOL
 from langchain_composio_skills.model import actions, briefing, prompts
 from langchain_composio_skills.model.actions import Awaited
-from langchain_composio_skills.model.builtin import check_builtin
+from langchain_composio_skills.model.builtin import check_builtin, is_queued
 from langchain_composio_skills.model.replies import Reply
 from langchain_composio_skills.model.toolbox import fetch_argument
 from langchain_composio_skills.model.transcript import newly_recovered
@@ -100,14 +101,14 @@ def reply(run: Run) -> str:
 
 
 def makes_a_step(engine: Engine, name: str) -> bool:
-    return name in (CALL_TOOL, "for_each") or name in engine.catalog.tools
+    return name == CALL_TOOL or is_queued(name, engine.rules) or name in engine.catalog.tools
 
 
 def submit(engine: Engine, call: ToolCall, fault: str | None = None) -> Awaited:
     """Queue the step that a call asks for, unless that is done. If the host has changed the call, the step follows."""
     name, arguments, turn = call["name"], call["args"], (call["id"], engine.task["turn"])
     step = next((step for step in engine.ledger.steps.values() if (step.get("reference"), step["turn"]) == turn), None)
-    if step and "write" in step:
+    if step and (step.get("closed") if is_local(step) else "write" in step):
         return {"step": step["id"]}
     try:
         if fault:
@@ -117,15 +118,15 @@ def submit(engine: Engine, call: ToolCall, fault: str | None = None) -> Awaited:
             dispatch.asked(arguments)
             if name == CALL_TOOL
             else check_builtin(name, arguments)
-            if name == "for_each"
+            if is_queued(name, engine.rules)
             else asked
         )
     except ValueError as error:
         tool = str(arguments.get("name")) if name == CALL_TOOL else name
         return actions.refuse(engine, tool, arguments, call["id"], str(error))
-    step = (
-        engine.ledger.update_step(step, **asked | {"tool": step["tool"]}) if step else engine.submit(asked, call["id"])
-    )
+    if not step:
+        return {"step": engine.submit(asked, call["id"])["id"]}
+    engine.ledger.update_step(step, **{key: value for key, value in asked.items() if key != "tool"})
     return {"step": step["id"]}
 
 

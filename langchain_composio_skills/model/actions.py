@@ -10,7 +10,7 @@ from langchain_composio_skills.engine import Engine
 from langchain_composio_skills.engine.ledger import Asked
 from langchain_composio_skills.engine.shortfalls import limit_reached
 from langchain_composio_skills.model import prompts
-from langchain_composio_skills.model.builtin import check_builtin, offered
+from langchain_composio_skills.model.builtin import check_builtin, is_queued
 from langchain_composio_skills.skills.plan import Query, new_query
 from langchain_composio_skills.text import Json
 
@@ -47,7 +47,7 @@ def start(engine: Engine, name: str, arguments: Json, call_id: str | None) -> Aw
             return {"read": read}
         case "query_results":
             return {"step": engine.query({"sql": check_builtin(name, arguments)["sql"]}, call_id)["id"]}
-        case "for_each" | "judge_rows" | "save_file" if name in offered(engine.rules):
+        case _ if is_queued(name, engine.rules):
             try:
                 return {"step": engine.submit(cast("Asked", check_builtin(name, arguments)), call_id)["id"]}
             except ValueError as error:
@@ -59,7 +59,7 @@ def start(engine: Engine, name: str, arguments: Json, call_id: str | None) -> Aw
 
 def refuse(engine: Engine, name: str, arguments: Json, call_id: str | None, error: str) -> Awaited:
     """Answer a call whose arguments cannot be used. A step goes on the record, lest it pass for made."""
-    if name in ("judge_rows", "save_file") and name in offered(engine.rules):
+    if name != "for_each" and is_queued(name, engine.rules):
         local: Asked = {"source": ""} if name == "save_file" else {"instruction": ""}
         return {"step": engine.submit(local, call_id, fault=error)["id"]}
     asked: Asked = {"tool": str(arguments.get("tool")), "sql": ""} if name == "for_each" else {"tool": name}

@@ -34,15 +34,18 @@ def circumstances(engine: Engine, zone: ZoneInfo | None) -> list[str]:
     return [
         *([prompts.OTHER_TOOLS.format(tools=", ".join(listed))] if listed else []),
         *(["The user is " + fence("; ".join(me))] if me else []),
-        *([_folder(engine.folder.sizes())] if engine.folder else []),
+        *folder(engine),
         prompts.NOW.format(now=f"{now:%a %Y-%m-%d %H:%M} UTC{f'{now:%z}' if zone else ''}"),
     ]
 
 
-def _folder(sizes: dict[str, int]) -> str:
+def folder(engine: Engine) -> list[str]:
+    if not engine.folder:
+        return []
+    sizes = engine.folder.sizes()
     named = ", ".join(f"{brief(name)} {size}" for name, size in list(sizes.items())[:_FILES_TOLD])
     more = f" and {len(sizes) - _FILES_TOLD:,} older ones" if len(sizes) > _FILES_TOLD else ""
-    return prompts.FOLDER.format(files=fence(named) + more if sizes else "none")
+    return [prompts.FOLDER.format(files=fence(named) + more if sizes else "none")]
 
 
 def plan(query: Query, *, snippets: bool) -> str:

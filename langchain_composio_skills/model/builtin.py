@@ -85,8 +85,8 @@ BUILTIN_TOOLS: dict[str, tuple[str, Json]] = {
     ),
 }
 SEARCHING_TOOLS = ("search_tools", "report_mismatch", "load_tools")
-QUEUED_TOOLS = ("for_each", "judge_rows", "save_file")
-"""Those that become a step, which waits its turn."""
+OPTIONAL_TOOLS = ("judge_rows", "save_file")
+"""A program's own tool may have one of these names, and then takes its place."""
 
 WORKBENCH_DESCRIPTION = (
     "Run Python in Composio's remote sandbox, for work that no tool can do. Variables last between calls. "
@@ -102,7 +102,12 @@ def definition(name: str, description: str, parameters: Json) -> Json:
 def offered(rules: Rules, *, can_search: bool = True) -> list[str]:
     """The names of the built-in tools that the program's options make usable."""
     usable = {"judge_rows": rules.judge, "save_file": rules.folder_of, **dict.fromkeys(SEARCHING_TOOLS, can_search)}
-    return [name for name in BUILTIN_TOOLS if usable.get(name, True)]
+    return [name for name in BUILTIN_TOOLS if usable.get(name, True) and name not in rules.own_tools]
+
+
+def is_queued(name: str, rules: Rules) -> bool:
+    """Whether a call is of a built-in tool that becomes a step, and waits its turn."""
+    return name in ("for_each", *OPTIONAL_TOOLS) and name in offered(rules)
 
 
 def builtin(name: str) -> Json:

@@ -57,6 +57,8 @@ class Chat(TypedDict):
     """For `skill_usage`: tokens, and whatever was spent apart from these turns."""
     answer: Json | None
     structured: Any
+    folder: NotRequired[list[str]]
+    """What the folder held when the task began, for a host's model that needs no search to be told of its tools."""
 
 
 def new_chat() -> Chat:

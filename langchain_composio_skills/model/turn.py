@@ -12,7 +12,14 @@ from langchain_composio_skills.engine.ledger import SENT, is_local
 from langchain_composio_skills.engine.shortfalls import limit_reached, shortfall
 from langchain_composio_skills.gateway.storable import require_storable, storable
 from langchain_composio_skills.model import actions, briefing, prompts, transcript
-from langchain_composio_skills.model.builtin import BUILTIN_TOOLS, QUEUED_TOOLS, SEARCHING_TOOLS, builtin, check_builtin, offered
+from langchain_composio_skills.model.builtin import (
+    BUILTIN_TOOLS,
+    OPTIONAL_TOOLS,
+    SEARCHING_TOOLS,
+    builtin,
+    check_builtin,
+    offered,
+)
 from langchain_composio_skills.model.client import ModelClient
 from langchain_composio_skills.model.cut_calls import call_in_text, was_cut_off
 from langchain_composio_skills.model.history import repair
@@ -188,7 +195,7 @@ class ModelLoop:
             )
         else:
             entry["awaits"] = actions.start(engine, name, arguments, call["id"])
-            if name in BUILTIN_TOOLS and name not in QUEUED_TOOLS:
+            if name in BUILTIN_TOOLS and name not in ("for_each", *OPTIONAL_TOOLS):
                 chat["idle_turns"] = 0
 
 

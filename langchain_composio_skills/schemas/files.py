@@ -52,7 +52,8 @@ class _TakingNames(Schema):
 
     def _attach(self, arguments: Json) -> tuple[Json, dict[str, str]]:
         """The arguments whose files can be used, and what is wrong with the others."""
-        valid, faults = {}, {}
+        valid: Json = {}
+        faults = {}
         for name, value in arguments.items():
             try:
                 valid |= self._with_files({name: value}, [self._plain])

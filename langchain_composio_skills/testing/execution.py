@@ -60,6 +60,7 @@ def execute(call: Call, body: Json, request: Request) -> Json:
         return blocked("request_blocked")
     try:
         tool.check(call.arguments)
+        world.storage.check(call.arguments)
         if questions.answers(body):
             questions.check_answer(call, body)
         elif kind == "input_required":

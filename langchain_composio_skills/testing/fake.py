@@ -117,6 +117,11 @@ class FakeComposio(Settings):
         """By path, the whole replies that were swapped for a preview."""
         return self._world.files
 
+    @property
+    def uploads(self) -> dict[str, bytes]:
+        """The bytes of each uploaded file, by the `s3key` that a tool is given for it."""
+        return self._world.storage.uploads
+
     def add_tool(
         self,
         slug: str,
@@ -202,8 +207,8 @@ class FakeComposio(Settings):
     def fail(self, target: str, fault: int | str, *, times: int | None = 1, after: int = 0, **details: Any) -> None:
         """Make `times` requests fail (`None`: all), once `after` more have come. Faults due together fire in turn.
 
-        `target` is a tool's slug (calls inside a batch are not requests), or a route: "sessions", "toolkits", "tools"
-        or "tags". The SDK itself retries routes, unless its `max_retries` is 0.
+        `target` is a tool's slug (calls inside a batch are not requests), or a route: "sessions", "toolkits", "tools",
+        "tags" or "uploads". The SDK itself retries routes, unless its `max_retries` is 0.
 
         | `fault` | The tool runs | The client gets | `details` |
         |---|---|---|---|

@@ -8,7 +8,7 @@ from threading import Event, Lock
 from .catalog import Json
 from .refusals import SHAPES
 
-ROUTES = ("sessions", "toolkits", "tools", "tags")
+ROUTES = ("sessions", "toolkits", "tools", "tags", "uploads")
 
 _STATUS_DETAILS = {"message", "retry_after", "suggested_fix"}
 _WIRE_FAULTS = ("drop", "timeout", "crash", "malformed", "stall")

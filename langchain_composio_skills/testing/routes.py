@@ -19,17 +19,23 @@ from .execution import execute
 from .faults import Fault, HttpError
 from .questions import answers
 from .sessions import Session, custom_tools
+from .storage import PREFIX
 from .world import Call, Request, World
 
 logger = logging.getLogger(__name__)
 
-_PATH = re.compile(r"/api/v3(?:\.1)?/(?:(?P<tags>tools)|tool_router/session(?:/(?P<id>[^/]+)(?:/(?P<action>\w+))?)?)")
+_PATH = re.compile(
+    r"/api/v3(?:\.1)?/(?:(?P<tags>tools)|(?P<uploads>files/upload/request)"
+    r"|tool_router/session(?:/(?P<id>[^/]+)(?:/(?P<action>\w+))?)?)"
+)
 _TARGETS = {None: "sessions", "attach": "sessions", "toolkits": "toolkits", "tools": "tools"}
 _SLUG_FIELDS = {"execute": "tool_slug", "execute_meta": "slug"}
 
 
 def respond(world: World, http: httpx.Request) -> httpx.Response:
     time.sleep(world.settings.latency)
+    if http.url.path.startswith(PREFIX):
+        return world.storage.respond(http)
     try:
         return _open_link(world, http) if http.url.path.startswith("/link/") else _api(world, http)
     except HttpError as error:
@@ -45,7 +51,7 @@ def _api(world: World, http: httpx.Request) -> httpx.Response:
     if slug_field := _SLUG_FIELDS.get(path["action"]):
         target, arguments = str(body.get(slug_field)), body.get("arguments") or {}
     else:
-        target, arguments = "tags" if path["tags"] else _TARGETS[path["action"]], body
+        target, arguments = "tags" if path["tags"] else "uploads" if path["uploads"] else _TARGETS[path["action"]], body
     user_id = session.user_id if session else body.get("user_id")
     request = Request(target, user_id, path["id"], arguments, body.get("account"))
     world.requests.append(request)
@@ -85,6 +91,8 @@ def _route(world: World, http: httpx.Request, body: Json, request: Request, faul
     experimental = body.get("experimental") or {}
     if request.target == "tags":
         return _tags(world, body)
+    if request.target == "uploads":
+        return world.storage.sign(origin, body)
     session = world.sessions[request.session_id] if request.session_id else _create_session(world, request)
     match request.target:
         case "sessions" if http.method == "DELETE":

@@ -10,6 +10,7 @@ from .catalog import Json, Skill, Tool
 from .connections import Connections
 from .faults import Fault, Faults
 from .sessions import Session
+from .storage import Storage
 
 
 class Settings:
@@ -26,7 +27,7 @@ class Request:
     """One HTTP request, as the fake saw it."""
 
     target: str
-    """A tool's slug, or a route: "sessions", "toolkits", "tools" (a session's) or "tags"."""
+    """A tool's slug, or a route: "sessions", "toolkits", "tools" (a session's), "tags" or "uploads"."""
     user_id: str | None
     session_id: str | None
     arguments: Json
@@ -46,6 +47,7 @@ class World:
     sessions: dict[str, Session] = field(default_factory=dict)
     requests: list[Request] = field(default_factory=list)
     files: dict[str, Json] = field(default_factory=dict)
+    storage: Storage = field(default_factory=Storage)
     questions: dict[str, tuple[str, str, Json, str]] = field(default_factory=dict)
     """By request state, each call that waits for an answer: its user, tool and arguments, and the question's id."""
     ids: "count[int]" = field(default_factory=lambda: count(1))

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..catalog import AppError, Json, Tool
+from ..storage import File
 
 if TYPE_CHECKING:
     from ..world import Call
@@ -29,7 +31,9 @@ class Toolkit:
             def run(call: "Call") -> Json:
                 apps = call.world.apps(call.session.user_id)
                 with apps.lock:
-                    return method(getattr(apps, self.attribute), call.arguments)
+                    data = method(getattr(apps, self.attribute), call.arguments)
+                offer = partial(call.world.storage.offer, call.origin)
+                return {name: offer(value) if isinstance(value, File) else value for name, value in data.items()}
 
             self.tools.append(Tool(slug, self.slug, run, description, schema, tags, keywords=description))
             return method

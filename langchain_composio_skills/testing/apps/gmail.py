@@ -1,8 +1,11 @@
 """Gmail: page tokens, a default page of one, a silent clamp at 500, and a count that is only an estimate."""
 
+import mimetypes
+import re
 from datetime import UTC, datetime, timedelta
 
 from ..catalog import AppError, Json, array, boolean, integer, string, takes
+from ..storage import File
 from .base import Index, Toolkit, page
 from .gmail_query import has_label, parse
 
@@ -25,6 +28,7 @@ _EMAIL = takes(
     is_html=boolean("Whether the body is HTML.", default=False),
     attachment=string("A file to attach.", file_uploadable=True),
 )
+_SYSTEM_LABELS = ("INBOX", "SENT", "DRAFT", "UNREAD", "STARRED", "IMPORTANT", "SPAM", "TRASH")
 _DRAFT = takes("draft_id", draft_id=string("The draft's id."))
 
 
@@ -32,7 +36,7 @@ class Gmail:
     """`messages`, newest first; `sent` and `drafts`, each with the arguments that made it, `to` and an `id`.
 
     All messages start in the inbox, every third is unread, and they come in turn from billing@, alerts@, support@,
-    newsletter@ and security@example.com.
+    newsletter@ and security@example.com. `labels` has each label's name by its id.
     """
 
     def __init__(self, count: int) -> None:
@@ -42,6 +46,16 @@ class Gmail:
         self._drafted = 0
         self._messages = Index("messageId")
         self._drafts = Index("id")
+        self.labels = {name: name for name in _SYSTEM_LABELS}
+        self._attachments: dict[tuple[str, str], bytes] = {}
+
+    def attach(self, message: Json, name: str, content: bytes) -> str:
+        """Give one of `messages` an attachment, and return the attachment's id."""
+        id_ = f"att-{len(self._attachments) + 1}"
+        self._attachments[message["messageId"], id_] = content
+        listed = {"attachmentId": id_, "filename": name, "mimeType": mimetypes.guess_type(name)[0]}
+        message["attachmentList"].append(listed)
+        return id_
 
     @gmail.tool(
         "GMAIL_FETCH_EMAILS",
@@ -55,7 +69,9 @@ class Gmail:
         ),
     )
     def _fetch(self, arguments: Json) -> Json:
-        tests = [*parse(arguments.get("query") or "", ME), *map(has_label, arguments.get("label_ids") or ())]
+        ids = {name.lower(): id_ for id_, name in self.labels.items()}
+        query = re.sub(r"(?<=label:)\S+", lambda name: ids.get(name[0].lower(), name[0]), arguments.get("query") or "")
+        tests = [*parse(query, ME), *map(has_label, arguments.get("label_ids") or ())]
         size = min(arguments.get("max_results") or 1, 500)
         found, token = page(self.messages, arguments.get("page_token"), size, lambda m: all(t(m) for t in tests))
         if arguments.get("ids_only"):
@@ -69,6 +85,35 @@ class Gmail:
     )
     def _get(self, arguments: Json) -> Json:
         return self._messages.find(self.messages, arguments["message_id"])
+
+    @gmail.tool(
+        "GMAIL_GET_ATTACHMENT",
+        "Download a file that is attached to a Gmail message.",
+        takes(
+            "message_id",
+            "attachment_id",
+            "file_name",
+            message_id=string("The message's messageId."),
+            attachment_id=string("An attachmentId from its attachmentList."),
+            file_name=string("The name to give the file."),
+        ),
+    )
+    def _get_attachment(self, arguments: Json) -> Json:
+        if (content := self._attachments.get((arguments["message_id"], arguments["attachment_id"]))) is None:
+            raise AppError(f"Not found: the message has no attachment {arguments['attachment_id']!r}", 404)
+        return {"file": File(arguments["file_name"], content)}
+
+    @gmail.tool("GMAIL_LIST_LABELS", "Get the ids and names of Gmail labels.", takes())
+    def _list_labels(self, arguments: Json) -> Json:
+        return {"labels": [{"id": id_, "name": name} for id_, name in self.labels.items()]}
+
+    @gmail.tool("GMAIL_CREATE_LABEL", "Create a Gmail label.", takes("label_name", label_name=string("Its name.")))
+    def _create_label(self, arguments: Json) -> Json:
+        name, id_ = arguments["label_name"], f"Label_{len(self.labels) - len(_SYSTEM_LABELS) + 1}"
+        if name.lower() in map(str.lower, self.labels.values()):
+            raise AppError("A label with that name exists", 409)
+        self.labels[id_] = name
+        return {"id": id_, "name": name}
 
     @gmail.tool("GMAIL_SEND_EMAIL", "Send an email from Gmail, with or without an attachment.", _EMAIL)
     def _send(self, arguments: Json) -> Json:
