@@ -14,7 +14,7 @@ from langchain_composio_skills.gateway.storable import require_storable, storabl
 from langchain_composio_skills.model import actions, briefing, prompts, transcript
 from langchain_composio_skills.model.builtin import (
     BUILTIN_TOOLS,
-    QUEUED_TOOLS,
+    OPTIONAL_TOOLS,
     SEARCHING_TOOLS,
     builtin,
     check_builtin,
@@ -196,7 +196,7 @@ class ModelLoop:
             )
         else:
             entry["awaits"] = actions.start(engine, name, arguments, call["id"], self.zone)
-            if name in BUILTIN_TOOLS and name not in QUEUED_TOOLS:
+            if name in BUILTIN_TOOLS and name not in ("for_each", *OPTIONAL_TOOLS):
                 chat["idle_turns"] = 0
 
 

@@ -47,7 +47,7 @@ def with_grid_restored(result: Result) -> Result:
 
 
 def _earlier_reply(request: Request, engine: Engine) -> Any:
-    """The reply to a write that was not sent again. The journal's is as the app gave it, before any hook's redaction."""
+    """The reply to a write that was not sent again. The journal has it as it was before any hook's redaction."""
     entry = engine.worker.journal.entries().get(request.get("key") or "")
     if not entry or engine.services.has_hooks:
         raise Drift(f"it needs the reply to an earlier {request['tool']}, which was not kept")
