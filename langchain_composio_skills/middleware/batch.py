@@ -6,7 +6,6 @@ all that have come, and the others wait for their replies. Calls that come late 
 
 import threading
 from collections.abc import Callable
-from typing import Any
 
 from cachetools import TTLCache
 from langchain_core.messages import AIMessage, ToolCall
@@ -33,18 +32,16 @@ class Batches:
         self._waiting: dict[str, ToolCall] = {}
         self._outcomes: dict[str, Reply | BaseException] = {}
         self._running = self._paused = False
-        self.state: Any = None
-        """What the last batch left, for the next one."""
 
     @classmethod
-    def of(cls, reply: AIMessage, expected: Callable[[], list[str]]) -> "Batches":
+    def of(cls, reply: AIMessage, expected: list[str]) -> "Batches":
         """The tasks of one step share the message object, and another run of the same thread has its own."""
         with cls._open_lock:
             if id(reply) not in cls._open:
-                cls._open[id(reply)] = cls(reply, expected())
+                cls._open[id(reply)] = cls(reply, expected)
             return cls._open[id(reply)]
 
-    def position(self, call_id: str | None) -> int:
+    def _position(self, call_id: str | None) -> int:
         return [call["id"] for call in self._reply.tool_calls].index(call_id)
 
     def join(self, call: ToolCall, run: RunCalls) -> Reply:
@@ -66,16 +63,16 @@ class Batches:
         while id_ not in self._outcomes:
             if self._paused:
                 raise GraphInterrupt  # with no question of its own, so that the task is simply run again on resume
-            order = sorted(self._waiting, key=self.position)
+            order = sorted(self._waiting, key=self._position)
             if self._running or order[0] != id_:
                 self._changed.wait()
                 continue
-            missing = [self.position(each) for each in self._expected if each not in {*self._waiting, *self._outcomes}]
-            is_earlier = missing and min(missing) < self.position(order[-1])
+            missing = [self._position(each) for each in self._expected if each not in {*self._waiting, *self._outcomes}]
+            is_earlier = missing and min(missing) < self._position(order[-1])
             if not missing or not self._changed.wait(_WAIT_FOR_EARLIER_CALL if is_earlier else _WAIT_FOR_LATER_CALL):
                 self._running, self._expected = (
                     True,
-                    [each for each in self._expected if self.position(each) > self.position(order[-1])],
+                    [each for each in self._expected if self._position(each) > self._position(order[-1])],
                 )
                 return [self._waiting.pop(each) for each in order]
         return []

@@ -150,10 +150,11 @@ class SkillMiddleware(AgentMiddleware[SkillAgentState, Any]):
         def is_ours(call: ToolCall) -> bool:
             return call["name"] in own or (call["name"] in apps and call["name"] not in hosts)
 
-        return (
-            request.override(tool=AppCall.for_request(request, self._graph, is_ours))
-            if is_ours(request.tool_call)
-            else request
+        if not is_ours(request.tool_call):
+            return request
+        name = request.tool_call["name"]
+        return request.override(
+            tool=AppCall(name=name, request=request, settings=self._settings, graph=self._graph, is_ours=is_ours)
         )
 
 

@@ -10,7 +10,7 @@ from langchain.agents.middleware.types import AgentState, OmitFromInput, OmitFro
 from langgraph.store.base import BaseStore
 
 from langchain_composio_skills.engine import Status
-from langchain_composio_skills.engine.ledger import Entries
+from langchain_composio_skills.engine.ledger import Entries, merge_ledger
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.runtime import stash
 from langchain_composio_skills.state import LEDGER, RESULTS, Clearable
@@ -59,19 +59,25 @@ def for_nodes(state: Any) -> Any:
     opened = {key: state[key] for key in _SHARED if key in state}
     if not (records := state.get("skill_records")):
         return opened
-    thread, kept = records["skill_thread"], state.get("skill_kept") or {}
-    # Calls of one turn that a pause of the host's kept apart each saved the thread, and one copy was dropped.
-    if lost := [id_ for id_ in kept if id_ not in thread["results"]]:
-        thread = {**thread, "results": thread["results"] | {id_: {"bytes": 0, "call": None} for id_ in lost}}
-        thread["next_id"] = max(thread["next_id"], *(int(id_[1:]) + 1 for id_ in lost))
     opened |= {key: records[key] for key in _RECORDS}
-    return opened | {"skill_thread": thread, "skill_ledger": state.get("skill_entries") or {}, "skill_results": kept}
+    return opened | {"skill_ledger": state.get("skill_entries") or {}, "skill_results": state.get("skill_kept") or {}}
 
 
-def for_host(changes: Json, state: Any, store: BaseStore | None, *, later_by: int = 1) -> Json:
+def updated(state: Json, update: Json) -> Json:
+    """The host's state as it will be once an update from `for_host` is applied."""
+    entries = merge_ledger(state.get("skill_entries") or {}, [update.get("skill_entries", {})])
+    return {
+        **state,
+        **update,
+        "skill_entries": entries,
+        "skill_kept": state.get("skill_kept", {}) | update.get("skill_kept", {}),
+    }
+
+
+def for_host(changes: Json, state: Any, store: BaseStore | None) -> Json:
     """What our nodes changed, as an update of the host's state."""
     old = state.get("skill_records") or {"revision": 0}
-    records = {key: changes.get(key) or old[key] for key in _RECORDS} | {"revision": old["revision"] + later_by}
+    records = {key: changes.get(key) or old[key] for key in _RECORDS} | {"revision": old["revision"] + 1}
     update = {key: changes[key] for key in _SHARED if key in changes}
     update["skill_records"] = records
     if changes.get("skill_ledger"):
