@@ -11,30 +11,39 @@ from contextlib import ExitStack
 from langchain_core.messages import AIMessage, ToolMessage
 
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel, call
-from langchain_composio_skills.testing.model import Prompt, Turn
+from langchain_composio_skills.testing.model import Prompt, ScriptedCall, Turn
 
 DIGEST = {"REPO": "acme/api", "SHEET": "sheet-bugs", "CHANNEL": "eng"}
-HELP = 'This model is scripted. It knows two requests: "Post \'deploy done\' in #eng" and "List the open bugs".'
+HELP = (
+    "This model is scripted. It knows three requests: "
+    '"Post \'deploy done\' in #eng", "List the open bugs" and "Count my emails".'
+)
 
 
 def play(prompt: Prompt) -> Turn:
-    if "report_mismatch" in prompt.tools and len(prompt.tools) == 1:
+    if list(prompt.tools) == ["report_mismatch"]:
         return "OK"  # the review before a sign-in
-    # The graph's own notes to the model are human messages too, but have no id.
-    request = next((m.text for m in reversed(prompt.messages) if m.type == "human" and m.id), "")
-    if "GOOGLESHEETS_SPREADSHEETS_VALUES_APPEND" in prompt.tools and "search_tools" not in prompt.tools:
+    # What the graph tells the model of earlier tasks is a human message too, and gives the time.
+    start = max(n for n, m in enumerate(prompt.messages) if m.type == "human" and "Time: " not in m.text)
+    request = prompt.messages[start].text
+    if "search_tools" not in prompt.tools:
         turns = _write_digest(prompt)
     elif post := re.search(r"post ['\"](.+)['\"] (?:in|to) #([\w-]+)", request, re.IGNORECASE):
         turns = _post(*post.groups())
     elif "bugs" in request.lower():
         turns = _list_bugs()
+    elif "emails" in request.lower():
+        turns = _count_emails()
     else:
-        return HELP
+        return "You are welcome." if "thanks" in request.lower() else HELP
     last = prompt.messages[-1]
     if isinstance(last, ToolMessage) and last.status == "error":
         return "That did not go through."
-    played = sum(isinstance(message, AIMessage) and bool(message.tool_calls) for message in prompt.messages)
-    return turns[played]
+    turn = turns[sum(isinstance(message, AIMessage) for message in prompt.messages[start:])]
+    if "call_tool" in prompt.tools and isinstance(turn, ScriptedCall) and turn.name not in prompt.tools:
+        arguments = dict(turn.args)
+        return call("call_tool", name=turn.name, fetch=arguments.pop("fetch", None), arguments=arguments)
+    return turn
 
 
 def _post(text: str, channel: str) -> list[Turn]:
@@ -52,6 +61,14 @@ def _list_bugs() -> list[Turn]:
         call("report_mismatch", reason="the plan creates an issue"),
         call("GITHUB_LIST_REPOSITORY_ISSUES", owner="acme", repo="api", labels="bug", fetch="all"),
         lambda prompt: f"acme/api has {_count(prompt)} open bugs.",
+    ]
+
+
+def _count_emails() -> list[Turn]:
+    return [
+        call("search_tools", queries=[{"use_case": "fetch emails in Gmail"}]),
+        call("GMAIL_FETCH_EMAILS", fetch="all"),
+        lambda prompt: f"You have {_count(prompt)} emails.",
     ]
 
 
@@ -74,7 +91,7 @@ def _count(prompt: Prompt) -> str:
 
 _open = ExitStack()
 atexit.register(_open.close)
-_apps = FakeComposio(connected=("gmail", "github", "googlesheets"), issues=600)
+_apps = FakeComposio(connected=("gmail", "github", "googlesheets"), issues=600, emails=3_000)
 
 composio = _apps.client(base_url=_open.enter_context(_apps.serve()))
 model = ScriptedModel(play)

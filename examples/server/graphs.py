@@ -6,7 +6,10 @@ They carry no checkpointer and no store, because the server supplies both.
 import os
 from typing import Any, Literal
 
+from langchain.agents import create_agent
+
 from langchain_composio_skills import SetupError, WriteCall, create_skill_agent
+from langchain_composio_skills.middleware import SkillMiddleware
 from langchain_composio_skills.templates import create_collector, create_digest, create_planner
 
 APPEND, POST = "GOOGLESHEETS_SPREADSHEETS_VALUES_APPEND", "SLACK_SEND_MESSAGE"
@@ -37,6 +40,7 @@ def only_to_the_named_places(write: WriteCall) -> Literal["allow", "deny"]:
 
 
 agent = create_skill_agent(model, composio=composio)
+chat = create_agent(model, middleware=[SkillMiddleware(composio=composio)])
 planner = create_planner(model, composio=composio)
 collector = create_collector(composio=composio)
 _digest = create_digest(

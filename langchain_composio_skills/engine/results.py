@@ -43,6 +43,7 @@ class Results:
 
     def __init__(self, saved: dict[str, Result], facts: dict[str, ResultFacts]) -> None:
         self.by_id, self.facts = saved, facts
+        facts |= {id_: ResultFacts(bytes=0, call=None) for id_ in saved if id_ not in facts}  # saved by a parallel task
         self.changes: Json = {}
 
     def keep(self, id_: str, result: Result, call: Json | None = None) -> None:

@@ -1,5 +1,6 @@
 """The graphs of langgraph.json on LangGraph's own server, used through its SDK."""
 
+import json
 import re
 import runpy
 import shutil
@@ -93,6 +94,40 @@ def test_a_task_through_a_sign_in_an_approval_and_the_streamed_answer(client):
     assert [part.data["type"] for part in parts if part.event == "custom"] == ["call_started", "call_finished"]
     assert [part.data for part in parts if part.event == "values"][-1]["skill_status"] == "completed"
     assert posts(client, "poster") == ["deploy done"]
+
+
+@pytest.mark.parametrize("graph", ["chat", "agent"])
+def test_a_conversation_through_a_sign_in_approvals_and_follow_ups(client, graph):
+    thread, user = client.threads.create()["thread_id"], f"{graph}-user"
+
+    def say(text):
+        given = {"messages": [{"role": "user", "content": text}]}
+        return client.runs.wait(thread, graph, input=given, context={"user_id": user})
+
+    def resume(output, answer):
+        return client.runs.wait(thread, graph, command={"resume": {output["__interrupt__"][0]["id"]: answer}})
+
+    paused = say("Post 'deploy done' in #eng")
+    open_link(question(paused)["connections"][0]["url"])
+    paused = resume(paused, {"action": "accept"})
+    assert question(paused)["action_requests"][0]["name"] == "SLACK_SEND_MESSAGE"
+    assert resume(paused, APPROVE)["skill_status"] == "completed"
+    assert say("List the open bugs")["messages"][-1]["content"] == "acme/api has 200 open bugs."
+    assert resume(say("Post 'and again' in #eng"), APPROVE)["skill_status"] == "completed"
+    assert sorted(posts(client, user)) == ["and again", "deploy done"]
+
+
+def test_a_thanks_after_a_long_list_streams_little(client):
+    thread, context = client.threads.create()["thread_id"], {"user_id": "thankful"}
+    output = client.runs.wait(thread, "chat", input={"messages": [("user", "Count my emails")]}, context=context)
+    assert output["messages"][-1]["content"] == "You have 3000 emails."
+    assert [message.get("name") for message in output["messages"][2::2]] == ["search_tools", "GMAIL_FETCH_EMAILS"]
+    modes = ["values", "updates", "messages-tuple", "custom"]
+    thanks = {"messages": [("user", "thanks")]}
+    streamed = json.dumps([part.data for part in client.runs.stream(thread, "chat", input=thanks, stream_mode=modes)])
+    print(f"{len(streamed):,} bytes streamed")
+    assert "You are welcome." in streamed
+    assert len(streamed) < 100_000
 
 
 @pytest.mark.slow
