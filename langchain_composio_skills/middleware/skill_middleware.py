@@ -35,6 +35,7 @@ from langchain_composio_skills.middleware.turn_graph import build_turn_graph, de
 from langchain_composio_skills.model import briefing, prompts
 from langchain_composio_skills.model.builtin import builtin, offered
 from langchain_composio_skills.model.cut_calls import CallWatcher
+from langchain_composio_skills.model.toolbox import recipe_tool
 from langchain_composio_skills.model.transcript import spend
 from langchain_composio_skills.model.turn import faults_of
 from langchain_composio_skills.nodes.finish import caveats_for, report
@@ -67,6 +68,7 @@ class SkillMiddleware(AgentMiddleware[SkillAgentState, Any]):
         self._settings = Settings(None, **options)
         self._graph = build_turn_graph(self._settings)
         ours = [dispatch.DEFINITION, *(builtin(name) for name in offered(self._settings.rules) if name != "end_task")]
+        ours += map(recipe_tool, self._settings.rules.recipes.values())
         # These only tell the host what to bind. `wrap_tool_call` gives each call the tool that runs it.
         self.tools = [
             StructuredTool(name=d["name"], description=d["description"], args_schema=d["parameters"])
@@ -212,7 +214,12 @@ def _queue_steps(run: Run) -> None:
     engine.task["finished"] = False  # another `after_agent` may have sent the host back to its model
     calls: list[Any] = [*reply.tool_calls, *reply.invalid_tool_calls]
     run.chat["answer"] = None if calls else {"id": reply.id}
-    if {call["name"] for call in calls} & {dispatch.CALL_TOOL, *offered(engine.rules), *engine.catalog.tools}:
+    if {call["name"] for call in calls} & {
+        dispatch.CALL_TOOL,
+        *offered(engine.rules),
+        *engine.rules.recipes,
+        *engine.catalog.tools,
+    }:
         engine.begin_turn()
         if engine.task["turn"] > (most := engine.rules.limits.model_turns):  # the host's other turns are its own affair
             engine.stop(limit_reached("model_turns", f"{most} model turns"))

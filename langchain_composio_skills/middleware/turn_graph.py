@@ -53,7 +53,7 @@ def start_calls(run: Run) -> str:
     run.update["skill_turn"] = turn = [dict(call) for call in state["skill_turn"]]
     for call in turn:
         try:
-            call["awaits"] = _start(run.engine, call)
+            call["awaits"] = _start(run, call)
         except actions.SearchedAlready:  # its reply may have been summarised away, so it is given again
             call["awaits"] = {}
             for query in run.engine.plans.live:
@@ -140,12 +140,13 @@ def describe_tool(catalog: Catalog, slug: str, *, pitfalls: bool = True) -> str:
     return "\n".join([*lines, f"Arguments: {json.dumps(schema, ensure_ascii=False, separators=(',', ':'))}"])
 
 
-def _start(engine: Engine, call: Any) -> Awaited:
+def _start(run: Run, call: Any) -> Awaited:
+    engine = run.engine
     if makes_a_step(engine, call["name"]):
         return submit(engine, call, call.get("fault"))
     if call.get("fault"):
         raise ValueError(call["fault"])
-    return actions.start(engine, call["name"], call["args"], call["id"])
+    return actions.start(engine, call["name"], call["args"], call["id"], run.zone)
 
 
 def _plans_and_tools(run: Run, loaded: list[str]) -> list[str]:
