@@ -4,13 +4,14 @@ They carry no checkpointer and no store, because the server supplies both.
 """
 
 import os
+from pathlib import Path
 from typing import Any, Literal
 
 from langchain.agents import create_agent
 
 from langchain_composio_skills import SetupError, WriteCall, create_skill_agent
 from langchain_composio_skills.middleware import SkillMiddleware
-from langchain_composio_skills.templates import create_collector, create_digest, create_planner
+from langchain_composio_skills.templates import create_collector, create_digest, create_planner, create_replay
 
 APPEND, POST = "GOOGLESHEETS_SPREADSHEETS_VALUES_APPEND", "SLACK_SEND_MESSAGE"
 
@@ -43,6 +44,10 @@ agent = create_skill_agent(model, composio=composio)
 chat = create_agent(model, middleware=[SkillMiddleware(composio=composio)])
 planner = create_planner(model, composio=composio)
 collector = create_collector(composio=composio)
+# For the server's cron: a recipe has no model to sway, so its writes need nobody's approval.
+bug_count = create_replay(
+    Path(__file__).with_name("bug_count.yaml"), composio=composio, writes="allow", interactive=False
+)
 _digest = create_digest(
     model,
     composio=composio,

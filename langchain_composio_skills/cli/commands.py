@@ -1,11 +1,12 @@
 """The commands and their options. Each imports its work when it runs, so that help and usage errors are quick."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from langchain_composio_skills.cli.parameters import export_file, json_object, not_blank
+from langchain_composio_skills.cli.parameters import assignments, export_file, json_object, not_blank, writable_file
 from langchain_composio_skills.cli.report import reporting
 
 _EXIT_CODES = (
@@ -23,6 +24,40 @@ _user = click.option(
 )
 _fake = click.option("--fake", is_flag=True, help="Use fake Slack, Gmail, GitHub and Sheets. Needs no Composio key.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+_THREAD_OPTIONS = (
+    _user,
+    click.option(
+        "--writes",
+        type=click.Choice(["ask", "allow", "deny"]),
+        default="ask",
+        show_default=True,
+        help="What to do before a call that changes something.",
+    ),
+    click.option("--preview", is_flag=True, help="Show what would be changed, and change nothing."),
+    click.option(
+        "--files",
+        type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+        help="The only folder from which files are attached, and in which they are saved.",
+    ),
+    click.option(
+        "--timezone",
+        metavar="ZONE",
+        envvar="COMPOSIO_SKILLS_TIMEZONE",
+        show_envvar=True,
+        help="The user's IANA time zone, such as Europe/Paris.",
+    ),
+    click.option("--thread", metavar="NAME", callback=not_blank, help="The thread to start or go on with."),
+    click.option("--answer", metavar="JSON", callback=json_object, help="Answer a paused thread's question, or @file."),
+    click.option("--db", type=click.Path(dir_okay=False, path_type=Path), help="The SQLite file that keeps threads."),
+    _fake,
+    _json,
+)
+
+
+def _on_a_thread(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_THREAD_OPTIONS):
+        command = option(command)
+    return command
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]}, epilog=_EXIT_CODES)
@@ -43,37 +78,40 @@ def demo() -> None:
 @main.command(epilog=_EXIT_CODES)
 @click.argument("task", required=False, callback=not_blank)
 @click.option("--model", required=True, help="A chat model that can call tools.", **_MODEL)
-@_user
-@click.option(
-    "--writes",
-    type=click.Choice(["ask", "allow", "deny"]),
-    default="ask",
-    show_default=True,
-    help="What to do before a call that changes something.",
-)
-@click.option(
-    "--files",
-    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
-    help="The only folder from which files are attached, and in which they are saved.",
-)
-@click.option("--thread", metavar="NAME", callback=not_blank, help="The conversation to start, follow up or resume.")
-@click.option("--answer", metavar="JSON", callback=json_object, help="Answer a paused thread's question, or @file.")
-@click.option("--db", type=click.Path(dir_okay=False, path_type=Path), help="The SQLite file that keeps threads.")
-@_fake
-@_json
-def run(as_json: bool, **options: Any) -> None:
+@click.option("--save", metavar="FILE", callback=writable_file, help="Once it is done, save the task as a recipe.")
+@_on_a_thread
+def run(task: str | None, save: Path | None, as_json: bool, **options: Any) -> None:
     """Do TASK, asking for sign-ins and approvals.
 
     With --thread and no TASK, go on with a run that paused or was killed.
     """
-    if not options["task"] and not options["thread"]:
+    if not task and not options["thread"]:
         raise click.UsageError("Give a task, or the --thread to resume.")
-    if options["task"] and options["answer"] is not None:
+    if task and options["answer"] is not None:
         raise click.UsageError("--answer resumes a paused thread, so it takes no task.")
+    if save and options["preview"]:
+        raise click.UsageError("A recipe is made from a task that was done, so --save cannot go with --preview.")
     with reporting(as_json=as_json) as report:
         from langchain_composio_skills.cli.run import Request, run_task
 
-        run_task(report, Request(**options))
+        run_task(report, Request(**options), task, save)
+
+
+@main.command(epilog=_EXIT_CODES)
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--set", "inputs", metavar="NAME=VALUE", multiple=True, callback=assignments, help="Give an input.")
+@click.option("--model", metavar="PROVIDER:NAME", callback=not_blank, help="Judges rows, and takes over on drift.")
+@_on_a_thread
+def replay(file: Path, inputs: dict[str, str], as_json: bool, **options: Any) -> None:
+    """Run the recipe in FILE, with no model.
+
+    With a --thread that has begun, go on with that run.
+    """
+    with reporting(as_json=as_json) as report:
+        from langchain_composio_skills.cli.replay import replay_recipe
+        from langchain_composio_skills.cli.run import Request
+
+        replay_recipe(report, Request(**options), file, inputs)
 
 
 @main.command(epilog=_EXIT_CODES)

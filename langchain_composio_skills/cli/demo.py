@@ -1,4 +1,4 @@
-"""`demo`: the real graph and SDK on the fake apps. A script stands in for the model, and another for the person."""
+"""`demo`: the real graph and SDK on the fake apps, then a replay. Scripts stand in for the model and the person."""
 
 import re
 from functools import partial
@@ -8,12 +8,14 @@ from rich.console import Group
 from rich.panel import Panel
 
 from langchain_composio_skills.cli import questions
-from langchain_composio_skills.cli.driver import Driver
+from langchain_composio_skills.cli.driver import Driver, Halt
 from langchain_composio_skills.cli.progress import Display, count
 from langchain_composio_skills.cli.report import Report
 from langchain_composio_skills.cli.source import FAKE_USER
 from langchain_composio_skills.cli.terminal import Terminal, one_line, styled
 from langchain_composio_skills.graph import create_skill_agent
+from langchain_composio_skills.recipes.drafting import make_recipe
+from langchain_composio_skills.templates import create_replay
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel, call
 from langchain_composio_skills.testing.model import Prompt, Turn
 from langchain_composio_skills.text import Json
@@ -21,6 +23,32 @@ from langchain_composio_skills.text import Json
 TASK = "Count the open bugs in acme/api and post the number in #eng."
 ISSUES = 2_000
 _WATCHABLE_SECONDS = 0.3
+_RECIPE: Json = {
+    "name": "post_bug_count",
+    "description": "Post the number of open bugs of acme/api in a Slack channel",
+    "inputs": {"channel": {"type": "string", "default": "eng"}},
+    "steps": [
+        {
+            "id": "bugs",
+            "tool": "GITHUB_LIST_REPOSITORY_ISSUES",
+            "arguments": {"owner": "acme", "repo": "api", "labels": "bug"},
+            "fetch": "all",
+        },
+        {
+            "id": "found",
+            "tool": "SLACK_FIND_CHANNELS",
+            "arguments": {"exact_match": True},
+            "sql": "select :channel as query",
+        },
+        {
+            "tool": "SLACK_SEND_MESSAGE",
+            "sql": "select id as channel, 'acme/api has ' || (select count(*) from bugs) || ' open bugs.' "
+            "as markdown_text from found where name = :channel",
+            "rows": 1,
+        },
+    ],
+    "answer": "select 'I counted ' || count(*) || ' open bugs and posted the number in #' || :channel from bugs",
+}
 
 
 def play(report: Report) -> None:
@@ -34,11 +62,28 @@ def play(report: Report) -> None:
     _panel(terminal, "composio-skills demo", "cyan", TASK, [notice])
     halt = Driver(agent, Display(terminal), ask=partial(_stand_in, fake)).run({"messages": [("user", TASK)]})
 
-    facts = [f"The fake Slack holds, in #{p['channel']}: {p['text']}" for p in fake.apps(FAKE_USER).slack.posted]
-    facts.append(f"{count(len(model.prompts), 'scripted model turn')}, {count(len(fake.requests), 'request')}.")
-    _panel(terminal, halt.status, "green" if halt.status == "completed" else "red", one_line(halt.answer), facts)
+    _outcome(terminal, halt, fake)
+
+    recipe = make_recipe(model, halt.state)
+    apps = fake.apps(FAKE_USER)
+    del apps.github.issues[ISSUES // 2 :]
+    for number, channel in enumerate(apps.slack.channels):
+        channel["id"] = f"C9{number:07}"
+    notes = ["The model drafted it, and code checked it against the run."]
+    notes.append("Since then, half the issues have gone and every channel has a new id.")
+    _panel(terminal, "replay, with no model", "cyan", f"The task as a recipe: {recipe.name}", notes)
+    replay = create_replay(recipe, composio=fake.client(), user_id=FAKE_USER, writes="allow")
+    halt = Driver(replay, Display(terminal)).run({"inputs": {}})
+    _outcome(terminal, halt, fake)
     terminal.line(("With a real model: ", "dim"), 'composio-skills run "TASK" --model provider:name --fake')
     report.exit(halt.status)
+
+
+def _outcome(terminal: Terminal, halt: Halt, fake: FakeComposio) -> None:
+    usage = halt.state["skill_usage"]
+    facts = [f"The fake Slack holds, in #{p['channel']}: {p['text']}" for p in fake.apps(FAKE_USER).slack.posted]
+    facts.append(f"{count(usage['model_calls'], 'scripted model turn')}, {count(usage['requests'], 'request')}.")
+    _panel(terminal, halt.status, "green" if halt.status == "completed" else "red", one_line(halt.answer), facts)
 
 
 def _panel(terminal: Terminal, title: str, colour: str, heading: str, notes: list[str]) -> None:
@@ -70,6 +115,7 @@ def _script() -> list[Turn]:
             markdown_text=f"acme/api has {_bugs(prompt)} open bugs.",
         ),
         lambda prompt: f"I counted {_bugs(prompt)} open bugs and posted the number in #eng.",
+        call("save_recipe", **_RECIPE),
     ]
 
 

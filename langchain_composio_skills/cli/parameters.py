@@ -53,10 +53,25 @@ def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not a JSON value")
 
 
-def export_file(context: click.Context, parameter: click.Parameter, value: str) -> Path:
-    path = Path(os.path.expanduser(value))
-    if path.suffix.lower() not in FORMATS:
+def assignments(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    given: dict[str, str] = {}
+    for name, equals, value in (each.partition("=") for each in values):
+        if not equals or name.strip() in given:
+            raise click.BadParameter(f"give {name!r} once, as NAME=VALUE. Write a list or an object as JSON.")
+        given[name.strip()] = value
+    return given
+
+
+def export_file(context: click.Context, parameter: click.Parameter, value: str) -> Path | None:
+    if Path(value).suffix.lower() not in FORMATS:
         raise click.BadParameter(f"its extension picks the format, and must be one of {', '.join(FORMATS)}.")
+    return writable_file(context, parameter, value)
+
+
+def writable_file(context: click.Context, parameter: click.Parameter, value: str | None) -> Path | None:
+    if value is None:
+        return None
+    path = Path(os.path.expanduser(value))
     try:
         if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
             raise click.BadParameter(f"{value!r} exists, and is not a file that can be replaced.")

@@ -91,7 +91,9 @@ class Display:
 
     def _finished(self, call: Json) -> None:
         mark, detail = ("✓", "green"), "done"
-        if call["outcome"] != "ok":
+        if call["outcome"] == "previewed":
+            mark, detail = ("○", "yellow"), "previewed, not sent"
+        elif call["outcome"] != "ok":
             mark = ("?", "yellow") if call["outcome"] == "unknown" else ("✗", "red")
             detail = f"{call['outcome']}: {one_line(call['error'])}"
         elif call.get("repeat_of"):

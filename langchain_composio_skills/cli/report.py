@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from langchain_composio_skills.cli.terminal import Terminal, one_line, prose
+from langchain_composio_skills.cli.terminal import Terminal, as_json, one_line, prose
 from langchain_composio_skills.errors import SetupError
 
 if TYPE_CHECKING:
@@ -50,6 +50,9 @@ class Report:
         reason = None if halt.question else halt.state.get("skill_reason")
         if not halt.question:
             self.fields.pop("resume", None)
+        for call in halt.state.get("skill_calls", ()):
+            if call["outcome"] == "previewed":
+                self.terminal.line(("Would send ", "yellow"), (call["tool"], "bold"), f" {as_json(call['arguments'])}")
         if halt.answer and not self.as_json:
             click.echo(prose(halt.answer))
         if halt.question:

@@ -14,7 +14,7 @@ from tests.graph.harness import SEARCH_SEND
 def test_help_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "langchain_composio_skills.cli", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert re.findall(r"^  (\w+)  ", done.stdout, re.MULTILINE) == ["collect", "demo", "plan", "run"]
+    assert re.findall(r"^  (\w+)  ", done.stdout, re.MULTILINE) == ["collect", "demo", "plan", "replay", "run"]
     assert not re.findall(r"\| +(composio|langgraph|langchain_core)$", done.stderr, re.MULTILINE)
 
 
@@ -34,6 +34,9 @@ def test_demo_tells_the_story_in_order(cli):
         "666 items in 8 pages; complete",
         "Approve this write?",
         "in #eng: acme/api has 666 open bugs.",
+        "replay, with no model",
+        "in #eng: acme/api has 333 open bugs.",
+        "0 scripted model turns",
     ]
     assert result.exit_code == 0
     assert re.search(".*".join(map(re.escape, story)), result.stdout, re.DOTALL)

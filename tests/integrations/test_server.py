@@ -171,6 +171,16 @@ def test_the_digest_never_pauses_and_a_schedulers_retry_repeats_no_write(client)
         assert posts(client, "job") == ["acme/api has 200 open bugs."]
 
 
+def test_a_served_recipe_acts_once_for_a_task_id(client):
+    def run():
+        given = {"inputs": {"repo": "api"}, "skill_task_id": "monday"}
+        return client.runs.wait(None, "bug_count", input=given, context={"user_id": "cron"})
+
+    open_link(run()["skill_reason"].split()[-1])
+    assert [run()["skill_status"], run()["skill_status"]] == ["completed", "completed"]
+    assert posts(client, "cron") == ["200 open bugs"]
+
+
 @pytest.mark.parametrize("graph", ["agent", "planner", "collector", "digest"])
 def test_schemas_and_drawings_are_served(client, graph):
     (assistant,) = client.assistants.search(graph_id=graph)

@@ -33,7 +33,16 @@ def test_it_is_read_as_windows_saves_it(file, bug_count, encoding):
 def test_values_are_what_was_typed(file):
     typed = "{a: no, b: 12:30, c: 007, d: 2026-01-02, e: 1767225600.000100, f: 5, g: true, h: 1.5}"
     loaded = load(file, f"name: job\nsteps:\n- tool: X\n  arguments: {typed}")
-    assert list(loaded.steps[0].arguments.values()) == ["no", "12:30", "007", "2026-01-02", "1767225600.000100", 5, True, 1.5]  # fmt: skip
+    assert list(loaded.steps[0].arguments.values()) == [
+        "no",
+        "12:30",
+        "007",
+        "2026-01-02",
+        "1767225600.000100",
+        5,
+        True,
+        1.5,
+    ]
 
 
 @pytest.mark.parametrize("suffix", [".yaml", ".json"])
@@ -88,7 +97,11 @@ def test_inputs_are_typed_and_text_is_read_as_its_type():
     schemas = {"n": {"type": "integer"}, "on": {"type": "boolean"}, "s": {"type": "string", "default": None}}
     assert bind(schemas, {"n": "5", "on": "no"}) == {"n": 5, "on": False, "s": None}
     assert bind(schemas, {"n": 5, "on": True, "s": "007"})["s"] == "007"
-    for given, message in [({"on": True}, "n is required"), ({"n": "x", "on": True}, "n is wrong"), ({"m": 1}, "no input m")]:  # fmt: skip
+    for given, message in [
+        ({"on": True}, "n is required"),
+        ({"n": "x", "on": True}, "n is wrong"),
+        ({"m": 1}, "no input m"),
+    ]:
         with pytest.raises(RecipeError, match=message):
             bind(schemas, given)
 

@@ -74,10 +74,28 @@ COUNT = "(select count(*) from bugs)"
         (2, {"sql": f"select id as channel, '20 open bugs' as markdown_text {FROM}"}, "number 20"),
         (2, {"sql": f"select id as channel, 20 || ' open bugs' as markdown_text {FROM}"}, "number 20"),
         (2, {"sql": f"select id as channel {FROM}", "arguments": {"markdown_text": "20 open bugs"}}, "number 20"),
-        (2, {"sql": f"select {COUNT} || ' open bugs' as markdown_text", "arguments": {"channel": "C00000002"}}, "from a result"),
-        (2, {"sql": f"select id as channel, {COUNT} || ' open bugs' as markdown_text from found where id like '%C00000002'"}, "from a result"),
-        (2, {"sql": f"select id as channel, {COUNT} || ' bugs' as markdown_text {FROM}"}, 'is "20 bugs" and was "20 open bugs"'),
-        (2, {"sql": f"select id as channel, {COUNT} || ' open bugs' as markdown_text from found", "rows": None}, "a write more"),
+        (
+            2,
+            {"sql": f"select {COUNT} || ' open bugs' as markdown_text", "arguments": {"channel": "C00000002"}},
+            "from a result",
+        ),
+        (
+            2,
+            {
+                "sql": f"select id as channel, {COUNT} || ' open bugs' as markdown_text from found where id like '%C00000002'"
+            },
+            "from a result",
+        ),
+        (
+            2,
+            {"sql": f"select id as channel, {COUNT} || ' bugs' as markdown_text {FROM}"},
+            'is "20 bugs" and was "20 open bugs"',
+        ),
+        (
+            2,
+            {"sql": f"select id as channel, {COUNT} || ' open bugs' as markdown_text from found", "rows": None},
+            "a write more",
+        ),
         (2, {"sql": "select 1 as channel where false", "rows": None}, "leaves out 1 of the run's writes"),
         (2, {"rows": 2}, "expects 2 rows"),
         (2, {"tool": "GMAIL_SEND_EMAIL"}, "no successful call of GMAIL_SEND_EMAIL"),
@@ -85,7 +103,7 @@ COUNT = "(select count(*) from bugs)"
         (0, {"arguments": {"owner": "acme"}}, "no such read: labels"),
         (0, {"sql": "select 'api' as repo"}, "No SQL uses the input repo"),
     ],
-)  # fmt: skip
+)
 def test_a_draft_that_departs_from_the_run_or_freezes_it_is_refused(counted, draft, step, change, message):
     draft["steps"][step] |= change
     model = ScriptedModel(lambda _: call("save_recipe", **draft))

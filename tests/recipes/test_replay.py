@@ -205,7 +205,9 @@ def test_yesterday_is_the_users(replay, zone):
         return str(datetime.now(ZoneInfo(zone)).date() - timedelta(days=1))
 
     before = yesterday()
-    out = replay(recipe({"id": "t", "sql": "select date('now', 'localtime', '-1 day')"}, answer="select * from t"), timezone=zone).run({})  # fmt: skip
+    out = replay(
+        recipe({"id": "t", "sql": "select date('now', 'localtime', '-1 day')"}, answer="select * from t"), timezone=zone
+    ).run({})
     assert answer(out) in (before, yesterday())
 
 
