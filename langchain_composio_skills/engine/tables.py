@@ -179,6 +179,8 @@ def _next_place(request: Request, pages: Pages, reason: str | None) -> str | Non
         and request["progress"]
     ):
         progress = advance({**request["progress"], "fetch": "all"}, pages.last_reply, set())[1]
+    if reason == "item_limit":  # the page's last items were dropped, even if it was the last page
+        return None
     if progress["done"]:
         return END if progress["stop_reason"] in (None, "mid_list") else None
-    return None if reason == "item_limit" else _place(progress["arguments"], progress)
+    return _place(progress["arguments"], progress)
