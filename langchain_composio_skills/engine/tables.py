@@ -117,11 +117,13 @@ def _close_table(step: Step, ledger: Ledger, results: Results) -> None:
     requests = ledger.requests_of(step)
     lists = [ledger.lists[request["id"]] for request in requests if request["id"] in ledger.lists]
     reason = step.get("source_stop")
+    # Nobody looks at a recipe's lists, so there one whose end is not confirmed is incomplete.
+    passable = (None, "enough") if "tables" in step else (None, "enough", "unconfirmed")
     if step["write"]:  # it lists every request, failed or not, so it is whole, and the safe source for a retry
         reason = None
     elif any(request["outcome"] != "ok" for request in requests):
         reason = "error"
-    elif any(each["stop_reason"] not in (None, "enough", "unconfirmed") for each in lists):
+    elif any(each["stop_reason"] not in passable for each in lists):
         reason = "source_incomplete"
     elif step.get("fetch") and any(each["stop_reason"] == "enough" for each in lists):
         reason = reason or "enough"

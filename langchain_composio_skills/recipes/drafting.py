@@ -86,7 +86,7 @@ def make_recipe(model: Any, output: Json, *, timezone: str | None = None) -> Rec
         except RecipeError as error:
             faults, calls = str(error), [*reply.tool_calls, *reply.invalid_tool_calls]
             text = _REFUSED.format(faults=fence(faults.replace(COMPOSED, "<composed>")))
-            answers = [ToolMessage(text, tool_call_id=call["id"], status="error") for call in calls]
+            answers: list[AnyMessage] = [ToolMessage(text, tool_call_id=call["id"], status="error") for call in calls]
             messages += [*([reply] if calls or reply.text else []), *(answers or [HumanMessage(text)])]
         else:
             return recipe

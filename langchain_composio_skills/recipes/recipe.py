@@ -17,7 +17,7 @@ from langchain_composio_skills.text import Json
 
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _Text = Annotated[str, Field(min_length=1)]
-_Count = Annotated[int, Field(ge=1, strict=True)]
+_Count = Annotated[int, Field(ge=1)]
 _Kind = Literal["boolean", "number", "string"] | Annotated[list[str], Field(min_length=1)]
 
 _OF_A_CALL = {"arguments", "fetch", "account", "again"}
@@ -41,7 +41,7 @@ class RecipeStep(BaseModel):
     tool: _Text | None = Field(None, description="The tool's slug.")
     arguments: dict[str, JsonValue] | None = Field(None, description="Constants, the same for every call.")
     sql: _Text | None = Field(None, description="One SQLite SELECT. With a tool, each row's columns are arguments.")
-    rows: int | None = Field(None, ge=0, strict=True, description="Any other number of rows stops the run here.")
+    rows: int | None = Field(None, ge=0, description="Any other number of rows stops the run here.")
     fetch: Literal["all"] | _Count | None = Field(None, description="How many items of a list. Omitted: one page.")
     collect: _Text | None = Field(None, description="An array argument that takes all the rows at once.")
     batch_size: _Count | None = Field(None, description="With collect: the most rows in one call.")
@@ -76,7 +76,9 @@ class Recipe(BaseModel):
     schema_: str | None = Field(None, alias="$schema", description="For editors.")
     version: Literal[1] = 1
     name: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$", description="Its name as a tool, such as post_bug_count.")
-    description: str = Field("", description="The task, in full: a model reads it to choose or finish the recipe.")
+    description: str | None = Field(
+        None, description="The task, in full: a model reads it to choose or finish the recipe."
+    )
     inputs: dict[_Name, dict[str, JsonValue]] = Field({}, description="A JSON Schema each. No default means required.")
     steps: list[RecipeStep] = Field(min_length=1)
     answer: _Text | None = Field(None, description="A SELECT whose rows are the lines of the answer.")
@@ -118,8 +120,8 @@ class Recipe(BaseModel):
                 self._check_sql(place, step["sql"], tables)
             if "source" in step and step["source"] not in tables:
                 raise ValueError(f"{place}: no earlier step has the id {step['source']}")
-            if name := self._pasted_input(step.get("arguments")):
-                raise ValueError(f"{place}: arguments are constants. To pass the input {name}, select :{name} in sql")
+            if pasted := self._pasted_input(step.get("arguments")):
+                raise ValueError(f"{place}: arguments are constants. To pass an input, select :{pasted} in sql")
             if step.get("id", "").lower() in map(str.lower, tables):
                 raise ValueError(f"{place}: an earlier step has that id")
             tables += [step["id"]] if "id" in step else []

@@ -16,13 +16,14 @@ from langchain_composio_skills.recipes.drift import answer_of, check_rows
 from langchain_composio_skills.recipes.inputs import bind
 from langchain_composio_skills.recipes.recipe import Recipe, label
 from langchain_composio_skills.recipes.recording import Call, Recording
-from langchain_composio_skills.recipes.tables import listed, with_grid_restored
+from langchain_composio_skills.recipes.tables import as_sheet_if_one, listed
 from langchain_composio_skills.results import Result, query
 from langchain_composio_skills.results.columns import records
 from langchain_composio_skills.text import Json, brief
 
 COMPOSED = "\ue000"
 _SHOWN = 600
+_VERDICTS: dict[str, list[Any]] = {"boolean": [True, False], "number": [COMPOSED]}
 
 
 class Rehearsal:
@@ -76,7 +77,7 @@ class Rehearsal:
             for number, (call, columns) in enumerate(made, 1)
             for item in call.result.get("items", [call.result["data"]])
         ]
-        return with_grid_restored(listed(tool, items))
+        return as_sheet_if_one(listed(tool, items))
 
     def _rows(self, step: Json) -> list[Json]:
         rows, names = query(step["sql"], self._tables, parameters=self._inputs, clock=self._clock)
@@ -90,12 +91,10 @@ class Rehearsal:
             return None
         if not alike:
             raise ValueError(_mismatch("read", arguments, calls))
-        for call in alike:
-            whole = call.result.get("stop_reason") in (None, "unconfirmed")
-            if not call.step or step.get("fetch") == call.step.get("fetch") or (step.get("fetch") == "all" and whole):
-                return call
-        fetch = alike[0].step.get("fetch")
-        raise ValueError(f"give it fetch: {fetch}, as in the run" if fetch else "leave out fetch, as in the run")
+        if call := next((call for call in alike if not call.step or step.get("fetch") in _fetches(call)), None):
+            return call
+        fetch = _fetches(alike[0])[0]
+        raise ValueError(f"give it fetch: {fetch}" if fetch else "leave out fetch, as in the run")
 
     def _write(self, step: Json, arguments: Json) -> Call | None:
         for position, call in enumerate(self._unmade):
@@ -134,9 +133,17 @@ class Rehearsal:
                 by_row = {_key(each, shared): each for each in verdicts}
                 if shared and all(_key(row, shared) in by_row for row in rows):
                     return [row | {name: by_row[_key(row, shared)][name] for name in step["fields"]} for row in rows]
-        options = [{"boolean": [True, False], "number": [COMPOSED]}.get(str(kind), kind) for kind in chosen.values()]
+        options = [_VERDICTS[kind] if isinstance(kind, str) else kind for kind in chosen.values()]
         self._guessing |= any(len(each) > 1 for each in options)
         return [row | composed | dict(zip(chosen, picks, strict=True)) for row in rows for picks in product(*options)]
+
+
+def _fetches(call: Call) -> list[Any]:
+    """The values of `fetch` that bring what the run read, and that a replay would not stop at as incomplete."""
+    fetch, reason = call.step.get("fetch"), call.result.get("stop_reason")
+    if reason == "one_page":
+        return [len(call.result["items"])]
+    return ["all"] if reason == "unconfirmed" else [fetch] if reason else [fetch, "all"]
 
 
 def _key(row: Json, names: list[str]) -> str:

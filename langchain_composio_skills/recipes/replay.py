@@ -134,7 +134,8 @@ class _Run:
             reason = f"{label(position, step)} is not shown, since {min(unknown)} rests on a write that was not sent."
             self.ledger.add_gap(shortfall("previewed", text, reason))
             return None
-        if "tool" in step and not self._reads(step) and not step.get("accept_incomplete"):
+        writes = "source" in step or ("tool" in step and not self._reads(step))
+        if writes and not step.get("accept_incomplete"):
             self._require_whole_lists()
         asked = self._asked(step)
         if "source" in step:
@@ -173,7 +174,7 @@ class _Run:
         return cast("Asked", asked)
 
     def _select(self, step: Json, asked: Asked) -> tuple[list[Json], Step]:
-        rows, source = self.engine.select(Step(**asked))
+        rows, source = self.engine.select(cast("Step", asked))
         tables = {name: self.engine.results.by_id[id_] for name, id_ in asked["tables"].items()}
         check_rows(step, rows, self.replay["inputs"], tables)
         return rows, source
@@ -185,11 +186,12 @@ class _Run:
         return self.replay["tables"][name]
 
     def _require_whole_lists(self) -> None:
-        for position, step in self._made():
-            result = self.engine.results.by_id.get(step["id"])
-            if result and (reason := result.get("stop_reason")) not in (None, "enough"):
-                source = label(position, self.steps[position]).replace("Step", "step")
-                raise Drift(f"the list of {source} is incomplete: {STOP_REASONS[str(reason)]}")
+        positions = {step["id"]: position for position, step in self._made()}
+        for read in self.ledger.lists.values():
+            if read["step"] in positions and (reason := read["stop_reason"]) not in (None, "enough"):
+                advice = "; give that step fetch: all" if reason in ("one_page", "unconfirmed") else ""
+                why = STOP_REASONS[str(reason)] + advice
+                raise Drift(f"the list of step {positions[read['step']] + 1} is incomplete: {why}")
 
     def _needs(self, step: Json) -> list[str]:
         """The names of the tables that a step reads."""

@@ -10,7 +10,7 @@ from langchain_composio_skills.engine.ledger import Request, Step, is_bulk
 from langchain_composio_skills.engine.records import new_id
 from langchain_composio_skills.engine.tables import marked
 from langchain_composio_skills.recipes.drift import Drift
-from langchain_composio_skills.results import Result
+from langchain_composio_skills.results import Result, is_table
 from langchain_composio_skills.text import Json
 
 
@@ -29,7 +29,7 @@ def table_of(step: Step, engine: Engine) -> str:
         table = listed(step["tool"], items)
     elif not result:
         table = listed(step.get("tool", ""), [])
-    elif (table := with_grid_restored(result)) is result:
+    elif (table := as_sheet_if_one(result)) is result:
         return step["id"]
     engine.results.keep(id_ := new_id(engine.records.thread), table)
     return id_
@@ -39,8 +39,12 @@ def listed(tool: str, items: list[Json]) -> Result:
     return Result(tool=tool, data=None, items=items, pages=1, complete=True, stop_reason=None)
 
 
-def with_grid_restored(result: Result) -> Result:
-    """A sheet's rows are lists, so marking them made objects of them. They are more use as a sheet."""
+def as_sheet_if_one(result: Result) -> Result:
+    """Marking hides a sheet, by wrapping its reply or making objects of its rows. It is more use as a sheet."""
+    if len(result["items"]) == 1 and not result["stop_reason"]:
+        reply = Result(tool=result["tool"], data=result["items"][0])
+        if is_table(reply):
+            return reply
     rows = [item.get("value") for item in result["items"] if all(k == "value" or k[:1] == "_" for k in item)]
     is_grid = rows and len(rows) == len(result["items"]) and all(isinstance(row, list) for row in rows)
     return {**result, "data": {"values": rows}, "items": rows} if is_grid else result

@@ -49,7 +49,7 @@ def dropped_id(fake, apps, chance):
 
 
 def cut_list(fake, apps, chance):
-    fake.fail(ISSUES, 403, after=chance.randrange(3), times=None)
+    fake.fail(ISSUES, "refuse", after=chance.randrange(3), times=None)
 
 
 CHANGES = [renamed, doubled, missing, dropped_field, dropped_id, cut_list]

@@ -65,6 +65,7 @@ def test_a_refused_draft_goes_back_with_the_reason_and_the_check_sends_nothing(c
 
 
 FROM = "from found where name = :channel"
+BY_ID = "from found where id like '%C00000002'"
 COUNT = "(select count(*) from bugs)"
 
 
@@ -81,9 +82,7 @@ COUNT = "(select count(*) from bugs)"
         ),
         (
             2,
-            {
-                "sql": f"select id as channel, {COUNT} || ' open bugs' as markdown_text from found where id like '%C00000002'"
-            },
+            {"sql": f"select id as channel, {COUNT} || ' open bugs' as markdown_text {BY_ID}"},
             "from a result",
         ),
         (
@@ -173,6 +172,15 @@ def test_an_answer_is_computed(record):
     ]:
         with pytest.raises(RecipeError, match=message):
             make(output, LIST_BUGS, answer=answer)
+
+
+def test_one_page_of_a_longer_list_must_be_fetched_as_so_many_items(record):
+    output = record("Post my latest subject in #eng", call(MAIL), post("Invoice 1"), "Posted.")
+    step = {"tool": POST, "arguments": {"channel": "eng"}, "sql": "select subject as markdown_text from mail"}
+    for fetch in (None, "all"):
+        with pytest.raises(RecipeError, match="give it fetch: 1"):
+            make(output, {"id": "mail", "tool": MAIL, "fetch": fetch}, step)
+    assert make(output, {"id": "mail", "tool": MAIL, "fetch": 1}, step)
 
 
 def test_a_date_is_computed(record):

@@ -84,7 +84,7 @@ def test_a_table_holds_items_or_replies_whether_or_not_its_step_has_sql(replay, 
     told = {"id": "told", "tool": POST, "sql": "select channel, title as text from issues join sheet using (number)"}
     threads = {"tool": POST, "sql": "select channel, ts as thread_ts, 'Re ' || _text as text from told"}
     out = replay(recipe(sheet, issues, told, threads, DRAFT, SEND_DRAFT)).run({})
-    assert out["skill_status"] == "completed"
+    assert out["skill_reason"] is None
     first, _, reply, _ = apps.slack.posted
     assert (reply["text"], reply["thread_ts"], len(apps.gmail.sent)) == ("Re Error 3 in export", first["ts"], 1)
 
@@ -113,6 +113,15 @@ def test_an_incomplete_list_stops_any_later_write_and_marks_an_answer(replay, ap
     assert ("incomplete" in out["skill_reason"], posts(apps)) == (True, [])
     out = replay(recipe(mail, answer="select count(*) from mail"), limits=Limits(items=10)).run({})
     assert (out["skill_status"], "incomplete" in answer(out)) == ("partial", True)
+
+
+@pytest.mark.parametrize("page_size", [30, 500])
+def test_one_page_is_never_counted_as_the_whole_list(replay, apps, page_size):
+    apps.github.issues *= 4
+    issues = {"id": "issues", "tool": ISSUES, "arguments": {"owner": "acme", "per_page": page_size}}
+    count = {"tool": POST, "sql": "select 'eng' as channel, count(*) as text from issues"}
+    out = replay(recipe({**issues, "sql": "select 'api' as repo"}, count)).run({})
+    assert (posts(apps), "give that step fetch: all" in out["skill_reason"]) == ([], True)
 
 
 def test_a_tool_that_is_gone_stops_it_before_the_first_step(replay, apps):
@@ -174,8 +183,12 @@ def test_it_resumes_from_any_checkpoint_and_repeats_no_write(fake, apps):
     while not apps.gmail.sent:
         next(stream)
     stream.close()
-    for saved in list(graph.get_state_history(config))[:-1]:
-        assert create_replay(given, **options).invoke(None, saved.config)["skill_status"] == "completed"
+    checkpoints = options["checkpointer"].storage["t"][""]
+    for kept in [saved.config["configurable"]["checkpoint_id"] for saved in graph.get_state_history(config)][:-1]:
+        for later in [id_ for id_ in checkpoints if id_ > kept]:
+            del checkpoints[later]
+        options["checkpointer"].writes.pop(("t", "", kept), None)
+        assert create_replay(given, **options).invoke(None, config)["skill_status"] == "completed"
     assert (posts(apps), len(apps.gmail.sent), apps.gmail.drafts) == ([("eng", "one")], 1, [])
 
 
