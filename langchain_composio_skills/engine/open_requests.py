@@ -3,102 +3,97 @@
 | Open | Closed by |
 |---|---|
 | Any request that went wrong | The same request succeeding; or, unless it is `unknown`, a success that `replaces` it |
-| Bad arguments | Also the tool's next call succeeding with the other arguments unchanged |
+| Bad arguments | Also the tool's next call succeeding with the other arguments unchanged, and no fewer rows |
 | A write sent back for jumping a step | Also a later success of that tool, one for one |
 | A read that found nothing there | Also any later success |
 | A held repeat, if another write came between | A later occurrence of it, sent with `again` |
+
+A held repeat is no success, so it closes nothing. The exception is a replay: the first request for a write that a lost
+attempt had made. A previewed write closes what it would have closed, and stays open itself.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from langchain_composio_skills.engine.ledger import Ledger, Request, Step, is_bulk
-from langchain_composio_skills.engine.repeats import elements
+from langchain_composio_skills.engine.repeats import elements, replays, wanted_repeats
 
 
 def open_requests(ledger: Ledger) -> list[Request]:
     steps = [step for step in ledger.steps.values() if step.get("origin") != "lookup" and "tool" in step]
     requests = [request for step in steps for request in ledger.requests_of(step) if "outcome" in request]
-    successes = [request for request in requests if request["outcome"] == "ok"]
-    if len(successes) == len(requests):
+    if all(request["outcome"] == "ok" for request in requests):
         return []
-    # A request is in good standing if it succeeded or was made good, so that it can make an earlier one good in turn.
-    good = {request["id"] for request in successes}
-    good |= _succeeded_since(requests, ledger) | _sent_after_jumping(requests, ledger)
-    answered = {request["id"] for request in _not_found(requests, ledger)}
-    replaced: dict[str, bool] = {}
-    """By the name given in `replaces`, whether a write replaced it."""
+    replayed = replays(ledger)
+    successes = [r for r in requests if r["outcome"] in ("ok", "previewed") or r["id"] in replayed]
+    # A request is good if it succeeded or was made good, and it can then make an earlier one good in turn.
+    good = {request["id"] for request in successes} | _succeeded_since(requests, successes)
+    good |= _sent_after_jumping(requests, successes, ledger)
+    done: list[Step] = []
+    """The steps after the one in hand that have a good request, or had no rows."""
     repairs: set[str] = set()
     for position, step in reversed(list(enumerate(steps))):
-        own = [request for request in ledger.requests_of(step) if "outcome" in request]
-        wrong = [request for request in own if request["id"] not in good and request["outcome"] != "unknown"]
-        for request in wrong:
-            names = (request["id"], step["id"], step.get("reference"))
-            # A read cannot stand in for a write.
-            if any(name in replaced and (replaced[name] or not step.get("write")) for name in names):
-                good.add(request["id"])
+        own, later = ledger.requests_of(step), steps[position + 1 :]
+        wrong = [r for r in own if r["id"] not in good and r.get("outcome", "unknown") != "unknown"]
+        good |= _replaced(wrong, step, done)
         if wrong and step.get("collect"):
-            good |= _sent_in_later_batches(wrong, step, steps[position + 1 :], ledger)
-        if own and own[0]["outcome"] == "invalid" and own[0].get("cause") != "jumped":
-            tries = [each for each in _next_tries(step, steps[position + 1 :]) if each["id"] not in repairs]
-            if repair := next((each for each in tries if _repairs(each, step) and _is_good(each, good, ledger)), None):
+            good |= _sent_in_later_batches(wrong, step, later, ledger)
+        if own and own[0].get("outcome") == "invalid" and own[0].get("cause") != "jumped":
+            tries = (each for each in _next_tries(step, later) if each["id"] not in repairs and each in done)
+            if repair := next((each for each in tries if _repairs(each, step)), None):
                 repairs.add(repair["id"])
                 good.add(own[0]["id"])
-        if _is_good(step, good, ledger):
-            for name in step.get("replaces") or ():
-                replaced[name] = replaced.get(name, False) or step["write"]
-    undone = _repeats_after_other_writes(requests, ledger)
+        if any(request["id"] in good for request in own) or (not own and step.get("closed")):
+            done.append(step)
+    closed, wanted = good | _not_found(requests, successes, ledger), wanted_repeats(ledger)
     return [
         request
         for request in requests
-        if request["id"] not in good and request["id"] not in answered
-        if request["outcome"] != "repeat" or request["id"] in undone
+        if request["id"] not in closed or request["outcome"] == "previewed"
+        if request["outcome"] != "repeat" or request["id"] in wanted
     ]
 
 
-def _is_good(step: Step, good: set[str], ledger: Ledger) -> bool:
-    """Whether a step did something. Those of its requests that did not are open in their own right."""
-    requests = ledger.requests_of(step)
-    no_rows = not requests and step.get("closed", False)
-    return no_rows or any(request["id"] in good or request.get("repeat_of") in good for request in requests)
-
-
-def _succeeded_since(requests: list[Request], ledger: Ledger) -> set[str]:
-    """Those whose very request succeeded later. For a held repeat, that is any later occurrence."""
+def _succeeded_since(requests: list[Request], successes: list[Request]) -> set[str]:
+    """Those whose very request succeeded later. A write goes by its key, which tells its occurrences apart."""
     latest: dict[str | None, int] = defaultdict(int)
-    for request in requests:
-        for name in (request.get("key"), f"any {request['identity']}") if request["outcome"] == "ok" else ():
-            latest[name] = max(latest[name], request["order"])
-
-    def same(request: Request) -> str | None:
-        return request["key"] if request.get("key") and request["outcome"] != "repeat" else f"any {request['identity']}"
-
-    return {request["id"] for request in requests if latest[same(request)] > request["order"]}
+    for success in successes:
+        for name in (success.get("key"), f"any {success['identity']}"):
+            latest[name] = max(latest[name], success["order"])
+    sent = (request for request in requests if request["outcome"] != "repeat")
+    return {r["id"] for r in sent if latest[r.get("key") or f"any {r['identity']}"] > r["order"]}
 
 
-def _sent_after_jumping(requests: list[Request], ledger: Ledger) -> set[str]:
+def _replaced(wrong: list[Request], step: Step, done: list[Step]) -> set[str]:
+    """Those that a later step names. A read cannot stand in for a write, and neither can a bulk call with no rows."""
+    if not wrong:
+        return set()
+    able = (later for later in done if not step["write"] or (later["write"] and (_size(later) or not _size(step))))
+    named = {name for later in able for name in later.get("replaces") or ()}
+    return {request["id"] for request in wrong if named & {request["id"], step["id"], step.get("reference")}}
+
+
+def _sent_after_jumping(requests: list[Request], successes: list[Request], ledger: Ledger) -> set[str]:
     jumped = [request for request in requests if request.get("cause") == "jumped"]
-    successes = [request for request in requests if request["outcome"] == "ok"] if jumped else []
     # One that was sent unchanged has used up its own success.
-    matched = {request["identity"] for request in jumped} & {request["identity"] for request in successes}
-    spare = [request for request in successes if request["identity"] not in matched]
+    matched = {request.get("key") for request in jumped} & {request.get("key") for request in successes}
+    spare = [request for request in successes if request.get("key") not in matched]
     for request in jumped:
         turn = ledger.steps[request["step"]]["turn"]
         later = (r for r in spare if r["tool"] == request["tool"] and ledger.steps[r["step"]]["turn"] > turn)
-        if request["identity"] not in matched and (success := next(later, None)):
+        if request.get("key") not in matched and (success := next(later, None)):
             spare.remove(success)
-            matched.add(request["identity"])
-    return {request["id"] for request in jumped if request["identity"] in matched}
+            matched.add(request.get("key"))
+    return {request["id"] for request in jumped if request.get("key") in matched}
 
 
-def _not_found(requests: list[Request], ledger: Ledger) -> list[Request]:
+def _not_found(requests: list[Request], successes: list[Request], ledger: Ledger) -> set[str]:
     """Reads that the app answered with "not found", after which another call succeeded."""
-    last = next((position for position in reversed(range(len(requests))) if requests[position]["outcome"] == "ok"), 0)
-    return [
-        request
-        for request in requests[:last]
-        if request.get("cause") in ("not_found", "no_such_tool") and request["step"] != requests[last]["step"]
+    return {
+        request["id"]
+        for request in (requests[: requests.index(successes[-1])] if successes else ())
+        if request.get("cause") in ("not_found", "no_such_tool") and request["step"] != successes[-1]["step"]
         if not ledger.steps[request["step"]]["write"]
-    ]
+    }
 
 
 def _next_tries(step: Step, later: list[Step]) -> list[Step]:
@@ -108,49 +103,28 @@ def _next_tries(step: Step, later: list[Step]) -> list[Step]:
 
 
 def _repairs(later: Step, step: Step) -> bool:
-    """Whether `later` has every valid argument of `step` unchanged, and leaves out no real one that was at fault."""
+    """Whether `later` has every valid argument of `step` unchanged, and leaves out no row and no real argument."""
     kept = later.get("checked", {})
     unchanged = all(name in kept and value in (None, kept[name]) for name, value in step.get("checked", {}).items())
-    return unchanged and (is_bulk(later) or not (is_bulk(step) and step["write"]))
+    as_much = _size(later) >= _size(step) and (is_bulk(later) or not is_bulk(step))
+    return unchanged and (as_much or not step["write"])
+
+
+def _size(step: Step) -> int:
+    """How many rows a step is known to be for."""
+    return step.get("rows", 0) if is_bulk(step) else 1
 
 
 def _sent_in_later_batches(wrong: list[Request], step: Step, later: list[Step], ledger: Ledger) -> set[str]:
     """Batches of a `collect` call whose rows have all been sent since, however they were batched then."""
     batches = [request for request in wrong if "row" in request and request["outcome"] != "repeat"]
-    done = [
-        r
-        for each in later
-        if each["tool"] == step["tool"]
-        for r in ledger.requests_of(each)
-        if r.get("outcome") == "ok"
-    ]
-    sent = elements(done, batches[0], step["collect"]) if batches else Counter()
+    if not batches:
+        return set()
+    since = (request for each in later if each["tool"] == step["tool"] for request in ledger.requests_of(each))
+    sent = elements([request for request in since if request.get("outcome") == "ok"], batches[0], step["collect"])
     found = set()
     for batch in batches:
         if (rows := elements([batch], batch, step["collect"])) <= sent:
             sent.subtract(rows)
             found.add(batch["id"])
     return found
-
-
-def _repeats_after_other_writes(requests: list[Request], ledger: Ledger) -> set[str]:
-    """Close, reopen, close: held repeats that may be meant, since another write may have undone the first.
-
-    The other rows of either call are not such writes, and a write from before a crash is being asked for only now.
-    """
-    found, made = set(), [r for r in requests if r.get("key") and r["outcome"] in ("ok", "unknown")]
-    position = {step: number for number, step in enumerate(ledger.steps)}
-    latest = {id_: [r for r in made if position[r["step"]] < position[id_]] for id_ in _repeating_steps(requests)}
-    for id_, before in latest.items():
-        own = ledger.requests_of(ledger.steps[id_])
-        asked, last_made = {r["identity"] for r in own}, {r["identity"]: r["step"] for r in before}
-        others = [r["step"] for r in before if r["identity"] not in asked and "origin" not in ledger.steps[r["step"]]]
-        for request in own if others else ():
-            first = last_made.get(request["identity"]) if request.get("outcome") == "repeat" else None
-            if first and "origin" not in ledger.steps[first] and position[others[-1]] > position[first]:
-                found.add(request["id"])
-    return found
-
-
-def _repeating_steps(requests: list[Request]) -> set[str]:
-    return {request["step"] for request in requests if request["outcome"] == "repeat"}

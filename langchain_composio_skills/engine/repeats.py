@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from itertools import count
 
-from langchain_composio_skills.engine.ledger import Ledger, Request, Step
+from langchain_composio_skills.engine.ledger import Ledger, Request, Step, is_bulk
 from langchain_composio_skills.text import digest
 from langchain_composio_skills.writes.journal import write_key
 
@@ -52,6 +52,47 @@ def unclaimed(ledger: Ledger) -> list[Request]:
     return [
         r for step in recovered for r in ledger.requests_of(step) if r["outcome"] == "ok" and r["id"] not in claimed
     ]
+
+
+def replays(ledger: Ledger) -> set[str]:
+    """For each write that an earlier attempt made, the first request of this attempt that asked for it."""
+    made = {r["id"] for r in ledger.requests.values() if ledger.steps[r["step"]].get("origin") == "recovered"}
+    first: dict[str, Request] = {}
+    for request in ledger.requests.values():
+        if request.get("repeat_of") in made:
+            first.setdefault(request["repeat_of"], request)
+    return {request["id"] for request in first.values() if not _asks_for_another(request, ledger)}
+
+
+def wanted_repeats(ledger: Ledger) -> set[str]:
+    """Held repeats that may be meant, and have not been sent since.
+
+    In close, reopen, close, another write came between the two and may have undone the first. The other rows of
+    either call are not such writes. A write of an earlier attempt counts from where this attempt replays it.
+    """
+    replayed = replays(ledger)
+    moved = {ledger.requests[id_]["repeat_of"] for id_ in replayed}
+    last_made: dict[str, int] = {}
+    held: dict[str, list[str]] = defaultdict(list)
+    for position, step in enumerate(ledger.steps.values()):
+        own = [request for request in ledger.requests_of(step) if request.get("key") and request["id"] not in moved]
+        if repeats := [r for r in own if r.get("outcome") == "repeat" and r["id"] not in replayed]:
+            last_other = max(map(last_made.__getitem__, last_made.keys() - {r["identity"] for r in own}), default=-1)
+            for request in repeats:
+                if last_made.get(request["identity"], position) < last_other or _asks_for_another(request, ledger):
+                    held[request["identity"]].append(request["id"])
+        for request in own:
+            if request.get("outcome") in ("ok", "unknown") or request["id"] in replayed:
+                last_made[request["identity"]] = position
+                held.pop(request["identity"], None)
+    return {id_ for ids in held.values() for id_ in ids}
+
+
+def _asks_for_another(repeat: Request, ledger: Ledger) -> bool:
+    """Whether a call with `again` was held for the first occurrence, which only an earlier attempt had asked for."""
+    step, original = ledger.steps[repeat["step"]], ledger.requests.get(repeat.get("repeat_of", ""))
+    is_first = original and "origin" in ledger.steps[original["step"]] and repeat.get("key") == repeat["identity"]
+    return bool(is_first and step.get("again") and not is_bulk(step))
 
 
 def elements(requests: list[Request], like: Request, array: str) -> Counter[str]:

@@ -1,11 +1,12 @@
 """How a task went, as a function of its ledger. A task is `completed` when nothing is open."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from langchain_composio_skills.engine.ledger import END, Ledger, ListRead, Request, is_bulk
 from langchain_composio_skills.engine.open_requests import open_requests
+from langchain_composio_skills.engine.repeats import replays
 from langchain_composio_skills.engine.shortfalls import Shortfall, shortfall
 from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.text import counted, in_words
@@ -17,7 +18,7 @@ _FATES = {
     "blocked": "was blocked",
     "unknown": "may or may not have taken effect; check before repeating it",
     "previewed": "was only previewed, and not sent",
-    "repeat": "was not sent a second time, although other changes were made since the first",
+    "repeat": "was not sent a second time, although that may have been meant",
 }
 _ONE_REQUEST = ("one_page", "unconfirmed")
 """Stop reasons which mean that the asker wanted no more than one request."""
@@ -58,15 +59,14 @@ def _remarks(ledger: Ledger) -> Iterator[Shortfall]:
 
     if any(step.get("origin") == "recovered" for step in ledger.steps.values()):
         yield remark("recovered", "Writes that an earlier attempt at this task had made were not sent again.")
-    held: dict[str, int] = defaultdict(int)
-    for request in ledger.requests.values():
-        original = ledger.requests.get(request.get("repeat_of", ""))
-        if "repeat_of" in request and not (original and "origin" in ledger.steps[original["step"]]):
-            held[request["tool"]] += 1
-    for tool, count in held.items():
-        yield remark(
-            "repeat", f"{tool}: {counted(count, 'request')} repeated an earlier one, and was not sent again.", tool
-        )
+    replayed = replays(ledger)
+    held: Counter[tuple[str, str]] = Counter()
+    for step in ledger.steps.values():
+        repeats = sum("repeat_of" in r and r["id"] not in replayed for r in ledger.requests_of(step))
+        if count := step.get("rows_left_out") or repeats:
+            held[step["tool"], "row" if step.get("rows_left_out") else "request"] += count
+    for (tool, unit), count in held.items():
+        yield remark("repeat", f"{tool}: {counted(count, unit)} repeated what was asked before, and did not go.", tool)
 
 
 def _short_lists(ledger: Ledger) -> Iterator[tuple[ListRead, bool]]:
@@ -91,15 +91,21 @@ def _short_lists(ledger: Ledger) -> Iterator[tuple[ListRead, bool]]:
 
 
 def _turn_when_whole(reads: list[ListRead]) -> int:
-    """The last turn in which reads of one list reached its end: in one call, or page by page from its beginning."""
+    """The last turn in which reads of one list made it whole: in one call, or page by page in any order."""
     reached: set[str | None] = {None}
+    leads_to: dict[str | None, set[str | None]] = defaultdict(set)
     turn = -1
     for read in sorted(reads, key=lambda read: read["turn"]):
-        from_the_start = read.get("start") in reached or _is_first_page(read)
-        if read["stop_reason"] is None or (from_the_start and read.get("end") == END):
+        start = None if _is_first_page(read) else read.get("start")
+        leads_to[start].add(read.get("end"))
+        places = [start] if start in reached else []
+        while places:
+            further = leads_to.pop(places.pop(), set())
+            reached |= further
+            places += further
+        if read["stop_reason"] is None or END in reached:
             turn = read["turn"]
-        elif from_the_start:
-            reached.add(read.get("end"))
+            reached.discard(END)
     return turn
 
 

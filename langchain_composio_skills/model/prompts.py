@@ -50,6 +50,7 @@ SEARCH_LIMIT = "No more searches are allowed. Use the tools that you have, or te
 INVALID = "Not sent. Fix this and call again:\n{error}"
 REPAIR = 'If you also change or leave out another argument, or use another tool, add replaces=["{id}"].'
 REPLACE = 'If you do this another way, add replaces=["{id}"] to that call, or it is reported as not done.'
+RETRY_ROWS = ' Retry only those that are not ok. A call that stands in for all of those takes replaces=["{id}"].'
 STEP_JUMPED = "Not sent yet. The plan requires this first:\n{steps}\nIf that is not needed, repeat your call."
 REPEAT = "Not sent: it repeats {earlier}, which was already made. If it is meant to happen again, add again=true."
 REPEAT_OF_UNMADE = "Not sent: it repeats {earlier}, whose outcome stands: {outcome}."

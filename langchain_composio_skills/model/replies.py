@@ -136,7 +136,7 @@ class Replies:
             lines.append(f'Only one page was read per row, and {short} of those lists go on: add fetch="all".')
         if step["id"] in self._engine.results.by_id:
             table = f"Table {step['id']} has each request's row, outcome, error and data."
-            advice = " Retry only those that are not ok." if wrong else ""
+            advice = prompts.RETRY_ROWS.format(id=step["id"]) if wrong else ""
             lines.append(table + advice if step["write"] else self.view(step["id"], budget))
         # Marked as an error, a call that mostly worked would invite the model to make all of it again.
         return Reply("\n".join(lines), 0 < len(wrong) == len(made))
@@ -148,7 +148,9 @@ class Replies:
             if step["tool"] in catalog.tools
             else []
         )
-        replace = self._named(step, prompts.REPLACE.format(id=step["id"]))
+        # Where some rows of a bulk call worked, its own id would close all the others along with this one.
+        some_worked = any(each["outcome"] == "ok" for each in self._engine.ledger.requests_of(step))
+        replace = self._named(step, prompts.REPLACE.format(id=request["id"] if some_worked else step["id"]))
         match request.get("cause"), request["outcome"]:
             case "jumped", _:
                 lines = [prompts.STEP_JUMPED.format(steps="\n".join(step["jumped"]))]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from langchain_composio_skills.skills.prose import named_apps
+from langchain_composio_skills.skills.prose import is_optional, named_apps
 from langchain_composio_skills.skills.reply import SearchResult
 
 MAX_USE_CASE = 1024
@@ -113,8 +113,9 @@ def required_tools(query: Query) -> list[str]:
 
 
 def main_tools(query: Query) -> list[str]:
-    """The tools to bind at once."""
-    return list(dict.fromkeys([*query["primary"], *required_tools(query), *query["expected_tools"]]))
+    """The tools to bind at once. A step with no tag is not enforced, but is most likely needed."""
+    needed = [slug for step in query["steps"] if not is_optional(step["text"]) for slug in step["tools"]]
+    return list(dict.fromkeys([*query["primary"], *needed, *query["expected_tools"]]))
 
 
 def mismatch(query: Query) -> str | None:
@@ -167,10 +168,3 @@ def mark_steps(steps: list[PlanStep], tool: str, *, ok: bool) -> None:
             step["status"], marked = "done" if ok else "failed", True
         elif marked and step["required"] and step["tools"] and step["status"] == "pending":
             return
-
-
-def are_alternatives(steps: list[PlanStep], failed: str, other: str) -> bool:
-    """Whether the plan offers `other` in place of `failed`: in the same step, or as a fallback."""
-    if not any(failed in step["tools"] for step in steps):
-        return False
-    return any(other in s["tools"] and (failed in s["tools"] or "fallback" in s["text"].lower()) for s in steps)

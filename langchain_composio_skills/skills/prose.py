@@ -26,6 +26,11 @@ def read_tags(step: str) -> tuple[bool, bool]:
     return tag[1].lower() == "required", bool(conditional)
 
 
+def is_optional(step: str) -> bool:
+    """Whether a step calls itself optional. Some call themselves nothing."""
+    return bool(_TAG.match(step)) and not read_tags(step)[0]
+
+
 def named_tools(text: str, slugs: Collection[str], toolkits: Collection[str]) -> tuple[str, ...]:
     """The tools in a sentence, in order, leaving out constants such as USER_ENTERED that look like slugs."""
     prefixes = tuple(f"{toolkit.upper()}_" for toolkit in toolkits)

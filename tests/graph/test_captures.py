@@ -54,6 +54,7 @@ def test_a_capture_gives_its_branch_steps_and_pitfalls(drive, fake, number):
     prompt = agent.model.prompts[-1]
     assert all(text in prompt.text for text in steps)
     assert prompt.tools.keys() >= {slug for result in results for slug in result.get("primary_tool_slugs", [])}
+    assert prompt.tools.keys() >= {slug for step in out["skill_plan"] if step["required"] for slug in step["tools"]}
 
 
 def test_the_captured_rate_limit_is_waited_out(drive, fake, monkeypatch):
