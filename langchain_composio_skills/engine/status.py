@@ -96,7 +96,7 @@ def _turn_when_whole(reads: list[ListRead]) -> int:
     leads_to: dict[str | None, set[str | None]] = defaultdict(set)
     turn = -1
     for read in sorted(reads, key=lambda read: read["turn"]):
-        start = None if _is_first_page(read) else read.get("start")
+        start = read.get("start")
         leads_to[start].add(read.get("end"))
         places = [start] if start in reached else []
         while places:
@@ -107,10 +107,6 @@ def _turn_when_whole(reads: list[ListRead]) -> int:
             turn = read["turn"]
             reached.discard(END)
     return turn
-
-
-def _is_first_page(read: ListRead) -> bool:
-    return (read.get("start") or "").partition(" ")[0] == "0" or (read.get("start") or "").startswith("1 of size")
 
 
 def _of_list(read: ListRead) -> Shortfall:

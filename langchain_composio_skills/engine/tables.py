@@ -13,7 +13,7 @@ from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.ledger import END, Ledger, ListRead, Request, Step, is_bulk
 from langchain_composio_skills.engine.records import Records
 from langchain_composio_skills.engine.results import Results
-from langchain_composio_skills.paging import Progress, advance
+from langchain_composio_skills.paging import Paging, Progress, advance
 from langchain_composio_skills.paging.paths import read, write
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.text import Json, digest
@@ -85,7 +85,7 @@ def keep_pages(step: Step, request: Request, pages: Pages, records: Records, cat
         stop_reason=reason,
     )
     if over:
-        entry["start"], entry["end"] = _place(request["arguments"], progress), _next_place(request, pages, reason)
+        entry["start"], entry["end"] = _span(request, pages, reason, catalog.paging(step["tool"]))
     ledger.put("lists", request["id"], entry)
     ledger.update_request(request, progress=None if over else progress)
 
@@ -150,6 +150,16 @@ def _filter(step: Step, request: Request, progress: Progress) -> str:
     for path in filter(None, (progress["plan"]["param"], progress["plan"]["size_param"])):
         arguments = write(arguments, path, None)
     return digest(step["tool"], step.get("account"), arguments)
+
+
+def _span(request: Request, pages: Pages, reason: str | None, paging: Paging | None) -> tuple[str | None, str | None]:
+    """`ListRead.start` and `end`. Where a tool does not say how its pages are numbered, the first is taken for 1."""
+    start, end = _place(request["arguments"], pages.progress), _next_place(request, pages, reason)
+    is_guess = paging is not None and paging.style == "page" and paging.first_page is None
+    if is_guess and start is None and end and end.startswith("1 "):
+        end = f"2{end[1:]}"
+    first = 1 if is_guess else (paging and paging.first_page) or 0
+    return None if start and start.partition(" ")[0] in ("0", str(first)) else start, end
 
 
 def _place(arguments: Json, progress: Progress) -> str | None:

@@ -8,6 +8,7 @@ from ..graph.harness import answer, search
 from .desk import TEXT, add_tool
 
 LIST, NUMBER = "SHOP_LIST_ORDERS", {"type": "integer"}
+FROM_ZERO = {**NUMBER, "description": "The page, zero-based."}
 SEARCH_SHOP = search("list the orders of a shop")
 ORDERS = [{"id": n, "total": n * 3} for n in range(25)]
 
@@ -30,6 +31,7 @@ STYLES = {
     "cursor": (by_cursor, TEXT, [None, "c10", "c20"]),
     "page": (by_page, NUMBER, [None, 2, 3]),
     "page, from 1": (by_page, NUMBER, [1, 2, 3]),
+    "page, from 0": (lambda given: by_page({"page": given.get("page", 0) + 1}), FROM_ZERO, [0, 1, 2]),
     "offset": (by_offset, NUMBER, [None, 10, 20]),
     "offset, from 0": (by_offset, NUMBER, [0, 10, 20]),
 }
@@ -107,7 +109,10 @@ def test_lists_that_are_read_directly_make_up_for_a_refused_for_each(drive, fake
     shop(fake, by_cursor, cursor=TEXT)
     refused = call("for_each", sql="select 'a' as store union select 'b'", tool=LIST, fetch="all")
     out = drive([SEARCH_SHOP, refused, [call(LIST, shop=name, fetch="all") for name in "ab"], "50."]).ask()
-    assert ([each["outcome"] for each in out["skill_calls"]], out["skill_status"]) == (["invalid", "ok", "ok"], "completed")
+    assert ([each["outcome"] for each in out["skill_calls"]], out["skill_status"]) == (
+        ["invalid", "ok", "ok"],
+        "completed",
+    )
 
 
 @pytest.mark.parametrize(("then", "status"), [("", "partial"), ("a", "partial"), ("ab", "completed")])
