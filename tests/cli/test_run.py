@@ -241,3 +241,11 @@ def test_each_write_of_a_turn_gets_its_own_decision(cli, fake, provider):
     provider.turns[2] = [post("first"), post("second", "general")]
     cli("run", TASK, typed=["r", "", "a"])
     assert posted(fake) == [("general", "second")]
+
+
+def test_a_question_for_the_user_exits_with_7_and_the_thread_takes_the_reply(cli, fake, provider):
+    provider.turns = [call("end_task", status="needs_input", message="Which channel?"), *POSTING]
+    result = cli("run", "Post 'deploy done'", "--thread", "t")
+    assert (result.exit_code, result.stdout) == (7, "Which channel?\n")
+    assert cli("run", "In #eng", "--thread", "t", typed=["a"]).exit_code == 0
+    assert posted(fake) == [("eng", "deploy done")]

@@ -91,7 +91,9 @@ def test_a_caveat_is_plain_words_and_the_reason_has_the_details(play, fake, turn
     assert "DESK_" in out["skill_reason"] or "Limits." in out["skill_reason"]
 
 
-@pytest.mark.parametrize(("added", "text"), [("送信できませんでした。", "Done!\n\n送信できませんでした。"), ("", "Done!")])
+@pytest.mark.parametrize(
+    ("added", "text"), [("送信できませんでした。", "Done!\n\n送信できませんでした。"), ("", "Done!")]
+)
 def test_caveats_can_be_put_in_other_words(play, fake, added, text):
     given = []
     fake.fail(NOTE, "refuse")
@@ -144,7 +146,8 @@ def test_an_approval_looks_an_id_up_only_with_a_tool_that_it_may_call(drive, fak
 
 
 @pytest.mark.parametrize(
-    ("verdict", "notes", "status"), [("allow", ["a"], "completed"), ("deny", [], "failed"), ("preview", [], "needs_approval")]
+    ("verdict", "notes", "status"),
+    [("allow", ["a"], "completed"), ("deny", [], "failed"), ("preview", [], "needs_approval")],
 )
 @pytest.mark.parametrize("turn", [note("a"), note_each("a")])
 def test_the_policy_may_be_async(play, desk, turn, verdict, notes, status):
@@ -200,4 +203,9 @@ def test_skill_usage_counts_one_task_across_its_pause(drive, fake, desk):
     usage = agent.resume(APPROVE)["skill_usage"]
     requests = sum(request.target.isupper() for request in fake.requests)
     assert usage == {"model_calls": 4, "input_tokens": 400, "output_tokens": 28, "requests": requests}
-    assert agent.ask("Thanks")["skill_usage"] == {"model_calls": 1, "input_tokens": 100, "output_tokens": 7, "requests": 0}
+    assert agent.ask("Thanks")["skill_usage"] == {
+        "model_calls": 1,
+        "input_tokens": 100,
+        "output_tokens": 7,
+        "requests": 0,
+    }

@@ -79,7 +79,9 @@ def test_a_read_can_replace_a_read(play, fake, then, status):
 
 
 def test_a_write_that_the_policy_blocked_can_be_replaced(play, desk):
-    out = play(note("a"), note("b", **R1), writes=lambda write: "deny" if write["arguments"]["text"] == "a" else "allow")
+    out = play(
+        note("a"), note("b", **R1), writes=lambda write: "deny" if write["arguments"]["text"] == "a" else "allow"
+    )
     assert (outcomes(out), out["skill_status"]) == ([(NOTE, "blocked"), (NOTE, "ok")], "completed")
     assert desk.notes == ["b"]
 
@@ -165,7 +167,9 @@ def test_broken_sql_is_repaired_by_sql_that_runs(play, desk, texts, notes):
     assert (out["skill_status"], desk.notes) == ("completed", notes)
 
 
-@pytest.mark.parametrize(("then", "status"), [(note_each("a", "b"), "partial"), (note_each("a", "b", **R1), "completed")])
+@pytest.mark.parametrize(
+    ("then", "status"), [(note_each("a", "b"), "partial"), (note_each("a", "b", **R1), "completed")]
+)
 def test_leaving_out_rows_is_no_repair(play, desk, then, status):
     out = play(note_each("a", "b", "c"), then, limits=Limits(bulk_calls=2))
     assert (out["skill_status"], desk.notes) == (status, ["a", "b"])

@@ -143,7 +143,10 @@ def test_a_zone_that_does_not_exist(drive):
 
 
 def test_a_null_that_the_tool_asks_for_is_sent(play, desk):
-    assert (play(call(UPDATE, id="1", milestone=None))["skill_status"], desk.tickets["1"]["milestone"]) == ("completed", None)
+    assert (play(call(UPDATE, id="1", milestone=None))["skill_status"], desk.tickets["1"]["milestone"]) == (
+        "completed",
+        None,
+    )
 
 
 def test_an_empty_string_is_absent_where_it_cannot_be_a_value(play, fake, desk):
@@ -151,7 +154,9 @@ def test_an_empty_string_is_absent_where_it_cannot_be_a_value(play, fake, desk):
     assert (out["skill_status"], fake.calls(UPDATE)) == ("completed", [{"id": "1", "state": "closed"}])
 
 
-@pytest.mark.parametrize(("then", "notes", "status"), [([], [], "failed"), ([note("We accept")], ["We accept"], "completed")])
+@pytest.mark.parametrize(
+    ("then", "notes", "status"), [([], [], "failed"), ([note("We accept")], ["We accept"], "completed")]
+)
 def test_a_streamed_call_that_stops_half_way_is_never_sent(drive, desk, then, notes, status):
     half = AIMessage("", invalid_tool_calls=[{"name": NOTE, "args": '{"text": "We accept only if', "id": "c"}])
     agent = drive([SEARCH_DESK, half, *then, "Noted."], writes="allow", user_id=USER)

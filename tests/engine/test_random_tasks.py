@@ -70,7 +70,9 @@ class Trial:
             fake.fail(rng.choice([NOTE, NOTES]), "drop", after=rng.randint(0, 3))
         turns = [self.play(list(asks)) for _, asks in itertools.groupby(self.asks, lambda ask: ask.turn)]
         lost = [SEARCH_DESK, *turns[: rng.randint(1, len(turns))], Crash()] if retried else []
-        agent = drive([*lost, SEARCH_DESK, *turns, "Done!"], writes="allow", interactive=False, limits=Limits(repairs=9))
+        agent = drive(
+            [*lost, SEARCH_DESK, *turns, "Done!"], writes="allow", interactive=False, limits=Limits(repairs=9)
+        )
         if retried:
             with suppress(Crash):
                 agent.ask(skill_task_id="job", thread="lost")

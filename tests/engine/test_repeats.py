@@ -32,7 +32,9 @@ def test_a_write_to_the_id_that_the_last_one_returned_is_another_write(play, fak
 def test_the_same_email_from_two_accounts_is_two_writes(drive, fake):
     for account in ("work", "home"):
         fake.connect(USER, "gmail", account)
-    out = drive([SEARCH_SEND, *[email(account=each) for each in ("work", "home", "home")], "Sent."], writes="allow").ask()
+    out = drive(
+        [SEARCH_SEND, *[email(account=each) for each in ("work", "home", "home")], "Sent."], writes="allow"
+    ).ask()
     assert (len(fake.calls("GMAIL_SEND_EMAIL")), out["skill_status"]) == (2, "completed")
 
 
