@@ -75,7 +75,7 @@ def wanted_repeats(ledger: Ledger) -> set[str]:
     last_made: dict[str, int] = {}
     held: dict[str, list[str]] = defaultdict(list)
     for position, step in enumerate(ledger.steps.values()):
-        own = [request for request in ledger.requests_of(step) if request.get("key") and request["id"] not in moved]
+        own = [request for request in ledger.requests_of(step) if step.get("write") and request["id"] not in moved]
         if repeats := [r for r in own if r.get("outcome") == "repeat" and r["id"] not in replayed]:
             last_other = max(map(last_made.__getitem__, last_made.keys() - {r["identity"] for r in own}), default=-1)
             for request in repeats:

@@ -40,25 +40,31 @@ def reworded(step: Step, ledger: Ledger) -> list[Request]:
 def leave_out_sent_rows(step: Step, ledger: Ledger) -> None:
     """Take out of a `collect` call the rows that suspect writes have sent, however those were batched."""
     array, requests = step["collect"], ledger.unsent(step)
-    suspects = [request for request, _ in _suspects(step, ledger)]
-    sent = elements(suspects, requests[0], array)
-    before = sent.total()
+    earlier = _earlier_batches(step, ledger)
+    sent = elements(earlier, requests[0], array)
+    left = sent.copy()
+    twins: dict[str, list[str]] = defaultdict(list)
+    for batch in reversed(earlier):
+        twins[batch["identity"]].append(batch["id"])
+    emptied = []
     for request in requests if sent else ():
         kept = []
         for element in request["arguments"][array]:
-            if sent[key := digest(element)]:
-                sent[key] -= 1
+            if left[key := digest(element)]:
+                left[key] -= 1
             else:
                 kept.append(element)
-        arguments = {**request["arguments"], array: kept}
-        ledger.update_request(
-            request, arguments=arguments, identity=digest(step["tool"], step.get("account"), arguments)
-        )
-        if not kept:
-            ledger.settle(request, "repeat", repeat_of=suspects[0]["id"])
-    if left_out := before - sent.total():
-        resumed = [request["id"] for request in suspects if elements([request], requests[0], array)]
-        ledger.update_step(step, resumes=resumed, rows_left_out=left_out)
+        if kept:
+            arguments = {**request["arguments"], array: kept}
+            identity = digest(step["tool"], step.get("account"), arguments)
+            ledger.update_request(request, arguments=arguments, identity=identity)
+        else:
+            emptied.append(request)
+    if left_out := sent - left:
+        resumed = [batch["id"] for batch in earlier if elements([batch], requests[0], array) & left_out]
+        ledger.update_step(step, resumes=resumed, rows_left_out=left_out.total())
+        for request in emptied:
+            ledger.settle(request, "repeat", repeat_of=(twins[request["identity"]] or resumed[:1]).pop())
 
 
 def target(arguments: Json) -> Target:
@@ -76,17 +82,45 @@ def same_target(one: Json, other: Json) -> bool:
 
 def _suspects(step: Step, ledger: Ledger) -> list[tuple[Request, bool]]:
     """This tool's successes that may be asked for again, each with whether its target alone identifies it."""
-    alike = [
-        s for s in ledger.steps.values() if (s.get("tool"), s.get("account")) == (step["tool"], step.get("account"))
-    ]
-    ids = {other["id"] for other in alike}
-    found = [(request, True) for request in unclaimed(ledger) if request["step"] in ids]
-    bulks = {s["id"]: ledger.requests_of(s) for s in alike if is_bulk(s) and s.get("closed")}
-    if bulks and any(request["step"] in bulks and "row" in request for request in open_requests(ledger)):
-        for requests in bulks.values():
+    alike = _alike(step, ledger)
+    found = [(request, True) for request in unclaimed(ledger) if request["step"] in alike]
+    for other in alike.values() if _broke_half_way(alike, ledger) else ():
+        if is_bulk(other) and other.get("closed"):
+            requests = ledger.requests_of(other)
             distinct = len({target(request["arguments"]) for request in requests}) == len(requests) > 1
             found += [(request, distinct) for request in requests if request["outcome"] == "ok"]
     return found
+
+
+def _earlier_batches(step: Step, ledger: Ledger) -> list[Request]:
+    """The requests, made or queued, whose rows a `collect` call must not send again."""
+
+    def batches(each: Step) -> list[list[str] | None]:
+        return [request.get("row") for request in ledger.requests_of(each)]
+
+    alike = _alike(step, ledger)
+    # Once rows were left out of a call, its batches are not those that were asked for, and keys cannot find a repeat.
+    is_repeat = any(each.get("resumes") for each in alike.values()) and batches(step) in map(batches, alike.values())
+    if is_repeat or _broke_half_way(alike, ledger):
+        requests = (request for each in alike.values() for request in ledger.requests_of(each))
+        return [request for request in requests if request.get("key") and request.get("outcome", "ok") == "ok"]
+    return [request for request in unclaimed(ledger) if request["step"] in alike]
+
+
+def _alike(step: Step, ledger: Ledger) -> dict[str, Step]:
+    """By id, the other bulk calls and recovered writes of the step's tool and account."""
+    return {
+        id_: other
+        for id_, other in ledger.steps.items()
+        if (other.get("tool"), other.get("account")) == (step["tool"], step.get("account")) and other is not step
+        if is_bulk(other) or other.get("origin") == "recovered"
+    }
+
+
+def _broke_half_way(steps: dict[str, Step], ledger: Ledger) -> bool:
+    """Whether one of these is a bulk call that has ended with a row still open."""
+    ended = {id_ for id_, step in steps.items() if is_bulk(step) and step.get("closed")}
+    return bool(ended) and any(request["step"] in ended and "row" in request for request in open_requests(ledger))
 
 
 def _is_wording(name: str, value: Any) -> bool:

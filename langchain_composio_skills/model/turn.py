@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 
 from langchain_composio_skills.engine import Engine, Stop
 from langchain_composio_skills.engine.ledger import SENT
+from langchain_composio_skills.engine.repeats import replays
 from langchain_composio_skills.engine.shortfalls import limit_reached, shortfall
 from langchain_composio_skills.gateway.storable import require_storable, storable
 from langchain_composio_skills.model import actions, briefing, prompts, transcript
@@ -177,6 +178,8 @@ class ModelLoop:
             raise ValueError(prompts.CALL_ALONE)
         elif name == "end_task":
             ending = check_builtin(name, arguments)
+            if not ending["message"].strip():
+                raise ValueError("message: write what the user is to be told")
             chat["answer"] = message_to_dict(AIMessage(ending["message"]))
             engine.end(ending["status"], ending["message"])
         elif response_format and name == response_format.name:
@@ -204,13 +207,13 @@ def faults_of(message: AIMessage, cut: list[int]) -> dict[int, str]:
 
 
 def _got_somewhere(engine: Engine) -> bool:
-    """Whether the last turn had a success, or tried something for the first time. Polling is a success each time."""
-    steps = engine.ledger.steps
-    sent = [
-        r
-        for r in engine.ledger.requests.values()
-        if r.get("outcome") in (*SENT, "previewed") and "origin" not in steps[r["step"]]
-    ]
-    earlier = {request["identity"] for request in sent if steps[request["step"]]["turn"] < engine.task["turn"]}
-    latest = (request for request in sent if steps[request["step"]]["turn"] == engine.task["turn"])
-    return any(request["outcome"] == "ok" or request["identity"] not in earlier for request in latest)
+    """Whether the last turn had a success, a replay, or a first try of something. Polling is a success each time."""
+    ledger, replayed = engine.ledger, replays(engine.ledger)
+    tried, latest = set(), []
+    for step in (step for step in ledger.steps.values() if "origin" not in step):
+        sent = [r for r in ledger.requests_of(step) if r.get("outcome") in (*SENT, "previewed") or r["id"] in replayed]
+        if step["turn"] < engine.task["turn"]:
+            tried |= {request["identity"] for request in sent}
+        else:
+            latest += sent
+    return any(r["outcome"] in ("ok", "repeat") or r["identity"] not in tried for r in latest)

@@ -129,6 +129,15 @@ def test_one_of_three_equal_batches_fails_and_is_retried(play, fake, desk, faili
     assert (play(note_batches(*"x" * 6), *retry)["skill_status"], len(desk.notes)) == (status, count)
 
 
+@pytest.mark.parametrize("in_one_turn", [False, True])
+@pytest.mark.parametrize("size", [2, 3])
+def test_a_collect_call_that_was_finished_in_other_batches_is_still_a_repeat(play, fake, desk, size, in_one_turn):
+    fake.fail(NOTES, "refuse")
+    first, retry = note_batches(*"xxyx"), note_batches(*"xxyx", size=size)
+    out = play(first, [retry, first]) if in_one_turn else play(first, retry, first)
+    assert (out["skill_status"], sorted(desk.notes)) == ("completed", list("xxxy"))
+
+
 def test_rows_that_are_left_out_of_a_batch_are_told_of(play, fake, desk):
     fake.fail(NOTES, "refuse", after=1)
     out = play(note_batches(*"abcd"), note_batches(*"abcd", size=4))
@@ -187,3 +196,14 @@ def test_equal_batches_are_finished_after_a_lost_checkpoint(twice, fake, desk):
     fake.fail(NOTES, "refuse", after=1)
     turns = [note_batches(*"x" * 6)]
     assert (twice(turns, turns)["skill_status"], len(desk.notes)) == ("completed", 6)
+
+
+@pytest.mark.parametrize(("last", "status"), [([], "completed"), ([note_batches(*"abcd")], "partial")])
+def test_batches_are_replayed_like_any_write(twice, desk, last, status):
+    turns = [note_batches(*"abcd"), note_batches(*"efg"), CLOSE]
+    assert (twice(turns, [*turns, *last])["skill_status"], desk.notes) == (status, list("abcdefg"))
+
+
+def test_a_long_replay_is_not_taken_for_getting_nowhere(twice, desk):
+    turns = [note(text) for text in "abcdefg"]
+    assert (twice(turns[:-1], turns)["skill_status"], desk.notes) == ("completed", list("abcdefg"))
