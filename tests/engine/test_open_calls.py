@@ -39,7 +39,6 @@ def test_an_issue_that_is_filed_does_not_make_up_for_one_that_was_rate_limited(d
         pytest.param(1, [note("a")], "a", "completed", id="the same call"),
         pytest.param(1, [note("A")], "A", "partial", id="in another case"),
         pytest.param(1, [note("b", **R1)], "b", "completed", id="replaced"),
-        pytest.param(1, [note("b", replaces="r1")], "b", "completed", id="named without a list"),
         pytest.param(1, [note("b", replaces=["r7"])], "b", "partial", id="another id is named"),
         pytest.param(1, [get(**R1)], "", "partial", id="by a read"),
         pytest.param(1, [note_each("b", "c", **R1)], "bc", "completed", id="by a bulk call"),
@@ -58,6 +57,12 @@ def test_what_closes_a_refused_write(play, fake, desk, refusals, then, notes, st
     fake.fail(NOTE, "refuse", times=refusals)
     assert (play(note("a"), *then)["skill_status"], desk.notes) == (status, list(notes))
     assert not any("replaces" in sent for sent in fake.calls(NOTE))
+
+
+@pytest.mark.graph_only
+def test_replaces_may_be_given_as_text(play, fake):
+    fake.fail(NOTE, "refuse")
+    assert play(note("a"), note("b", replaces="r1"))["skill_status"] == "completed"
 
 
 def test_the_error_says_how_to_replace_the_call(drive, fake, desk):

@@ -37,6 +37,7 @@ def test_forty_reads_in_one_turn_share_the_turns_budget(drive, fake, desk):
     assert all(f"ticket-{n}" in agent.model.prompts[-1].text for n in range(40))
 
 
+@pytest.mark.graph_only
 def test_reading_a_result_twenty_times_stays_within_the_tasks_budget(drive, fake):
     rows_app(fake, total=6_000, size=3_000)
     slices = [call("read_result", id="r1", offset=n * 250) for n in range(20)]
@@ -52,6 +53,7 @@ def test_thirty_one_deletions_one_a_turn_are_an_ordinary_job(play, desk):
     assert (out["skill_status"], answer(out), desk.tickets) == ("completed", "Done!", {})
 
 
+@pytest.mark.graph_only
 def test_the_model_is_warned_and_has_a_last_turn_to_answer(drive, desk):
     def model(prompt):
         if "last turn" in prompt.messages[-1].text:
@@ -165,11 +167,13 @@ def test_a_streamed_call_that_stops_half_way_is_never_sent(drive, desk, then, no
     assert (desk.notes, [chunk for mode, chunk in chunks if mode == "values"][-1]["skill_status"]) == (notes, status)
 
 
+@pytest.mark.graph_only
 def test_a_call_that_is_written_as_text_gets_a_repair_turn(play, desk):
     out = play(json.dumps({"name": NOTE, "arguments": {"text": "a"}}), note("a"))
     assert (answer(out), out["skill_status"], desk.notes) == ("Done!", "completed", ["a"])
 
 
+@pytest.mark.graph_only
 def test_a_history_that_begins_with_a_tools_reply_is_repaired(drive):
     agent = drive(["Hello."])
     agent.run({"messages": [ToolMessage("42", tool_call_id="trimmed"), AIMessage("It is 42."), HumanMessage("Hi")]})
@@ -180,6 +184,7 @@ def test_a_history_that_begins_with_a_tools_reply_is_repaired(drive):
 # The tool list
 
 
+@pytest.mark.graph_only
 def test_the_tool_list_changes_only_when_app_tools_arrive(drive, fake):
     rows_app(fake, total=800, size=800)
     load = call("load_tools", tools=["SLACK_LIST_ALL_CHANNELS"])
@@ -193,6 +198,7 @@ def test_the_tool_list_changes_only_when_app_tools_arrive(drive, fake):
     assert all(new[: len(old)] == old for old, new in pairwise(lists))
 
 
+@pytest.mark.graph_only
 def test_the_tool_list_stays_within_128_and_the_others_can_be_called(drive, fake):
     slugs = [f"MANY_GET_THING_{n}" for n in range(140)]
     for slug in slugs:
@@ -203,6 +209,7 @@ def test_the_tool_list_stays_within_128_and_the_others_can_be_called(drive, fake
     assert all(len(prompt.tools) <= 128 and FIND.name in prompt.tools for prompt in agent.model.prompts)
 
 
+@pytest.mark.graph_only
 @pytest.mark.parametrize(
     ("tag", "bound"),
     [
@@ -222,6 +229,7 @@ def test_a_steps_tool_is_bound_unless_the_step_is_optional(drive, fake, desk, ta
     assert app_tools(agent.model.prompts[1]) == [NOTE, *[GET] * bound]
 
 
+@pytest.mark.graph_only
 def test_a_pinned_tool_needs_no_search_and_outlasts_one(drive, fake, apps):
     agent = drive([post(), "Posted.", SEARCH_MAIL, "Seen."], tools=["slack_send_message"], writes="allow")
     assert (agent.ask()["skill_status"], len(apps.slack.posted)) == ("completed", 1)

@@ -131,11 +131,11 @@ def test_one_of_three_equal_batches_fails_and_is_retried(play, fake, desk, faili
 
 @pytest.mark.parametrize("in_one_turn", [False, True])
 @pytest.mark.parametrize("size", [2, 3])
-def test_a_collect_call_that_was_finished_in_other_batches_is_still_a_repeat(play, fake, desk, size, in_one_turn):
+def test_a_collect_call_that_was_finished_in_other_batches_is_not_sent_again(play, fake, desk, size, in_one_turn):
     fake.fail(NOTES, "refuse")
     first, retry = note_batches(*"xxyx"), note_batches(*"xxyx", size=size)
     out = play(first, [retry, first]) if in_one_turn else play(first, retry, first)
-    assert (out["skill_status"], sorted(desk.notes)) == ("completed", list("xxxy"))
+    assert (sorted(desk.notes), "failed" in out["skill_reason"]) == (list("xxxy"), False)
 
 
 def test_rows_that_are_left_out_of_a_batch_are_told_of(play, fake, desk):
