@@ -8,7 +8,6 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError
-from contextvars import ContextVar
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -28,8 +27,8 @@ from langchain_composio_skills.writes.worker import AlreadyFinished
 
 Node = Callable[[Run], Any]
 
-last_run: ContextVar[list[Run] | None] = ContextVar("last_run", default=None)
-"""Where a node leaves its `Run`, for a caller that has set a list here."""
+LAST_RUN = "__composio_skills_last_run"
+"""The key in `configurable` of a list in which each node leaves its `Run`, for the graph that it runs in."""
 
 _LAST_STEPS = 2
 
@@ -78,8 +77,8 @@ class _Adapter(Runnable[SkillState, Command[Any]]):
             # The next node corrects this. If there is none, the graph has stopped short of `finish`.
             status = run.update.get("skill_status") or "paused"
             route = self._renamed.get(route, route) if isinstance(route, str) else route
-            if (runs := last_run.get()) is not None and all(each.settings is run.settings for each in runs):
-                runs[:] = [run]
+            config.get("configurable", {}).get(LAST_RUN, [])[:] = [run]
+            caller.check()  # a cancelled run has no next node to hand its lease to
             return Command(update=run.changes(), goto=() if route == END else route)
         except GraphBubbleUp:
             status = "paused"

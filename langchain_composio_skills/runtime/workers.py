@@ -22,6 +22,7 @@ class Workers:
     def __init__(self, store: BaseStore | None, memory_store: Callable[[str], BaseStore], lease_seconds: float) -> None:
         self._store, self._memory_store, self._lease_seconds = store, memory_store, lease_seconds
         self._worker: Worker | None = None
+        self._handed_over = ""
         self._working = ExitStack()
 
     def journal(self, task: str, origin: str) -> Journal:
@@ -39,8 +40,15 @@ class Workers:
     def hand_over(self) -> str:
         assert self._worker
         with _lock:
-            _waiting[name := uuid.uuid4().hex], self._worker = self._worker, None
-        return name
+            self._handed_over = uuid.uuid4().hex
+            _waiting[self._handed_over], self._worker = self._worker, None
+        return self._handed_over
+
+    def take_back(self) -> None:
+        """Give up the lease that was handed over, if no node has come for it."""
+        with _lock:
+            self._worker = _waiting.pop(self._handed_over, self._worker)
+        self.close()
 
     def close(self) -> None:
         self._working.close()
