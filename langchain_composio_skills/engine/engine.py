@@ -80,6 +80,8 @@ class Engine:
     def begin_turn(self) -> None:
         """The steps that follow are asked together, by someone who has seen what came of the earlier ones."""
         self.task["turn"] += 1
+        if self.task["wrote"]:  # a second worker that loaded this task half-way waits for the first, and its outcome
+            self.take_lease()
         self.recover()
 
     def submit(self, asked: Asked, reference: str | None = None, *, fault: str | None = None) -> Step:
