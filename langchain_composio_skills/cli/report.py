@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from langchain_composio_skills.cli.terminal import Terminal, one_line, prose
+from langchain_composio_skills.cli.terminal import Terminal, discard, one_line, prose
 from langchain_composio_skills.errors import SetupError
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Report:
         if not halt.question:
             self.fields.pop("resume", None)
         if halt.answer and not self.as_json:
-            click.echo(prose(halt.answer))
+            _print(prose(halt.answer))
         if halt.question:
             self.terminal.line(("Paused: the question above has no answer yet.", "yellow"))
         elif reason and halt.status not in ("needs_input", "needs_connection"):  # their answers say it all
@@ -64,7 +64,7 @@ class Report:
         if "resume" in self.fields:
             self.terminal.line("To resume: ", (self.fields["resume"], "bold"))
         if self.as_json:
-            click.echo(json.dumps({"skill_status": status, "skill_reason": reason, **self.fields}, default=str))
+            _print(json.dumps({"skill_status": status, "skill_reason": reason, **self.fields}, default=str))
         sys.exit(EXIT_CODES[status])
 
 
@@ -89,6 +89,16 @@ def reporting(*, as_json: bool = False, stderr: bool = True) -> Iterator[Report]
         report.exit("error", reason)
     finally:
         logging.root.removeHandler(handler)
+
+
+def _print(text: str) -> None:
+    """The exit code must tell how the task went even if nobody reads its result, or a retry would do it again."""
+    try:
+        click.echo(text)
+    except OSError as error:
+        discard(sys.stdout)
+        if not isinstance(error, BrokenPipeError):
+            Terminal().line(("Warning: ", "yellow"), f"The result could not be written ({one_line(error)}).")
 
 
 def _explain(error: Exception) -> str:

@@ -4,9 +4,10 @@ What cannot be seen is spelled out rather than dropped, since a person may be ab
 """
 
 import json
+import os
 import re
 import sys
-from typing import Any
+from typing import IO, Any
 
 from rich.console import Console
 from rich.padding import Padding
@@ -45,11 +46,24 @@ def styled(*parts: str | tuple[str, str]) -> Text:
     return Text.assemble(*((visible(text), style) for text, style in pairs), overflow="fold")
 
 
+def discard(stream: IO[str]) -> None:
+    """Send nowhere what is left to write to a closed pipe, so that neither a later write nor Python's exit fails."""
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, perhaps between two writes of a task."""
+        self.quiet = True
+        discard(self.file)
+
+
 class Terminal:
     """Standard error, where progress and questions go. Standard output is kept for the result."""
 
     def __init__(self, *, stderr: bool = True) -> None:
-        self.console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+        self.console = _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
     @property
     def attended(self) -> bool:

@@ -44,3 +44,14 @@ def test_a_killed_run_goes_on_without_repeating_its_write(cli, fake, provider):
     result = cli(*words)
     assert (result.exit_code, len(fake.apps("u1").slack.posted)) == (0, 1)
     assert "already done, not sent again" in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("closed", "words"), [(["stdout"], []), (["stdout", "stderr"], ["--json"])])
+def test_a_run_whose_output_is_closed_exits_with_its_tasks_code(fake, provider, closed, words):
+    provider.turns = [SEARCH_SLACK, FIND, post(), "Posted."]
+    command = [*PROGRAM, "run", "Post it", "--writes", "allow", *words]
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **dict.fromkeys(closed, subprocess.PIPE))
+    for name in closed:
+        getattr(process, name).close()
+    assert (process.wait(), len(fake.apps("u1").slack.posted)) == (0, 1)
