@@ -4,6 +4,7 @@
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -39,6 +40,25 @@ def shares_its_step(config: RunnableConfig) -> bool:
     """Whether a tool runs in one step with the other calls of its turn, as in a bare `ToolNode`, or has its own."""
     path = config.get("metadata", {}).get("langgraph_path", ())
     return bool(path) and "pull" in path[0]
+
+
+def enclosing_steps(config: RunnableConfig) -> Iterator[tuple[Any, Any]]:
+    """For each graph that a node's own graph runs inside, nearest first: its `messages`, and its running step's input.
+
+    A subagent is given neither its caller's conversation nor the id of the call that it serves. The function with which
+    a step starts further tasks knows that step and its graph's loop, and the loop has the config of the step above.
+    """
+
+    def step_and_loop(config: RunnableConfig) -> tuple[Any, Any]:
+        start: Any = config.get("configurable", {}).get("__pregel_call")
+        loop = getattr(getattr(start, "keywords", {}).get("schedule_task"), "__self__", None)
+        return start.args[0]() if loop else None, loop
+
+    _, loop = step_and_loop(config)
+    while loop:
+        step, loop = step_and_loop(loop.config)
+        if step and (messages := loop.channels.get("messages")) and messages.is_available():
+            yield messages.get(), step.input
 
 
 def erase_saved_answer(config: RunnableConfig) -> bool:

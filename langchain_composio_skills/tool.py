@@ -16,8 +16,8 @@ from pydantic import BaseModel, Field
 from langchain_composio_skills import compat
 from langchain_composio_skills.graph import create_skill_agent
 from langchain_composio_skills.options import AgentOptions
-from langchain_composio_skills.runtime.task_key import TOOL_CALL
-from langchain_composio_skills.text import Json, digest
+from langchain_composio_skills.runtime.task_key import TOOL_CALL, describe_call
+from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import in_pool
 
 DESCRIPTION = (
@@ -71,15 +71,8 @@ def _outer(runtime: ToolRuntime[Any, Any] | None, key: str) -> Any:
 
 def _input(task: str, runtime: ToolRuntime[Any, Any] | None) -> Json:
     """The task carries the outer human message's id, which keys the journal and survives a lost checkpoint."""
-    messages = _outer(runtime, "messages") or []
-    start = max((i for i, message in enumerate(messages) if getattr(message, "type", None) == "human"), default=None)
     own = runtime.tool_call_id if runtime else None
-    calls = [call["id"] for message in messages[start:] for call in getattr(message, "tool_calls", ())]
-    request = {}
-    if start is not None:
-        text = str(messages[start].text)  # some hosts leave a message without an id, and its place must then do
-        request = {"request_id": messages[start].id or digest(start, text), "request": text}
-    outer = {"id": own, "siblings": [id_ for id_ in calls if id_ != own], **request}
+    outer = describe_call(_outer(runtime, "messages") or [], own, runtime.config if runtime else {})
     message = HumanMessage(task, id=own, response_metadata={TOOL_CALL: outer})
     task_id = _outer(runtime, "skill_task_id")
     return {"messages": [message], **({"skill_task_id": task_id} if task_id else {})}

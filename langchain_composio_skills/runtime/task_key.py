@@ -31,13 +31,16 @@ def task_key(
 ) -> TaskKey:
     """A task is a user and a `task_id`; or else a user, a thread and an `anchor`, by default the request's id."""
     since = since_request(messages)
-    outer = _outer(since[0]) if since else {}
-    anchor = anchor or outer.get("request_id") or (since[0].id if since else None) or uuid.uuid4().hex
+    outer, delegation = _outer(since[0]) if since else {}, _delegation(messages, config)
+    request_id = (delegation or outer).get("request_id") or (since[0].id if since else None)
+    anchor = anchor or request_id or uuid.uuid4().hex
     thread_id = str(config.get("configurable", {}).get("thread_id"))
     cause = _outer(messages[-1]).get("id") or messages[-1].id if messages else ""
     siblings = list(outer.get("siblings", [str(message.id) for message in since[:-1]]))
+    if delegation:
+        cause, siblings = f"{delegation['id']}|{cause}", siblings + delegation["siblings"]
     # A task id names the job, however its request is worded. A tool's or a later agent's part of it goes by its words.
-    words = "" if not messages or (task_id and not outer and not siblings) else str(messages[-1].text)
+    words = "" if not messages or (task_id and not (outer or delegation or siblings)) else str(messages[-1].text)
     return TaskKey(
         journal=digest(owner, task_id) if task_id else digest(owner, thread_id, anchor),
         origin=f"{compat.mount_point(config)}/{cause}",
@@ -55,7 +58,8 @@ def is_left_over(journal: Journal, messages: Sequence[AnyMessage], config: Runna
     since, thread_id = since_request(messages), config.get("configurable", {}).get("thread_id")
     if not since or not thread_id:
         return False
-    request, name = digest(_outer(since[0]).get("request", since[0].text)), f"request in {thread_id}"
+    outer = _delegation(messages, config) or _outer(since[0])
+    request, name = digest(outer.get("request", since[0].text)), f"request in {thread_id}"
     if (first := journal.recall(name)) is None:
         journal.remember(name, request)
     return first not in (None, request)
@@ -65,6 +69,42 @@ def since_request(messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
     """The last human message, and those after it."""
     humans = [position for position, message in enumerate(messages) if message.type == "human"]
     return messages[humans[-1] :] if humans else []
+
+
+def describe_call(messages: Sequence[Any], call_id: str | None, config: RunnableConfig) -> Json:
+    """What `TOOL_CALL` holds, for a tool call in this conversation."""
+    start = max((i for i, message in enumerate(messages) if getattr(message, "type", None) == "human"), default=None)
+    calls = [call["id"] for message in messages[start:] for call in getattr(message, "tool_calls", ())]
+    described: Json = {"id": call_id, "siblings": [id_ for id_ in calls if id_ != call_id]}
+    if start is None:
+        return described
+    # Some hosts leave a message without an id. In a saved thread its place will do, and outlasts a lost checkpoint.
+    # Where every conversation starts afresh, only the first reply tells it from another request in the same words.
+    beside = messages[:start][-1:] if compat.checkpointer_of(config) else messages[start + 1 : start + 2]
+    text = str(messages[start].text)
+    request_id = messages[start].id or digest(start, text, [getattr(message, "id", None) for message in beside])
+    return {**described, "request_id": request_id, "request": text}
+
+
+def _delegation(messages: Sequence[AnyMessage], config: RunnableConfig) -> Json:
+    """The outermost tool call that this run serves, if it runs as a subagent or within one.
+
+    A subagent's request is a new message each time that it is called, so the user's own request must name the task.
+    """
+    for conversation, given in reversed(list(compat.enclosing_steps(config))):
+        if call_id := _running_call(conversation, given):
+            described = describe_call(conversation, call_id, config)
+            is_our_tool = any(_outer(message).get("id") == call_id for message in since_request(messages)[:1])
+            return described if "request_id" in described and not is_our_tool else {}
+    return {}
+
+
+def _running_call(conversation: Any, given: Any) -> str | None:
+    """The id of the tool call that a step runs: the one that it was given, or else the only one that was asked for."""
+    asked = getattr(conversation[-1], "tool_calls", []) if isinstance(conversation, list) and conversation else []
+    is_calls = isinstance(given, list) and all(isinstance(c, dict) and c.get("type") == "tool_call" for c in given)
+    calls = given if is_calls else asked
+    return calls[0]["id"] if len(calls) == 1 else None
 
 
 def _outer(message: AnyMessage) -> Json:

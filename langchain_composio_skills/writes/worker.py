@@ -23,7 +23,8 @@ class TaskKey(TypedDict):
 
     journal: str
     origin: str
-    """Tells this run from the others: `place/cause`, where it is mounted and the call or message that set it off."""
+    """Tells this run from the others: `place/cause`, where it is mounted and the call or message that set it off.
+    In a subagent the cause is `call|cause`, with the call that the subagent serves."""
     siblings: list[str]
     """The causes of other runs for the same request. Their writes are their own, not a lost attempt of this run."""
     job: str
@@ -99,4 +100,6 @@ class Worker:
     def is_sibling(self, origin: str) -> bool:
         """Whether a journal entry was made by another agent or call, rather than by another attempt at this one."""
         place, _, cause = origin.partition("/")
-        return place != self.key["origin"].partition("/")[0] or cause in self.key["siblings"]
+        return place != self.key["origin"].partition("/")[0] or bool(
+            {cause, *cause.split("|")} & {*self.key["siblings"]}
+        )
