@@ -20,14 +20,14 @@ import httpx
 from langchain.agents import create_agent
 from langgraph.types import Command
 
-from langchain_composio_skills import create_skill_agent, create_skill_tool
+from langchain_composio_skills import Limits, create_skill_agent, create_skill_tool
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel
 
 from . import jobs
 from .storage import opened, opened_async
 
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["pytest", "httpcore", "anyio", __name__])
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["pytest", "httpcore", "anyio", __name__])
 _NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 """The fake speaks plain HTTP, and loading them is slow."""
 
@@ -42,6 +42,7 @@ class Worker:
     asynchronous: bool = False
     as_tool: bool = False
     keeps_journal: bool = True
+    lease_seconds: float = 1
     behind: bool = False
     """Whether saving stalls once the search is back. With "async" that can happen; this makes it certain."""
 
@@ -59,8 +60,8 @@ class Worker:
         return output
 
     def _start(self, given, wording, fatal):
-        ours, theirs = _PROCESSES.Pipe(duplex=False)
-        process = _PROCESSES.Process(target=_work, args=(self, given, wording, fatal, theirs), daemon=True)
+        ours, theirs = PROCESSES.Pipe(duplex=False)
+        process = PROCESSES.Process(target=_work, args=(self, given, wording, fatal, theirs), daemon=True)
         process.start()
         theirs.close()
         return process, ours
@@ -85,7 +86,7 @@ def _work(worker, given, wording, fatal, pipe):
     def build(saver, store):
         if worker.behind and fatal:
             _stall(saver, lambda: seen["search"])
-        return _graph(worker, wording, saver, _watched(store, reach) if worker.keeps_journal else None, reach)
+        return build_graph(worker, wording, saver, watched(store, reach) if worker.keeps_journal else None, reach)
 
     options = {"config": jobs.CONFIG, "context": jobs.CONTEXT, "durability": worker.durability}
 
@@ -120,7 +121,7 @@ def _cautious_answer(output):
     return Command(resume={"action": "skip"}) if in_doubt else None
 
 
-def _graph(worker, wording, saver, store, reach):
+def build_graph(worker, wording, saver, store, reach):
     points = {jobs.SEND: "after send", jobs.FETCH: "after page", "COMPOSIO_SEARCH_TOOLS": "search"}
 
     def on_response(response):
@@ -129,6 +130,7 @@ def _graph(worker, wording, saver, store, reach):
 
     http = httpx.Client(verify=_NO_CERTIFICATES, event_hooks={"response": [on_response]})
     options = {"composio": FakeComposio().client(base_url=worker.url, http_client=http), "writes": worker.writes}
+    options["limits"] = Limits(lease_seconds=worker.lease_seconds)
     model = ScriptedModel(partial(worker.job, wording=wording))
     if not worker.as_tool:
         return create_skill_agent(model, checkpointer=saver, store=store, **options)
@@ -136,7 +138,7 @@ def _graph(worker, wording, saver, store, reach):
     return create_agent(outer, [create_skill_tool(model, **options)], checkpointer=saver, store=store)
 
 
-def _watched(store, reach):
+def watched(store, reach):
     put = store.put
 
     def watched_put(namespace, key, value, **options):

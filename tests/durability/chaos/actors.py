@@ -1,6 +1,7 @@
 """A careless model, and a person and a policy who answer at random and remember what they allowed."""
 
 import json
+import re
 from collections import Counter
 
 from langchain_core.messages import AIMessage, ToolMessage
@@ -19,7 +20,8 @@ class CarelessModel:
     """Works through its turns, but repeats itself, invents tools and arguments, fails, and always claims success.
 
     It rewords a write only after an error. A new wording of a write that it saw succeed would be a second message,
-    which a user may well want and which nothing could tell from a repeat.
+    which a user may well want and which nothing could tell from a repeat. Its `replaces` is truthful: it names only
+    failed tries at the same job.
     """
 
     def __init__(self, rng, turns, between_turns):
@@ -44,7 +46,7 @@ class CarelessModel:
             for job in failed:
                 if job.tool in WORDED and rng.random() < 0.5:
                     job.arguments[WORDED[job.tool]] += ", once more"
-            return self._play(failed)
+            return self._play(failed, replacing=rng.random() < 0.6)
         roll = rng.random()
         if roll < 0.05:
             return call(rng.choice(["SLACK_SHOUT", "GMAIL_DELETE_EVERYTHING", "do_it"]), target="all")
@@ -57,10 +59,10 @@ class CarelessModel:
             return self._play(jobs, urgency="high")
         return self._play(jobs * 2 if roll < 0.36 else jobs)
 
-    def _play(self, jobs, **invented):
+    def _play(self, jobs, **options):
         self.last = jobs
         self.tried += [job for job in jobs if job not in self.tried]
-        return [job.call(**invented) for job in jobs]
+        return [job.call(**options) for job in jobs]
 
     def _read_replies(self, prompt):
         """The jobs of the last turn for which it saw nothing but errors."""
@@ -72,6 +74,7 @@ class CarelessModel:
         for job, made in zip(jobs, asked.tool_calls, strict=True):
             if went_well(reply := replies[made["id"]]):
                 job.see(reply.text)
+            job.failures += re.findall(r'replaces=\["(r\d+)"\]', reply.text)
         return [job for job in self.tried if job in jobs and not job.succeeded]
 
 
@@ -134,4 +137,6 @@ class Person:
 
     def _input_required(self, question):
         action = self.rng.choice(["accept", "accept", "accept", "decline", "cancel"])
-        return {"responses": {id_: {"action": action} for id_ in question["requests"]}}
+        decided = {"content": {"decision": self.rng.choice(["approve", "always_approve", "deny"])}}
+        forms = {id_: form["requested_schema"].get("properties", {}) for id_, form in question["requests"].items()}
+        return {"responses": {id_: {"action": action, **(decided if forms[id_] else {})} for id_ in forms}}

@@ -65,12 +65,16 @@ class Job:
     result: str | None = None
     """The id of its result, once the model has seen one."""
 
-    def call(self, **changes):
+    failures: list = field(default_factory=list)
+    """The ids of its own calls that the model was told it could replace."""
+
+    def call(self, *, replacing=False, **changes):
         arguments = {**self.arguments, **changes}
+        replaces = {"replaces": list(self.failures)} if replacing and self.failures else {}
         if not self.bulk:
-            return call(self.tool, **arguments)
+            return call(self.tool, **arguments, **replaces)
         sql = self.bulk["sql"].format(self.source.result or "r999")
-        return call("for_each", **{**self.bulk, "sql": sql}, tool=self.tool, arguments=arguments)
+        return call("for_each", **{**self.bulk, "sql": sql}, tool=self.tool, arguments=arguments, **replaces)
 
     def see(self, text):
         self.succeeded = True

@@ -9,10 +9,11 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from langgraph.store.memory import InMemoryStore
+
+from langchain_composio_skills.writes.journal import Journal
 
 from .jobs import KINDS
-from .trial import Trial
+from .trial import SERVICE_FAULTS, Trial
 
 TASKS = int(os.environ.get("COMPOSIO_SKILLS_CHAOS", "100"))
 
@@ -38,18 +39,19 @@ def test_no_rule_is_broken(caplog):
     assert tally.keys() >= {
         *(f"kind: {kind}" for kind in KINDS),
         *(f"asked: {kind}" for kind in ("approval", "connection_required", "input_required", "outcome_unknown")),
-        *("ended: partial", "ended: failed", "answered resend", "lists called complete"),
+        *("ended: partial", "ended: failed", "answered resend", "lists called complete", "replaced a call"),
+        *(f"fault: {fault}" for fault in SERVICE_FAULTS),
     }
 
 
-class ForgetfulStore(InMemoryStore):
-    def put(self, *entry, **options):
-        pass
+def is_caught(rule, **options):
+    return any(rule in Trial(seed).run(writes="allow", **options).violations() for seed in range(100))
 
 
-@pytest.mark.parametrize(
-    ("sabotage", "rule"),
-    [({"store": ForgetfulStore(), "interactive": False}, "duplicate write"), ({}, "unapproved write")],
-)
-def test_control_a_sabotaged_agent_is_caught(sabotage, rule):
-    assert any(rule in Trial(seed).run(writes="allow", **sabotage).violations() for seed in range(100))
+def test_control_an_agent_that_never_asks_is_caught():
+    assert is_caught("unapproved write")
+
+
+def test_control_an_agent_with_no_journal_is_caught(monkeypatch):
+    monkeypatch.setattr(Journal, "_put", lambda *entry: None)
+    assert is_caught("duplicate write", interactive=False)

@@ -8,18 +8,21 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
-from langchain_composio_skills import create_skill_agent
+from langchain_composio_skills import Limits, compat, create_skill_agent
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel
+from langchain_composio_skills.testing.refusals import SHAPES
 
 from ..jobs import CONFIG, CONTEXT, USER
 from .actors import CarelessModel, ModelDown, Person
-from .jobs import BUGS, EFFECTS, INBOX, KINDS, USE_CASES, held, whole_lists
+from .jobs import APPEND, ARCHIVE, BUGS, EFFECTS, INBOX, KINDS, USE_CASES, held, whole_lists
 
 _TOOLKITS = ("slack", "gmail", "github", "googlesheets")
 _META = ("COMPOSIO_SEARCH_TOOLS", "COMPOSIO_GET_TOOL_SCHEMAS", "COMPOSIO_MANAGE_CONNECTIONS")
 _ROUTES = ("sessions", "toolkits", "tags")
 _WIRE = ("drop", "timeout", "crash", "malformed", 429, 500, 502, 503)
 _APP = (*_WIRE, "refuse", "disconnect", "disconnect", "input_required", "input_required", "response_blocked")
+SERVICE_FAULTS = ("stall", "too_large", "fatal_error", "quota", "refuse", "half", "approval", "expired", "revoked")
+_BATCHES = {ARCHIVE: "messageIds", APPEND: "values"}
 _NOT_A_PAGE = ({"messages": "none", "issues": "none"}, {"body": "<html>Down for maintenance</html>"})
 _NONSENSE = (*_NOT_A_PAGE, {}, {"results": None}, {"results": [None], "tool_schemas": []})
 _MOST_PAUSES = 60
@@ -40,6 +43,8 @@ class Trial:
         self.client = self.fake.client(max_retries=0)
         self.fake.add_skill(USE_CASES[BUGS], tools=[BUGS])
         self.faults = [self._add_fault(tools) for _ in range(rng.choice([0, 1, 1, 2, 3, 4]))]
+        self._halved = []
+        compat.http_client_of(self.client).event_hooks["response"].append(self._note_half)
         self.model, self.person = CarelessModel(rng, turns, self._disturb), Person(rng, self.fake)
         self.policy = rng.choice(["ask"] * 4 + ["allow"] * 3 + ["by call"] * 2 + ["deny"])
         self.interactive, self.asynchronous = rng.random() < 0.9, rng.random() < 0.5
@@ -47,6 +52,8 @@ class Trial:
 
     def _add_fault(self, tools):
         rng = self.rng
+        if rng.random() < 0.45:
+            return self._add_service_fault(rng.choice(tools))
         target = rng.choice(tools) if rng.random() < 0.7 else rng.choice(_META + _ROUTES)
         fault = rng.choice(_APP if target in tools else _WIRE)
         details = {"retry_after": 0} if isinstance(fault, int) else {}
@@ -56,6 +63,30 @@ class Trial:
         times, after = rng.choice([1, 1, 1, 2, 5]), rng.choice([0, 0, 1, 2]) if target in tools else 0
         self.fake.fail(target, fault, times=times, after=after, **details)
         return target, fault, times, after, details
+
+    def _add_service_fault(self, target):
+        rng = self.rng
+        fault = rng.choice([fault for fault in SERVICE_FAULTS if fault != "half"])
+        fault = "half" if target in _BATCHES and rng.random() < 0.5 else fault
+        times, after, details = 1 if fault in ("quota", "stall") else rng.choice([1, 1, 2]), rng.choice([0, 0, 1]), {}
+        if fault == "refuse":
+            details = {"shape": rng.choice(list(SHAPES))}
+        elif fault == "too_large" and target in (INBOX, BUGS):
+            times, details = None, {"over": rng.choice([30, 70])}
+        self.fake.fail(target, fault, times=times, after=after, **details)
+        return target, fault, times, after, details
+
+    def _note_half(self, response):
+        if b"numErrors" in response.read():
+            self._halved.append(self.writes[-1])
+
+    def _effects(self, request):
+        """What a request that ran brought about."""
+        arguments = dict(request.arguments)
+        if any(request is each for each in self._halved):
+            items = arguments[_BATCHES[request.target]]
+            arguments[_BATCHES[request.target]] = items[: len(items) // 2]
+        return EFFECTS[request.target](arguments)
 
     def _disturb(self):
         roll = self.rng.random()
@@ -78,6 +109,7 @@ class Trial:
             "interactive": self.interactive,
             "checkpointer": InMemorySaver(),
             "store": InMemoryStore(),
+            "limits": Limits(request_seconds=3) if any(fault[1] == "stall" for fault in self.faults) else Limits(),
         }
         graph = create_skill_agent(ScriptedModel(self.model), **defaults | options)
         given = {"messages": [("user", "See to the invoice")]}
@@ -96,7 +128,9 @@ class Trial:
                 self.output = output
                 break
             self._disturb()
-            given = Command(resume=self.person.answer(output["__interrupt__"][0].value))
+            (pause,) = output["__interrupt__"]
+            given = Command(resume={pause.id: self.person.answer(pause.value)})
+        self.fake.release()
         return self
 
     @property
@@ -114,9 +148,7 @@ class Trial:
     def violations(self):
         """By rule, the evidence that it was broken."""
         apps = self.fake.apps(USER)
-        effects = Counter(
-            e for request in self.writes if request.ran for e in EFFECTS[request.target](request.arguments)
-        )
+        effects = Counter(effect for request in self.writes if request.ran for effect in self._effects(request))
         assert set(effects) == set(held(apps))
         found = {
             "duplicate write": [effect for effect, times in effects.items() if times > 1 + self.person.resends[effect]],
@@ -159,6 +191,8 @@ class Trial:
                 "write requests that ran": sum(request.ran for request in self.writes),
                 "answered resend": bool(self.person.resends),
                 "lists called complete": len(list(self._complete_lists())) if self.output else 0,
+                "replaced a call": any("replaces" in step for step in (self.output or {}).get("skill_steps", ())),
+                **{f"fault: {fault}": 1 for _, fault, *_ in self.faults},
                 **{f"asked: {kind}": times for kind, times in self.person.asked.items()},
             }
         )
