@@ -37,10 +37,10 @@ class Workers:
         self._working.enter_context(self._worker.working())
         return self._worker
 
-    def hand_over(self) -> str:
+    def hand_over(self, name: str | None = None) -> str:
         assert self._worker
+        self._handed_over = name or uuid.uuid4().hex
         with _lock:
-            self._handed_over = uuid.uuid4().hex
             _waiting[self._handed_over], self._worker = self._worker, None
         return self._handed_over
 
