@@ -26,7 +26,7 @@ _OF_THE_FAILED_RUN = ("run_id", "durability", "interrupt_before", "interrupt_aft
 
 
 class _SkillGraph(CompiledStateGraph[Any, Any, Any, Any]):
-    def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:  # type: ignore[override]
+    def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
         last: list[Run] = []
         try:
             yield from super().stream(input, _configured(config, last), **kwargs)
@@ -38,7 +38,7 @@ class _SkillGraph(CompiledStateGraph[Any, Any, Any, Any]):
             for run in last:
                 run.workers.take_back()
 
-    async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:  # type: ignore[override]
+    async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:
         last: list[Run] = []
         try:
             chunks: Any = super().astream(input, _configured(config, last), **kwargs)
