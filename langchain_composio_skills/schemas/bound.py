@@ -14,6 +14,7 @@ OpenAI's and Anthropic's clients pass a schema on as it is. Gemini's rebuilds it
 import re
 from typing import Any
 
+from langchain_composio_skills.schemas import wording
 from langchain_composio_skills.schemas.blanks import null_has_meaning
 from langchain_composio_skills.schemas.names import TITLE_ALIAS
 from langchain_composio_skills.schemas.portable import compact, described
@@ -23,19 +24,9 @@ _NULL = {"type": "null"}
 _KEPT = ("type", "enum", "required")
 _UNITS = {"imum": "", "Length": " characters", "Items": " items", "Properties": " keys"}
 _SAYS_MIN = r"(\bmin|at least|between|from|>=|≥)[^.]{{0,30}}?{0}|{0} ?(-|\u2013|to) ?\d"
-_SAYS_MAX = r"(\bmax|at most|up to|between|exceed|<=|≤)[^.]{{0,40}}?{0}|\d ?(-|\u2013|to) ?{0}"
-_SAYS_DEFAULT = r"\bdefault(s| value)?( is| to)?\W{{1,4}}{0}|{0}\W{{1,4}}(by |the )?default\b(?!s|\W{{1,3}}\w)"
+_SAYS_MAX = r"(\bmax|at most|up to|\bcap\b|between|exceed|<=|≤)[^.]{{0,40}}?{0}|\d ?(-|\u2013|to) ?{0}"
+_SAYS_DEFAULT = r"\bdefault(s| value)?( is| to| of)?\W{{1,4}}{0}|{0}\W{{1,4}}(by |the )?default\b(?!s|\W{{1,3}}\w)"
 _SAYS_DATE_FORMAT = re.compile(r"ISO[ -]?8601|RFC[ -]?3339|date-time|\d{4}-\d\d-\d\dT|YYYY", re.IGNORECASE)
-_NOISE = re.compile(
-    r"""(?:^|(?<=\.\ ))(?:
-        Optional\.
-        | (?:This|The)\ (?:field|name)\ is\ not\ case[- ]sensitive\.
-        | For\ more\ (?:information|details),\ see\ "?\[[^\]]*\]\(http[^)\s]*\)\.?"?\.?
-    )(?:\ |$)""",
-    re.VERBOSE,
-)
-_LINK = re.compile(r"\[([^\]]{12,})\]\(https?://(?:docs|developers?|learn|help|support)\.[^)\s]*\)")
-_SPACES = re.compile(r"(?<=\S ) +| +(?=\n)|(?<=\n)\n+")
 
 
 def bound_parameters(root: Json) -> Json:
@@ -44,18 +35,19 @@ def bound_parameters(root: Json) -> Json:
 
 
 def _value(schema: Json) -> Json:
-    description = _SPACES.sub("", schema.get("description", ""))
-    description = _LINK.sub(r"\1", _NOISE.sub("", description)).strip()
+    description = schema.get("description", "")
     if "anyOf" in schema:
         first, *others = [option for choice in schema["anyOf"] for option in _options(choice)]
         shared = {"default": schema["default"]} if "default" in schema else {}
         first = first | shared | {"description": f"{description} {first.get('description', '')}".strip()}
         return {"anyOf": [_value(option) for option in (first, *others)]}
+    description = wording.trimmed(description)
     bound = {key: schema[key] for key in _KEPT if key in schema}
     if "items" in schema:
         bound["items"] = _value(schema["items"])
     if schema.get("properties"):
-        properties = {name: _property(child) for name, child in schema["properties"].items()}
+        said: set[str] = set()
+        properties = {name: _property(child, said) for name, child in schema["properties"].items()}
         names = {name: name for name in properties}
         if _NULL not in properties.get("title", {}).get("anyOf", [_NULL]) and TITLE_ALIAS not in names:
             names["title"] = TITLE_ALIAS
@@ -65,8 +57,8 @@ def _value(schema: Json) -> Json:
     return described(bound, description, *_constraints(schema, description))
 
 
-def _property(schema: Json) -> Json:
-    bound = _value(schema)
+def _property(schema: Json, said: set[str]) -> Json:
+    bound = _value(schema | {"description": wording.of_argument(schema.get("description", ""), said)})
     if "anyOf" in bound.get("items", {}) or len(bound.get("properties", ())) > len(bound.get("required", ())):
         return {"anyOf": [bound]}
     description = bound.get("description", "")

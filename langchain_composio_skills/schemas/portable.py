@@ -26,11 +26,16 @@ _ANY_VALUE = [*_ANY_ITEM, {"type": "array", "items": {"anyOf": _ANY_ITEM}}]
 _MAX_EXAMPLE_LENGTH = 160
 _HAS_EXAMPLE = re.compile(r"\be\.g\b|\bexamples?\b|\bsuch as\b", re.IGNORECASE)
 _SHOWS_FORMAT = re.compile(r"[0-9_:/@#=<{\[*]|\w[.,-]\w")
+# Values whose form any model knows: what the description calls one, and what an example of it looks like.
+_WELL_KNOWN = {
+    r"\b(name|username|owner|title)\b": r'"[A-Za-z]+((-|:? )[A-Za-z]+)*"',
+    r"\bemail address": r'\[?("[\w.]+@[\w.]+",?)+\]?',
+}
 _BOILERPLATE = re.compile(
-    r"\A(?![^.\n]*(must|either|requir|only|least|;))"
+    r"\A(?!([^.\n]|\.(?=\S))*(must|either|requir|only|least|;))"
     r"((Request|Input|Parameters)( schema| model| parameters| data)?(?= for | to |\.)"
     r"|Defines (the )?(request )?parameters)"
-    r"[^.\n]*(\.\s+|\.?\Z)"
+    r"([^.\n]|\.(?=\S))*(\.\s+|\.?\Z)"
 )
 
 
@@ -150,8 +155,13 @@ def _example(shape: Shape, description: str) -> str | None:
         text = compact(example)
         shows_format = isinstance(example, str | list | dict) and _SHOWS_FORMAT.search(text[1:])
         if shows_format and len(text) <= _MAX_EXAMPLE_LENGTH and text not in description and fits(example, shape):
-            return text
+            return None if _is_well_known(text, description) else text
     return None
+
+
+def _is_well_known(example: str, description: str) -> bool:
+    subject = description.partition(". ")[0].lower()
+    return any(re.search(kind, subject) and re.fullmatch(form, example) for kind, form in _WELL_KNOWN.items())
 
 
 def _enum(shape: Shape) -> list[Any]:

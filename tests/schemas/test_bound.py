@@ -58,6 +58,20 @@ def test_what_gemini_is_asked_for_is_read_back():
         (STRING | {"format": "date-time"}, "Format: RFC 3339."),
         (STRING | {"description": "Optional. The owner.  The name is not case sensitive."}, "The owner."),
         (STRING | {"description": 'A page. For more information, see "[Paging](https://a.example/b)."'}, "A page."),
+        (STRING | {"description": "A page. See the API's guide to pagination."}, "A page."),
+        (
+            STRING | {"description": "A query. See Drive's docs for the syntax."},
+            "A query. See Drive's docs for the syntax.",
+        ),
+        (BOOLEAN | {"description": "Pins it. Defaults to `false`."}, "Pins it."),
+        (BOOLEAN | {"description": "Defaults to false for bots."}, "Defaults to false for bots."),
+        (STRING | {"description": "An id. On a 429, apply exponential backoff. Not a name."}, "An id. Not a name."),
+        (STRING | {"description": "The text. Also accepts 'body' as an alias."}, "The text."),
+        (STRING | {"description": "Deprecated: use `org_id`. The name, as typed."}, "Deprecated: use `org_id`."),
+        (STRING | {"description": "Deprecated. The name, as typed."}, "Deprecated. The name, as typed."),
+        (STRING | {"description": "The team's name.", "examples": ["red-team"]}, "The team's name."),
+        (STRING | {"description": "An email address.", "examples": ["a@example.com"]}, "An email address."),
+        (STRING | {"description": "A name.", "examples": ["teams/7"]}, 'A name. Example: "teams/7"'),
         (STRING | {"description": "The name is case-sensitive."}, "The name is case-sensitive."),
         (STRING | {"description": "Links are [text](https://example.com)."}, "Links are [text](https://example.com)."),
     ],
@@ -70,6 +84,7 @@ def test_each_fact_is_said_once(declared, description):
     ("given", "kept"),
     [
         ("Request schema for sending a note.", None),
+        ("Request schema for the notes.add method (text, tags, etc.).", None),
         ("Request model for notes. Give an id or a name.", "Give an id or a name."),
         ("Parameters for notes, of which either id or name is required.", ...),
     ],
@@ -78,3 +93,12 @@ def test_a_preamble_goes_unless_it_has_a_rule(given, kept):
     assert compile_schema(obj(description=STRING) | {"description": given}).parameters.get("description") == (
         given if kept is ... else kept
     )
+
+
+def test_a_rule_of_several_arguments_is_said_once_in_each_object():
+    rule = "Either id or name must be given."
+    pair = {name: STRING | {"description": f"Its {name}. {rule} No spaces."} for name in ("id", "name")}
+    outer = compile_schema(obj(**pair, parents={"type": "array", "items": obj(**pair)})).parameters["properties"]
+    for shown in (outer, outer["parents"]["items"]["properties"]):
+        assert shown["id"]["description"] == f"Its id. {rule} No spaces."
+        assert shown["name"]["description"] == "Its name. No spaces."
