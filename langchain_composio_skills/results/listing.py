@@ -1,4 +1,4 @@
-"""Write a list so that what its items share is said once: field names at any depth, and values that never vary."""
+"""Write a list so that what its items share is said once: field names, values that never vary, and copied fields."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -38,11 +38,15 @@ def listing(items: Sequence[Any], room: int, chars: int | None = None, start: in
     constants = {column.name: column.cells[0] for column in columns if _is_constant(column, room)}
     columns = [column for column in columns if column.name not in constants] or columns[:1]
     constants.pop(columns[0].name, None)
+    copies = _copies(columns)
+    columns = [column for column in columns if column.name not in copies]
 
     def lines() -> Iterator[str]:
         yield f"fields: {compact([{each.name: each.inner} if each.inner else each.name for each in columns], room)}"
         if constants:
             yield f"in every item: {compact(constants, room, chars, place(0))}"
+        if copies:
+            yield f"same as another field: {compact(copies, room)}"
         for index in range(len(items)):
             yield _row([(each.name, each.cells[index], each.inner) for each in columns], room, chars, place(index))
 
@@ -113,6 +117,17 @@ def _is_constant(column: _Column, room: int) -> bool:
         return False
     first = compact(column.cells[0], room)
     return len(first) <= room and all(compact(cell, room) == first for cell in column.cells)
+
+
+def _copies(columns: list[_Column]) -> dict[str, str]:
+    """The columns of text that repeat an earlier one in every row, such as `name_normalized`, with that one's name."""
+    firsts: dict[tuple[str, ...], str] = {}
+    originals = {
+        column.name: firsts.setdefault(tuple(column.cells), column.name)
+        for column in columns
+        if len(column.cells) >= CONSTANT_ROWS and all(isinstance(cell, str) for cell in column.cells)
+    }
+    return {name: original for name, original in originals.items() if name != original}
 
 
 def _row(cells: list[tuple[str, Any, list[str]]], room: int, chars: int | None, path: str) -> str:

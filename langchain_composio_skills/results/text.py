@@ -17,6 +17,7 @@ PATH_CHARS = 120
 
 _TAG_START = re.compile("<(?=" + "".join(f"[^a-z0-9<]*+{letter}" for letter in "appdata") + ")", re.IGNORECASE)
 _ID_KEY = re.compile(r"(?:^|[_.\- ])(?i:id|gid|uuid|key|ts|number)$|[a-z](?:Id|ID)$")
+_TOKEN = re.compile(r"\d{1,3}|[^\W\d]+|[^\w\s]{1,3}")
 _string = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -33,6 +34,11 @@ def room_for(budget: int) -> int:
 
 def fits(text: str, room: int) -> bool:
     return len(text) <= room and len(text.encode(errors="backslashreplace")) <= room
+
+
+def is_too_dense(text: str, room: int) -> bool:
+    """Whether text that fits in `room` is still over its budget, as short cells and numbers take more tokens a byte."""
+    return len(_TOKEN.findall(text)) * BYTES_PER_TOKEN > room
 
 
 def most(write: Callable[[int], str], low: int, high: int, room: int) -> int | None:

@@ -14,7 +14,17 @@ from langchain_composio_skills.results.listing import listing, record
 from langchain_composio_skills.results.result import Result, headline, short_headline
 from langchain_composio_skills.results.sheets import Sheet, find_sheet
 from langchain_composio_skills.results.slices import CUT_NOTE, MIN_CHARS, REPLY
-from langchain_composio_skills.results.text import ID_CHARS, compact, fence, fits, is_id, largest, room_for, shorten
+from langchain_composio_skills.results.text import (
+    ID_CHARS,
+    compact,
+    fence,
+    fits,
+    is_id,
+    is_too_dense,
+    largest,
+    room_for,
+    shorten,
+)
 
 OUTLINE_NOTE = "Too big to show; this is a preview. Use query_results (table {id}) or read_result."
 VALUES_NOTE = "for_each and query_results see all of table {id}; read_result shows them."
@@ -100,7 +110,7 @@ def _in_full(subject: _Subject, others: Any, room: int, note: str) -> View | Non
         return top + "\n" + fence("\n".join(lines)) if lines else top
 
     if fits(whole := write(None), room):
-        return View(whole, bool(note), shown)
+        return None if items and is_too_dense(whole, room) else View(whole, bool(note), shown)
     text = largest(write, MIN_CHARS, room, room)
     return View(text, True, shown) if text else None
 

@@ -54,7 +54,9 @@ def items_in(text):
         return [json.loads(line) for line in lines]
     fields = json.loads(lines.pop(0).removeprefix("fields: "))
     shared = json.loads(lines.pop(0).removeprefix("in every item: ")) if lines[0].startswith("in every") else {}
-    return [shared | row_of(fields, json.loads(line)) for line in lines]
+    copies = json.loads(lines.pop(0).partition(": ")[2]) if lines[0].startswith("same as") else {}
+    rows = [shared | row_of(fields, json.loads(line)) for line in lines]
+    return [row | {name: row[original] for name, original in copies.items()} for row in rows]
 
 
 def row_of(fields, cells):

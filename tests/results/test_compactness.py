@@ -26,6 +26,21 @@ def test_names_and_constants_are_written_once(result):
     assert flat(items_in("<app_data>" + view.text[view.text.index("fields: ") :])) == flat(MAILS)
 
 
+def test_a_field_that_copies_another_is_written_once_unless_a_row_differs():
+    channels = [{"id": f"C{n}", "name": f"team-{n}", "name_normalized": f"team-{n}"} for n in range(8)]
+    for last, times in (("team-7", 1), ("other", 2)):
+        channels[-1]["name_normalized"] = last
+        text = show("r1", listed(channels), 8000).text
+        assert (text.count("team-3"), items_in(text)) == (times, channels)
+
+
+def test_rows_of_short_cells_are_outlined_once_their_tokens_pass_the_budget():
+    readings = [{"hour": n % 24, "low": n % 7, "high": n % 9, "sky": "ab"[n % 2]} for n in range(1_500)]
+    assert show("r1", listed(readings[:500]), 8000).shown == 500
+    assert show("r1", listed(readings), 8000).shown == 3
+    assert tokens(show("r1", listed(readings), 80_000).text) < 8000, "its bytes alone would have let it through"
+
+
 def test_a_nested_field_has_the_same_name_in_sql_and_in_slices():
     result = listed(MAILS)
     assert '"from.address"' in show("r1", result, 8000).text
