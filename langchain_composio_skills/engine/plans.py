@@ -62,7 +62,8 @@ class Plans:
 
     def branch(self) -> None:
         """For each new result: a skill came, only tools came, or it does not match."""
-        for query in [query for query in self.queries if query["stage"] == "answered"]:
+        answered = [query for query in self.queries if query["stage"] == "answered"]
+        for query in answered:
             apps = plan.missing_apps(query)
             no_app = f"no tool for {', '.join(apps)} came" if apps else None
             if query["error"]:
@@ -73,11 +74,13 @@ class Plans:
                 # An app can be named without being needed ("search the web for Slack's prices"), so the model decides.
                 query["stage"], query["error"] = "live", no_app
                 self._attach_pitfalls(all_tools(query))
-                self._task["to_load"] += main_tools(query)
                 texts = {key: [each["text"] for each in query[key]] for key in ("steps", "pitfalls")}
                 self._emit(
                     "plan", use_case=query["use_case"], has_skill=query["has_skill"], tools=main_tools(query), **texts
                 )
+        # A plan may be withdrawn with its tools, which ends a provider's cache for the tools bound after them.
+        for query in sorted(answered, key=lambda query: query["has_skill"]):
+            self._task["to_load"] += main_tools(query) if query["stage"] == "live" else []
 
     def reject(self, query: Query, reason: str, *, retry: bool = True) -> None:
         """Drop a result that does not match, with its plan, pitfalls and unused tools, and search again once."""
