@@ -32,8 +32,6 @@ LATENCY = 0.05
 class Reading:
     prompt_tokens: list[int]
     seconds: float
-    idle_bytes: int
-    """Resident memory once set up."""
     peak_bytes: int
     checkpoints_over_data: float
 
@@ -55,7 +53,7 @@ def read(reader: str, fake: FakeComposio, count: meter.Count) -> Reading:
     if facts["items"] != len(emails) or not facts["in_order"]:
         raise click.ClickException(f"The reader {reader!r} did not keep each of {len(emails):,} items once, in order.")
     tokens = [sum(map(count, blocks)) for blocks in facts["prompts"]]
-    return Reading(tokens, facts["seconds"], facts["idle"], peak, stored / len(orjson.dumps(emails)))
+    return Reading(tokens, facts["seconds"], peak, stored / len(orjson.dumps(emails)))
 
 
 def _resident_bytes(process: "subprocess.Popen[bytes]") -> Iterator[int]:
@@ -69,22 +67,7 @@ def _resident_bytes(process: "subprocess.Popen[bytes]") -> Iterator[int]:
 
 
 def sections(readings: Readings) -> dict[str, str]:
-    rows = [
-        (
-            size,
-            reader,
-            len(each.prompt_tokens) or "",
-            max(each.prompt_tokens, default=""),
-            f"{each.seconds:.2f} ({each.seconds / readers[BARE].seconds:.2f}x)",
-            f"{each.peak_bytes / 1e6:.0f} ({each.peak_bytes / readers[BARE].peak_bytes:.2f}x)",
-            round(each.idle_bytes / 1e6),
-        )
-        for size, readers in readings.items()
-        for reader, each in readers.items()
-    ]
-    heading = ("Items", "Reader", "Model calls", "Largest prompt", "Seconds", "Peak MB", "MB before the first request")
-    targets = table(("Measure", "Target", "Scripted result", ""), _targets(readings))
-    return {"big-lists": f"{targets}\n\n{table(heading, rows)}\n\n{machine()}"}
+    return {"big-lists": f"{table(('Measure', 'Target', 'Scripted result', ''), _targets(readings))}\n\n{machine()}"}
 
 
 def _targets(readings: Readings) -> Iterator[tuple[str, str, str, str]]:

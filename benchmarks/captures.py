@@ -26,19 +26,19 @@ _APP_FILES = [f"tools/{toolkit}.jsonl" for toolkit in _TOOLKITS]
 
 @cache
 def load(folder: Path) -> dict[str, Json]:
-    """By slug, the captured `description`, `input_schema`, `tags` and `file` of each of the fake's tools."""
+    """By slug, the captured `description`, `input_schema` and `tags` of each of the fake's tools."""
     if missing := [name for name in (_META_FILE, *_APP_FILES) if not (folder / name).is_file()]:
         raise click.ClickException(
             f"The benchmark needs captures of Composio's tool schemas, and {folder} lacks {', '.join(missing)}. "
             "Set COMPOSIO_SKILLS_DATA to a folder that has them; docs/benchmarks.md gives the format."
         )
     records = {
-        tool["slug"]: {**tool, "input_schema": tool["inputParameters"], "file": _META_FILE}
+        tool["slug"]: {**tool, "input_schema": tool["inputParameters"]}
         for tool in json.loads((folder / _META_FILE).read_bytes())
     }
     for name in _APP_FILES:
         tools = map(json.loads, (folder / name).read_bytes().splitlines())
-        records |= {tool["slug"]: {**tool, "file": name} for tool in tools}
+        records |= {tool["slug"]: tool for tool in tools}
     own = {tool.slug: tool for tool in (*META_TOOLS, *APP_TOOLS)}
     slugs = [*own, notion.QUERY]
     if absent := set(slugs) - records.keys():
@@ -58,11 +58,3 @@ def new_fake(captures: dict[str, Json], **options: Any) -> FakeComposio:
             slug, None, input_schema=tool["input_schema"], description=tool["description"], tags=tool.get("tags") or ()
         )
     return fake
-
-
-def sources(captures: dict[str, Json]) -> dict[str, list[str]]:
-    """The slugs by the file that they came from."""
-    files: dict[str, list[str]] = {}
-    for slug, tool in captures.items():
-        files.setdefault(tool["file"], []).append(slug)
-    return files

@@ -29,7 +29,8 @@ from langchain_composio_skills import Limits, create_skill_agent
 from langchain_composio_skills.testing import ScriptedModel
 from langchain_composio_skills.testing.model import Prompt, Turn
 
-OURS, STOCK, INLINE = "this package", "stock", "stock, no workbench"
+OURS, STOCK, INLINE = "graph", "stock, workbench", "stock, inline"
+OUR_AGENTS = (OURS,)
 PLAYERS: dict[str, Callable[[], Player]] = {OURS: SkillPlayer, STOCK: WorkbenchPlayer, INLINE: InlinePlayer}
 
 _MOST_SIGN_INS = 5
@@ -50,8 +51,6 @@ INSTANT, REALISTIC = Latency(), Latency(model=0.8, composio=0.15)
 class Outcome:
     fault: str | None
     seconds: float
-    requests: int
-    """To Composio, those made from inside the workbench included."""
     meter: Meter
 
 
@@ -104,7 +103,6 @@ class Trial:
         """Through `invoke`. An agent that raises has failed the task."""
         meter, talk = Meter(), self._conversation()
         options, output, error = self._begin(user, meter), None, None
-        self.fake.requests.clear()
         started = time.perf_counter()
         try:
             while given := talk.send(output):
@@ -112,7 +110,7 @@ class Trial:
         except Exception as raised:
             error = f"{type(raised).__name__}: {raised}"[:600]
         seconds = time.perf_counter() - started
-        return Outcome(error or self._fault(user, output), seconds, len(self.fake.requests), meter)
+        return Outcome(error or self._fault(user, output), seconds, meter)
 
     def run_together(self) -> tuple[float, list[str]]:
         """Every user at once, through `ainvoke` on one event loop. Gives the seconds and any faults."""

@@ -14,7 +14,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import psutil
 from composio import Composio
 
 BARE = "bare SDK loop"
@@ -95,11 +94,11 @@ def main(reader: str, url: str, key: str, folder: str) -> None:
     with ExitStack() as stack:
         session = client.sessions.create(user_id="u")
         work = READERS[reader](client, session, prompts=prompts, stack=stack, folder=Path(folder))
-        idle, started = psutil.Process().memory_info().rss, time.perf_counter()
+        started = time.perf_counter()
         items = work()
         seconds = time.perf_counter() - started
     in_order = all(one["messageId"] < other["messageId"] for one, other in pairwise(items))
-    facts = {"items": len(items), "in_order": in_order, "seconds": seconds, "idle": idle, "prompts": prompts}
+    facts = {"items": len(items), "in_order": in_order, "seconds": seconds, "prompts": prompts}
     (Path(folder) / FACTS).write_text(json.dumps(facts))
 
 

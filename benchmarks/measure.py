@@ -1,77 +1,80 @@
-"""Takes the side-by-side measurements. A script that fails stops the benchmark, since its cost would mean nothing."""
+"""Takes the side-by-side measurements. A script that fails stops the benchmark, since its cost would mean nothing.
+
+Costs are counted, so any machine gives the same. Timings need a quiet one.
+"""
 
 import gc
 import re
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import median
 
 import click
 
 from benchmarks.captures import Json
-from benchmarks.harness import INSTANT, OURS, PLAYERS, REALISTIC, STOCK, Latency, Trial
+from benchmarks.harness import INLINE, INSTANT, OUR_AGENTS, PLAYERS, REALISTIC, STOCK, Latency, Outcome, Trial
 from benchmarks.meter import Count, Tokens
 from benchmarks.tasks import TASKS, Task
 
 USERS = 100
-LONG_LIST = 10_000
+CONCURRENT_TASK = "look_up_then_post"
 _PACKAGE = "langchain_composio_skills"
 
 
 @dataclass(frozen=True)
 class Cost:
     model_calls: int
-    requests: int
     tokens: Tokens
-    seconds: float
-    """At the given latencies."""
-    instant_seconds: float
-    """With none: the agent, LangGraph, the SDK and the fake."""
+
+
+Costs = dict[str, dict[str, Cost]]
+"""By task and agent."""
 
 
 @dataclass(frozen=True)
-class Measurements:
-    costs: dict[str, dict[str, Cost]]
-    """By task and agent."""
-    long_list: dict[str, Cost]
-    """`count_1000` on a longer list, by agent."""
-    concurrency: dict[str, tuple[float, float]]
-    """Seconds for one run and for `USERS` at once, by agent."""
+class Timings:
+    seconds: dict[str, dict[str, float]]
+    """By task and agent, at realistic latencies."""
+    own_seconds: dict[str, dict[str, float]]
+    """The same for our agents with no latency: the agent, LangGraph, the SDK and the fake."""
+    concurrent_seconds: dict[str, float]
+    """By agent, for `USERS` runs of `CONCURRENT_TASK` at once."""
     import_seconds: tuple[float, float]
     """In this package's own modules, and in all that they import."""
 
 
-def measure(captures: dict[str, Json], count: Count, latency: Latency = REALISTIC, repeats: int = 5) -> Measurements:
-    def costs(task: Task, repeats: int) -> dict[str, Cost]:
-        click.echo(f"{task.name} {task.world or ''}", err=True)
-        return {agent: cost(task, agent, captures, count, latency, repeats) for agent in PLAYERS}
+def costs(captures: dict[str, Json], count: Count) -> Costs:
+    def cost(task: Task, agent: str) -> Cost:
+        meter = _run(Trial(task, agent, captures)).meter
+        return Cost(len(meter.prompts), meter.tokens(count))
 
-    return Measurements(
-        costs={name: costs(task, repeats) for name, task in TASKS.items()},
-        long_list=costs(replace(TASKS["count_1000"], world={"emails": LONG_LIST}), 1),
-        concurrency={
-            agent: (together(agent, captures, latency, 1), together(agent, captures, latency, USERS))
-            for agent in (OURS, STOCK)
-        },
-        import_seconds=min((import_seconds() for _ in range(min(repeats, 3))), key=sum),
-    )
+    return {name: {agent: cost(task, agent) for agent in PLAYERS} for name, task in TASKS.items()}
 
 
-def cost(task: Task, agent: str, captures: dict[str, Json], count: Count, latency: Latency, repeats: int) -> Cost:
-    """The instant runs are further users of one agent, since a fake's first use of a tool is slow."""
+def timings(captures: dict[str, Json], latency: Latency = REALISTIC) -> Timings:
+    seconds, own = {}, {}
+    for name, task in TASKS.items():
+        click.echo(name, err=True)
+        own[name] = {agent: own_seconds(task, agent, captures) for agent in OUR_AGENTS}
+        # Without a big list, the stock agent's two routes make the same calls.
+        agents = (*OUR_AGENTS, STOCK, *[INLINE] * task.big)
+        seconds[name] = {agent: _run(_settled(Trial(task, agent, captures, latency))).seconds for agent in agents}
+    concurrent = {agent: together(agent, captures, latency) for agent in (*OUR_AGENTS, STOCK)}
+    return Timings(seconds, own, concurrent, import_seconds())
+
+
+def own_seconds(task: Task, agent: str, captures: dict[str, Json], repeats: int = 3) -> float:
+    """The runs are further users of one agent, since a fake's first use of a tool is slow."""
     trial = _settled(Trial(task, agent, captures, INSTANT, users=repeats + 1))
-    first, *further = map(trial.run, trial.graphs)
-    outcome = _settled(Trial(task, agent, captures, latency)).run()
-    _require_success(task, agent, [each.fault for each in (first, *further, outcome) if each.fault])
-    instant = median(each.seconds for each in further)
-    return Cost(len(outcome.meter.prompts), outcome.requests, outcome.meter.tokens(count), outcome.seconds, instant)
+    _, *further = (_run(trial, user).seconds for user in trial.graphs)
+    return median(further)
 
 
-def together(agent: str, captures: dict[str, Json], latency: Latency, users: int) -> float:
-    task = TASKS["look_up_then_post"]
-    seconds, faults = _settled(Trial(task, agent, captures, latency, users=users)).run_together()
-    _require_success(task, agent, faults)
+def together(agent: str, captures: dict[str, Json], latency: Latency) -> float:
+    trial = _settled(Trial(TASKS[CONCURRENT_TASK], agent, captures, latency, users=USERS))
+    seconds, faults = trial.run_together()
+    _require_success(trial, *faults)
     return seconds
 
 
@@ -92,6 +95,12 @@ def _settled(trial: Trial) -> Trial:
     return trial
 
 
-def _require_success(task: Task, agent: str, faults: list[str]) -> None:
-    if faults:
-        raise click.ClickException(f"The script of {task.name} failed for {agent}: {faults[0]}")
+def _run(trial: Trial, user: str = "u0") -> Outcome:
+    outcome = trial.run(user)
+    _require_success(trial, outcome.fault)
+    return outcome
+
+
+def _require_success(trial: Trial, *faults: str | None) -> None:
+    if fault := next(filter(None, faults), None):
+        raise click.ClickException(f"The script of {trial.task.name} failed for {trial.agent}: {fault}")

@@ -1,6 +1,6 @@
 """Counts what a model is sent and what it writes.
 
-It listens as a LangChain callback, so it sees both agents, and scripted and real models, in the same way. Counting
+It listens as a LangChain callback, so it sees every agent, and scripted and real models, in the same way. Counting
 happens after the run, off the clock.
 """
 
@@ -16,6 +16,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+CACHED_PRICE = 0.1
 
 Count = Callable[[str], int]
 
@@ -30,14 +31,17 @@ def load_tokenizer() -> Count:
 @dataclass(frozen=True)
 class Tokens:
     input: int
-    definitions: int
-    """The part of `input` that is tool definitions."""
     uncached: int
-    """Input that is no prefix of an earlier prompt of the run."""
-    uncached_warm: int
-    """The same, had another run already cached the first prompt's tools and system message."""
-    largest_prompt: int
+    """Input that is no prefix of an earlier prompt of the run.
+
+    The cache is warm: another run has already put the first prompt's tools and system message in it.
+    """
     output: int
+
+    @property
+    def billed(self) -> int:
+        """The input, in tokens at the full price."""
+        return round(self.uncached + (self.input - self.uncached) * CACHED_PRICE)
 
 
 class Meter(BaseCallbackHandler):
@@ -64,21 +68,13 @@ class Meter(BaseCallbackHandler):
             [*map(_json, tools), *(_text(message) for message in messages if message.type == "system")]
             for tools, messages in self.prompts[:1]
         ]
-
-        def uncached(cached: list[list[str]]) -> int:
-            return sum(
+        return Tokens(
+            input=sum(count(block) for prompt in prompts for block in prompt),
+            uncached=sum(
                 count(block)
                 for turn, prompt in enumerate(prompts)
-                for block in prompt[max((_shared(prompt, old) for old in cached + prompts[:turn]), default=0) :]
-            )
-
-        sizes = [sum(map(count, prompt)) for prompt in prompts]
-        return Tokens(
-            input=sum(sizes),
-            definitions=sum(count(_json(tool)) for tools, _ in self.prompts for tool in tools),
-            uncached=uncached([]),
-            uncached_warm=uncached(standing),
-            largest_prompt=max(sizes, default=0),
+                for block in prompt[max(_shared(prompt, old) for old in standing + prompts[:turn]) :]
+            ),
             output=sum(count(_text(reply)) for reply in self.replies),
         )
 

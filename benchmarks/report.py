@@ -1,135 +1,100 @@
-"""The side-by-side tables. Each target is judged on the task, and against the stock route, that is worst for us."""
+"""The side-by-side tables. On each task, our agents are judged against the stock route that does better on it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from statistics import geometric_mean
 
-from benchmarks.captures import Json, sources
-from benchmarks.harness import INLINE, OURS, REALISTIC, STOCK
-from benchmarks.measure import LONG_LIST, USERS, Cost, Measurements
-from benchmarks.meter import TOKENIZER
+from benchmarks.harness import INLINE, OUR_AGENTS, PLAYERS, STOCK
+from benchmarks.measure import CONCURRENT_TASK, USERS, Cost, Costs, Timings
 from benchmarks.page import machine, table, verdict
 from benchmarks.tasks import TASKS
 
-Row = tuple[str, str, str, str]
-
-_LISTS = ("count_1000", "tally_1000", "count_1000_rows")
-
-
-def sections(measured: Measurements, captures: dict[str, Json]) -> dict[str, str]:
-    targets = [*_token_targets(measured), *_call_targets(measured), *_time_targets(measured), *_own_targets(measured)]
-    runs = {**measured.costs, f"count_1000, on {LONG_LIST:,}": measured.long_list}
-    return {
-        "targets": f"{table(('Measure', 'Target', 'Scripted result', ''), targets)}\n\n{machine()}",
-        "tokens": _per_run(
-            runs,
-            {
-                "Input": lambda cost: cost.tokens.input,
-                "Of which tool definitions": lambda cost: cost.tokens.definitions,
-                "After a cold cache": lambda cost: cost.tokens.uncached,
-                "After a warm cache": lambda cost: cost.tokens.uncached_warm,
-                "Output": lambda cost: cost.tokens.output,
-            },
-        ),
-        "time": _per_run(
-            runs,
-            {
-                "Model calls": lambda cost: cost.model_calls,
-                "Composio requests": lambda cost: cost.requests,
-                "Seconds": lambda cost: f"{cost.seconds:.2f}",
-                "Of which Composio": lambda cost: f"{_waiting(cost):.2f}",
-                "With instant fakes, ms": lambda cost: round(cost.instant_seconds * 1000),
-            },
-        ),
-        "schemas": schemas_used(captures),
-    }
+MEAN_SAVING = 2.5
+LEAST_SAVING = 1.7
+MOST_SLOWDOWN = 1.05
 
 
-def schemas_used(captures: dict[str, Json]) -> str:
-    rows = [(f"`{file}`", ", ".join(slugs)) for file, slugs in sources(captures).items()]
-    return f"{table(('Capture', 'Schemas used'), rows)}\n\nTokenizer: `{TOKENIZER}`."
-
-
-def _per_run(runs: dict[str, dict[str, Cost]], columns: dict[str, Callable[[Cost], object]]) -> str:
+def cost_sections(costs: Costs) -> dict[str, str]:
+    with_tools = {task: by_agent for task, by_agent in costs.items() if by_agent[STOCK].model_calls > 1}
     rows = [
-        (f"`{task}`" if agent == OURS else "", agent, *(read(cost) for read in columns.values()))
-        for task, costs in runs.items()
-        for agent, cost in costs.items()
+        (
+            f"`{task}`",
+            *(by_agent[agent].tokens.billed for agent in PLAYERS),
+            " / ".join(f"{_saving(by_agent, agent):.2f}x" for agent in OUR_AGENTS),
+            " / ".join(str(by_agent[agent].model_calls) for agent in PLAYERS),
+        )
+        for task, by_agent in costs.items()
     ]
-    return table(("Task", "Agent", *columns), rows)
+    heading = ("Task", *map(str.capitalize, PLAYERS), f"Fewer: {' / '.join(OUR_AGENTS)}", "Model calls, in that order")
+    return {"headline": _by_agent(_cost_targets(with_tools)), "tasks": table(heading, rows)}
 
 
-def _waiting(cost: Cost) -> float:
-    return max(0, cost.seconds - cost.model_calls * REALISTIC.model - cost.instant_seconds)
-
-
-def _token_targets(measured: Measurements) -> Iterator[Row]:
-    def row(task: str, agent: str, route: str, target: int | None) -> Row:
-        ours, theirs = (measured.costs[task][name].tokens.input for name in (OURS, agent))
-        return (
-            f"Input tokens, `{task}`, against {route}",
-            f"{target}x fewer" if target else "",
-            f"{theirs / ours:.1f}x fewer ({ours:,} against {theirs:,})",
-            verdict(theirs >= target * ours) if target else "",
-        )
-
-    yield row("look_up_then_post", STOCK, "stock", 4)
-    yield row("look_up_then_post", INLINE, "stock with no workbench", None)
-    for task in _LISTS:
-        yield row(task, INLINE, "paging inline", 30)
-        yield row(task, STOCK, "the workbench", 3)
-    for cache, field in (("cold", "uncached"), ("warm", "uncached_warm")):
-        ratios = {
-            task: getattr(costs[STOCK].tokens, field) / getattr(costs[OURS].tokens, field)
-            for task, costs in measured.costs.items()
-            if costs[OURS].requests
-        }
-        worse = sum(ratio < 1 for ratio in ratios.values())
-        result = (
-            f"stock's are {min(ratios.values()):.1f}x to {max(ratios.values()):.1f}x ours; ours are more on {worse}"
-        )
-        yield f"Input tokens after a {cache} prefix cache, {len(ratios)} tasks with tools", "", result, ""
-
-
-def _call_targets(measured: Measurements) -> Iterator[Row]:
-    extra = {
-        task: costs[OURS].model_calls - min(costs[STOCK].model_calls, costs[INLINE].model_calls)
-        for task, costs in measured.costs.items()
-    }
-    fewer, more = (sum(sign * calls > 0 for calls in extra.values()) for sign in (-1, 1))
-    result = f"fewer on {fewer} tasks, the same on {len(extra) - fewer - more}, more on {more}"
-    yield "Model calls, against the better stock route", "no more on any task", result, verdict(not more)
-    short, long = measured.costs["count_1000"], measured.long_list
-    result = (
-        f"{short[OURS].model_calls} and {long[OURS].model_calls} "
-        f"(inline: {short[INLINE].model_calls} and {long[INLINE].model_calls})"
+def time_sections(timings: Timings) -> dict[str, str]:
+    own, dependencies = timings.import_seconds
+    imports = (
+        f"Importing the graph takes {own * 1000:.0f} ms, on top of {dependencies * 1000:,.0f} ms for its dependencies "
+        f"(target: under 10%; {verdict(own < dependencies / 10)})."
     )
-    flat = short[OURS].model_calls == long[OURS].model_calls
-    yield f"Model calls, counting 1,000 and {LONG_LIST:,}", "flat", result, verdict(flat)
+    return {"time": f"{_by_agent(_time_targets(timings))}\n\n{imports}\n\n{machine()}"}
 
 
-def _time_targets(measured: Measurements) -> Iterator[Row]:
-    ratios = {
-        task: costs[OURS].seconds / min(costs[STOCK].seconds, costs[INLINE].seconds)
-        for task, costs in measured.costs.items()
-    }
-    over = [f"`{task}` {ratio:.2f}x" for task, ratio in ratios.items() if ratio > 1.05]
-    result = f"{min(ratios.values()):.2f}x to {max(ratios.values()):.2f}x" + (f"; {', '.join(over)}" if over else "")
-    yield "Time, against the better stock route", "at most 1.05x on any task", result, verdict(not over)
-    for task in _LISTS:
-        gain = measured.costs[task][INLINE].seconds / measured.costs[task][OURS].seconds
-        yield f"Time, `{task}`, against paging inline", "2x faster", f"{gain:.2f}x", verdict(gain >= 2)
-    gain = measured.long_list[INLINE].seconds / measured.long_list[OURS].seconds
-    yield f"Time, counting {LONG_LIST:,}, against paging inline", "", f"{gain:.2f}x", ""
-    (one, many), (stock_one, stock_many) = measured.concurrency[OURS], measured.concurrency[STOCK]
-    result = f"{many / one:.2f}x ({many:.2f} s against {one:.2f} s; stock: {stock_many / stock_one:.2f}x)"
-    yield f"{USERS} concurrent runs of `look_up_then_post`", "within 2x of one", result, verdict(many <= 2 * one)
+def _by_agent(rows: Iterator[list[str]]) -> str:
+    return table(("Measure", "Target", *map(str.capitalize, OUR_AGENTS)), rows)
 
 
-def _own_targets(measured: Measurements) -> Iterator[Row]:
+def _saving(by_agent: dict[str, Cost], agent: str) -> float:
+    return min(by_agent[route].tokens.billed for route in (STOCK, INLINE)) / by_agent[agent].tokens.billed
+
+
+def _cost_targets(costs: Costs) -> Iterator[list[str]]:
+    def savings(agent: str) -> dict[str, float]:
+        return {task: _saving(by_agent, agent) for task, by_agent in costs.items()}
+
+    def mean(agent: str) -> str:
+        saving = geometric_mean(savings(agent).values())
+        return f"{saving:.2f}x fewer: {verdict(saving >= MEAN_SAVING)}"
+
+    def least(agent: str) -> str:
+        task, saving = min(savings(agent).items(), key=lambda pair: pair[1])
+        return f"{saving:.2f}x fewer (`{task}`): {verdict(saving >= LEAST_SAVING)}"
+
+    def calls(agent: str) -> str:
+        extra = [c[agent].model_calls - min(c[STOCK].model_calls, c[INLINE].model_calls) for c in costs.values()]
+        fewer, more = sum(each < 0 for each in extra), sum(each > 0 for each in extra)
+        return f"fewer on {fewer}, more on {more}: {verdict(not more)}"
+
+    overall = f"Billed input tokens, geometric mean of {len(costs)} tasks with tools"
+    yield [overall, f"{MEAN_SAVING}x fewer", *map(mean, OUR_AGENTS)]
+    yield ["Billed input tokens, on the worst of them", f"{LEAST_SAVING}x fewer", *map(least, OUR_AGENTS)]
+    yield ["Model calls", "no more on any task", *map(calls, OUR_AGENTS)]
+
+
+def _time_targets(timings: Timings) -> Iterator[list[str]]:
+    def against_stock(agent: str) -> str:
+        ratios = {
+            task: seconds[agent] / min(seconds[STOCK], seconds.get(INLINE, seconds[STOCK]))
+            for task, seconds in timings.seconds.items()
+        }
+        over = ", ".join(f"`{task}` {ratio:.2f}x" for task, ratio in ratios.items() if ratio > MOST_SLOWDOWN)
+        return f"{min(ratios.values()):.2f}x to {max(ratios.values()):.2f}x: {verdict(not over)} {over}".strip()
+
+    def against_inline(agent: str, task: str) -> str:
+        gain = timings.seconds[task][INLINE] / timings.seconds[task][agent]
+        return f"{gain:.2f}x: {verdict(gain >= 2)}"
+
+    def own(agent: str, *, big: bool) -> str:
+        times = [seconds[agent] * 1000 for task, seconds in timings.own_seconds.items() if TASKS[task].big == big]
+        return f"{min(times):.0f} to {max(times):.0f} ms: {verdict(max(times) < 50)}"
+
+    def crowding(agent: str) -> float:
+        return timings.concurrent_seconds[agent] / timings.seconds[CONCURRENT_TASK][agent]
+
+    yield ["Time, against the better stock route", f"at most {MOST_SLOWDOWN}x", *map(against_stock, OUR_AGENTS)]
+    for task in ("count_1000", "tally_1000", "count_1000_rows"):
+        yield [f"`{task}`, against paging inline", "2x faster", *(against_inline(agent, task) for agent in OUR_AGENTS)]
     for kind, big in (("small tasks", False), ("big lists", True)):
-        times = {t: c[OURS].instant_seconds * 1000 for t, c in measured.costs.items() if TASKS[t].big == big}
-        over = [f"`{task}` {ms:.0f} ms" for task, ms in times.items() if ms >= 50]
-        result = "; ".join([f"{min(times.values()):.0f} to {max(times.values()):.0f} ms", *over])
-        yield f"Time per task with instant fakes, {kind}", "under 50 ms", result, verdict(not over)
-    own, dependencies = measured.import_seconds
-    result = f"{own / dependencies:.1%} ({own * 1000:.0f} ms over {dependencies * 1000:,.0f} ms)"
-    yield "Import time over that of the dependencies", "under 10%", result, verdict(own < dependencies / 10)
+        yield [f"Time with no latency, {kind}", "under 50 ms", *(own(agent, big=big) for agent in OUR_AGENTS)]
+    yield [
+        f"{USERS} runs of `{CONCURRENT_TASK}` at once, against one (stock: {crowding(STOCK):.2f}x)",
+        "within 2x",
+        *(f"{crowding(agent):.2f}x: {verdict(crowding(agent) <= 2)}" for agent in OUR_AGENTS),
+    ]

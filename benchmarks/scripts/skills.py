@@ -83,5 +83,7 @@ def _items(text: str) -> list[Json]:
         fields = json.loads(lines[0].removeprefix("fields: "))
         names = [field if isinstance(field, str) else next(iter(field)) for field in fields]
         shared = json.loads(lines[1].removeprefix("in every item: ")) if lines[1].startswith("in every") else {}
-        return [shared | dict(zip_longest(names, json.loads(line))) for line in lines if line.startswith("[")]
+        copies = next((json.loads(line.partition(": ")[2]) for line in lines if line.startswith("same as")), {})
+        rows = [shared | dict(zip_longest(names, json.loads(line))) for line in lines if line.startswith("[")]
+        return [row | {name: row[original] for name, original in copies.items()} for row in rows]
     return [json.loads(line) for line in lines if line.startswith("{")]

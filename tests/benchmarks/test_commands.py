@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from benchmarks import __main__ as command
 from benchmarks import big_lists, captures, chart, measure, meter, page, report
-from benchmarks.harness import INLINE, OURS, STOCK
+from benchmarks.harness import INLINE, OUR_AGENTS, OURS, STOCK
 from benchmarks.list_readers import BARE, READERS, SQLITE
 from benchmarks.meter import Tokens
 from benchmarks.tasks import TASKS
@@ -26,7 +26,12 @@ def test_missing_captures_are_explained(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "error"), [(["-k", "2"], "go with --model"), (["--model", "a:b", "--tasks", "x"], "no task 'x'")]
+    ("arguments", "error"),
+    [
+        (["-k", "2"], "go with --model"),
+        (["--model", "a:b", "--tasks", "x"], "no task 'x'"),
+        (["--model", "a:b", "--timings"], "does not go with"),
+    ],
 )
 def test_bad_options_are_refused(arguments, error):
     result = CliRunner().invoke(command.main, arguments)
@@ -43,31 +48,63 @@ def test_a_named_model_is_tried_on_both_agents(monkeypatch, tmp_path):
 
     result = CliRunner().invoke(command.main, ["--model", "scripted:one", "--tasks", "no_tool", "-k", 2, "--log", log])
 
-    assert f"| {OURS} | 2 of 2 | 1 of 1 | 3 | 1 |" in result.output
+    blocks = len(model.prompts[0].tools) + len(model.prompts[0].messages)
+    assert f"| {OURS} | 2 of 2 | 1 of 1 | {blocks} | 1 |" in result.output
     assert f"| {INLINE} | 0 of 2 | 0 of 1 | none finished | none finished |" in result.output
     faults = [json.loads(line)["fault"] for line in log.read_text().splitlines()]
     assert faults == [None, None, "wrong answer: '52'", "TimeoutError: no reply"]
 
 
-def test_the_page_gets_its_figures_and_states_misses(tmp_path):
-    def cost(tokens, seconds):
-        return measure.Cost(4, 3, Tokens(*[tokens] * 6), seconds, 0.01)
+@pytest.fixture
+def copy(tmp_path):
+    path = tmp_path / "page.md"
+    path.write_text(page.PAGE.read_text(encoding="utf-8"), encoding="utf-8")
+    return path
 
-    costs = {OURS: cost(1_000, 4.4), STOCK: cost(5_000, 4.0), INLINE: cost(20_000, 9.0)}
-    measured = measure.Measurements(dict.fromkeys(TASKS, costs), costs, {OURS: (4, 9), STOCK: (4, 5)}, (0.05, 1.0))
-    copy = tmp_path / "page.md"
-    copy.write_text(page.PAGE.read_text(encoding="utf-8"), encoding="utf-8")
 
-    page.publish(copy, report.sections(measured, {}))
-    chart.draw(measured.costs, tmp_path / "chart.svg")
+def test_tokens_are_judged_against_the_better_stock_route_of_each_task(copy):
+    def by_agent(ours, stock, inline, calls=4):
+        billed = dict.fromkeys(OUR_AGENTS, ours) | {STOCK: stock, INLINE: inline}
+        return {agent: measure.Cost(calls, Tokens(tokens, tokens, 0)) for agent, tokens in billed.items()}
+
+    costs = {"chat": by_agent(10, 900, 900, 1), "near": by_agent(1_000, 1_500, 9_000), "far": by_agent(100, 900, 600)}
+
+    page.publish(copy, report.cost_sections(costs))
+    chart.draw(costs, copy.with_suffix(".svg"))
 
     text = copy.read_text(encoding="utf-8")
-    assert "| 4x fewer | 5.0x fewer (1,000 against 5,000) | met |" in text
-    assert "| 30x fewer | 20.0x fewer (1,000 against 20,000) | **missed** |" in text
+    assert "of 2 tasks with tools | 2.5x fewer | 3.00x fewer: met |" in text
+    assert "| 1.50x fewer (`near`): **missed** |" in text
+    assert "| fewer on 0, more on 0: met |" in text
+    assert text.count("<!-- headline -->") == 1
+    assert "near" in copy.with_suffix(".svg").read_text()
+
+
+def test_missed_times_are_stated(copy):
+    seconds = dict.fromkeys(OUR_AGENTS, 4.4) | {STOCK: 4.0, INLINE: 9.0}
+    own = dict.fromkeys(TASKS, dict.fromkeys(OUR_AGENTS, 0.01))
+    timings = measure.Timings(dict.fromkeys(TASKS, seconds), own, dict.fromkeys(seconds, 11), (0.05, 1.0))
+
+    page.publish(copy, report.time_sections(timings))
+
+    text = copy.read_text(encoding="utf-8")
     assert "`one_tool` 1.10x" in text
-    assert "2.25x (9.00 s against 4.00 s; stock: 1.25x) | **missed** |" in text
-    assert text.count("<!-- targets -->") == 1
-    assert "archive_1200" in (tmp_path / "chart.svg").read_text()
+    assert "| 2x faster | 2.05x: met |" in text
+    assert "(stock: 2.75x) | within 2x | 2.50x: **missed** |" in text
+
+
+@pytest.mark.slow
+def test_the_command_counts_tokens_and_leaves_the_timings_alone(monkeypatch, copy):
+    monkeypatch.setattr(captures, "load", lambda folder: {})
+    monkeypatch.setattr(meter, "load_tokenizer", lambda: len)
+    monkeypatch.setattr(measure, "TASKS", {"one_tool": TASKS["one_tool"]})
+    before = copy.read_text(encoding="utf-8").partition("<!-- /tasks -->")
+
+    assert CliRunner().invoke(command.main, ["--page", copy]).exit_code == 0
+
+    after = copy.read_text(encoding="utf-8").partition("<!-- /tasks -->")
+    assert "geometric mean of 1 tasks" in after[0]
+    assert after[2] == before[2]
 
 
 def test_a_page_without_markers_is_left_alone(tmp_path):
@@ -88,8 +125,8 @@ def test_a_reader_keeps_a_list_in_a_process_of_its_own():
 
 def test_big_list_misses_are_stated():
     def readers(seconds):
-        ours = dict.fromkeys(READERS, big_lists.Reading([100], seconds * 1.2, 0, 200, 4.0))
-        return ours | {BARE: big_lists.Reading([], seconds, 0, 100, 0)}
+        ours = dict.fromkeys(READERS, big_lists.Reading([100], seconds * 1.2, 200, 4.0))
+        return ours | {BARE: big_lists.Reading([], seconds, 100, 0)}
 
     text = big_lists.sections({10: readers(1), 100: readers(10)})["big-lists"]
     assert "| Time against the bare loop, 100 items | within 1.5x | 1.20x to 1.20x | met |" in text

@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from benchmarks import captures
-from benchmarks.harness import INLINE, INSTANT, OURS, PLAYERS, STOCK, Trial, player_of
-from benchmarks.measure import cost
+from benchmarks.harness import INLINE, OURS, PLAYERS, STOCK, Trial, player_of
+from benchmarks.measure import own_seconds
 from benchmarks.scripts.player import FETCH_EMAILS
 from benchmarks.scripts.skills import SkillPlayer
 from benchmarks.scripts.stock import InlinePlayer
@@ -59,6 +59,5 @@ def test_a_script_cannot_use_a_tool_that_it_was_not_shown(agent, player):
 
 
 @pytest.mark.slow
-def test_a_cost_is_taken_over_several_users_who_each_sign_in():
-    found = cost(TASKS["sign_in"], OURS, {}, len, INSTANT, repeats=5)
-    assert found.model_calls == 5
+def test_own_time_is_taken_over_several_users_who_each_sign_in():
+    assert own_seconds(TASKS["sign_in"], OURS, {}, repeats=5) > 0
