@@ -31,10 +31,11 @@ from langchain_composio_skills.middleware import dispatch
 from langchain_composio_skills.middleware.app_call import FAULTS, AppCall
 from langchain_composio_skills.middleware.history import answer_open_calls
 from langchain_composio_skills.middleware.state import SkillAgentState, for_host, for_nodes
-from langchain_composio_skills.middleware.turn_graph import build_turn_graph, describe_tool, makes_a_step, submit
+from langchain_composio_skills.middleware.turn_graph import build_turn_graph, makes_a_step, submit
 from langchain_composio_skills.model import briefing, prompts
 from langchain_composio_skills.model.builtin import BUILTIN_TOOLS, builtin
 from langchain_composio_skills.model.cut_calls import CallWatcher
+from langchain_composio_skills.model.toolbox import describe_tool
 from langchain_composio_skills.model.transcript import spend
 from langchain_composio_skills.model.turn import faults_of
 from langchain_composio_skills.nodes.finish import caveats_for, report

@@ -3,14 +3,12 @@
 Being a subgraph, it has checkpoints: it can ask one question after another, and a killed run goes on where it was.
 """
 
-import json
 from typing import Any
 
 from langchain_core.messages import ToolCall
 from langgraph.graph import END, START, StateGraph
 
 from langchain_composio_skills.engine import Engine
-from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.graph import ROUTES, Agent
 from langchain_composio_skills.middleware import dispatch
 from langchain_composio_skills.middleware.dispatch import CALL_TOOL
@@ -18,7 +16,7 @@ from langchain_composio_skills.model import actions, briefing, prompts
 from langchain_composio_skills.model.actions import Awaited
 from langchain_composio_skills.model.builtin import check_builtin
 from langchain_composio_skills.model.replies import Reply
-from langchain_composio_skills.model.toolbox import fetch_argument
+from langchain_composio_skills.model.toolbox import describe_tool
 from langchain_composio_skills.model.transcript import newly_recovered
 from langchain_composio_skills.nodes.compiled import adjust
 from langchain_composio_skills.nodes.execute import waiting_work
@@ -127,16 +125,6 @@ def submit(engine: Engine, call: ToolCall, fault: str | None = None) -> Awaited:
         engine.ledger.update_step(step, **asked | {"tool": step["tool"]}) if step else engine.submit(asked, call["id"])
     )
     return {"step": step["id"]}
-
-
-def describe_tool(catalog: Catalog, slug: str, *, pitfalls: bool = True) -> str:
-    """A tool as text, since the middleware binds none."""
-    tool, accounts = catalog.tools[slug], catalog.connection_of(slug).get("accounts", [])
-    lines = [f"Tool {slug}{' (takes fetch)' if fetch_argument(catalog, slug) else ''}: {tool['description']}"]
-    lines += [f"Pitfall: {text}" for text in tool["pitfalls"] if pitfalls]
-    lines += [f"Accounts: {', '.join(accounts)}"] if len(accounts) > 1 and pitfalls else []
-    schema = {key: value for key, value in catalog.schema(slug).parameters.items() if key != "type"}
-    return "\n".join([*lines, f"Arguments: {json.dumps(schema, ensure_ascii=False, separators=(',', ':'))}"])
 
 
 def _start(engine: Engine, call: Any) -> Awaited:

@@ -1,6 +1,8 @@
 import pytest
+from langchain.agents import create_agent
 
 from langchain_composio_skills import create_skill_agent
+from langchain_composio_skills.middleware import SkillMiddleware
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel, call
 
 CURSOR = "The cursor of the next page."
@@ -40,3 +42,37 @@ def test_tools_that_came_without_a_plan_keep_their_place_when_a_plan_is_withdraw
     before, after = (list(prompt.tools) for prompt in model.prompts[1:])
     assert before[-2:] == ["GOOGLESHEETS_SEARCH_SPREADSHEETS", "GITHUB_CREATE_AN_ISSUE"]
     assert after == [*before[:-1], "GITHUB_LIST_REPOSITORY_ISSUES"]
+
+
+def test_the_middleware_is_told_each_argument_on_a_line():
+    text = {"type": "string"}
+    properties = {
+        "text": text | {"description": "The note.\nPlain text.", "maxLength": 80},
+        "colour": text | {"enum": ["red", "blue"]},
+        "tags": {"type": "array", "items": text},
+        "place": {
+            "type": "object",
+            "properties": {"city": text | {"description": "In English."}},
+            "required": ["city"],
+        },
+    }
+    schema = {"properties": properties, "required": ["text"], "description": "Give a colour or tags."}
+    fake, slug = FakeComposio(), "NOTES_ADD_NOTE"
+    fake.add_tool(slug, lambda arguments: {}, input_schema=schema, description="Adds a note.", no_auth=True)
+    fake.add_skill("add a note", tools=[slug], pitfalls=[f"[{slug}] Notes are public."])
+    model = ScriptedModel([call("search_tools", queries=[{"use_case": "add a note"}]), "Which?"])
+    middleware = SkillMiddleware(composio=fake.client(), user_id="u", writes="deny")
+
+    create_agent(model, middleware=[middleware]).invoke({"messages": [("user", "Go")]})
+
+    lines = [
+        f"Tool {slug}: Adds a note.",
+        "Pitfall: Notes are public.",
+        "Arguments: Give a colour or tags.",
+        "- text (string, required) The note.\n  Plain text. Max 80 characters.",
+        '- colour ("red"|"blue")',
+        "- tags (string[])",
+        '- place ({"type":"object","required":["city"],"properties":{"city":'
+        '{"type":"string","description":"In English."}}})',
+    ]
+    assert "\n".join(lines) in model.prompts[1].text
