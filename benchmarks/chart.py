@@ -16,7 +16,7 @@ def draw(costs: Costs, path: Path) -> None:
     """Dots, since the axis is logarithmic and a bar's length would mean nothing."""
     figure = Figure(figsize=(8, 5.5), layout="constrained")
     axes = figure.subplots()
-    for agent, (colour, marker) in zip(PLAYERS, _STYLES, strict=False):
+    for agent, (colour, marker) in zip(PLAYERS, _STYLES, strict=True):
         tokens = [by_agent[agent].tokens.billed for by_agent in costs.values()]
         axes.scatter(tokens, list(costs), c=colour, marker=marker, s=30, label=agent, zorder=2)
     axes.set(xscale="log", xlabel="billed input tokens per task (log scale)", ylim=(len(costs) - 0.5, -0.5))

@@ -1,7 +1,7 @@
 """Runs a task on an agent as a user would, and grades it.
 
-Set-up is off the clock on both sides: sessions are made, the stock agent's tools are fetched and the graphs are
-compiled before it starts. Both have an in-memory checkpointer, and neither asks before a write.
+Set-up is off the clock: sessions are made, the stock agent's tools are fetched and the graphs are
+compiled before it starts. Every agent has an in-memory checkpointer, and none asks before a write.
 """
 
 import asyncio
@@ -22,16 +22,22 @@ from benchmarks.meter import Meter
 from benchmarks.scripts import workbench
 from benchmarks.scripts.player import Play, Player
 from benchmarks.scripts.plays import PLAYS
-from benchmarks.scripts.skills import SkillPlayer
+from benchmarks.scripts.skills import MiddlewarePlayer, SkillPlayer
 from benchmarks.scripts.stock import InlinePlayer, WorkbenchPlayer
 from benchmarks.tasks import Task
 from langchain_composio_skills import Limits, create_skill_agent
+from langchain_composio_skills.middleware import SkillMiddleware
 from langchain_composio_skills.testing import ScriptedModel
 from langchain_composio_skills.testing.model import Prompt, Turn
 
-OURS, STOCK, INLINE = "graph", "stock, workbench", "stock, inline"
-OUR_AGENTS = (OURS,)
-PLAYERS: dict[str, Callable[[], Player]] = {OURS: SkillPlayer, STOCK: WorkbenchPlayer, INLINE: InlinePlayer}
+OURS, MIDDLEWARE, STOCK, INLINE = "graph", "middleware", "stock, workbench", "stock, inline"
+OUR_AGENTS = (OURS, MIDDLEWARE)
+PLAYERS: dict[str, Callable[[], Player]] = {
+    OURS: SkillPlayer,
+    MIDDLEWARE: MiddlewarePlayer,
+    STOCK: WorkbenchPlayer,
+    INLINE: InlinePlayer,
+}
 
 _MOST_SIGN_INS = 5
 
@@ -86,14 +92,16 @@ class Trial:
         # The stock agent gets as many model turns as ours: a turn is two steps of its graph.
         self.config = {"recursion_limit": 2 * Limits().model_turns} if model and agent != OURS else {}
         model = model or ScriptedModel(lambda prompt: _script.get()(prompt), latency=latency.model)
-        client = fake.client() if agent == OURS else fake.client(provider=LanggraphProvider())
+        client = fake.client() if agent in OUR_AGENTS else fake.client(provider=LanggraphProvider())
         options: Json = {"workbench": {"enable": False}} if agent == INLINE else {}
         sessions = {user: client.sessions.create(user_id=user, **options) for user in self.expected}
+        ours: Json = {"composio": client, "session": sessions.__getitem__, "writes": "allow"}
+        self.graphs: Json
         if agent == OURS:
-            graph = create_skill_agent(
-                model, composio=client, session=sessions.__getitem__, writes="allow", checkpointer=InMemorySaver()
-            )
-            self.graphs: Json = dict.fromkeys(sessions, graph)
+            self.graphs = dict.fromkeys(sessions, create_skill_agent(model, **ours, checkpointer=InMemorySaver()))
+        elif agent == MIDDLEWARE:
+            host = create_agent(model, middleware=[SkillMiddleware(**ours)], checkpointer=InMemorySaver())
+            self.graphs = dict.fromkeys(sessions, host)
         else:
             self.graphs = {u: create_agent(model, s.tools(), checkpointer=InMemorySaver()) for u, s in sessions.items()}
         fake.workbench = lambda user, code: workbench.answer(sessions[user], code)
@@ -122,7 +130,7 @@ class Trial:
             return output
 
         async def everyone() -> tuple[float, list[Any]]:
-            if self.agent != OURS:  # Its tools block, and would otherwise queue for a handful of threads.
+            if self.agent not in OUR_AGENTS:  # Its tools block, and would otherwise queue for a handful of threads.
                 asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * len(self.graphs)))
             started = time.perf_counter()
             outputs = await asyncio.gather(*map(one, self.graphs))
@@ -134,7 +142,7 @@ class Trial:
     def _begin(self, user: str, meter: Meter) -> Json:
         _script.set(player_of(PLAYS[self.task.name](PLAYERS[self.agent]())))
         config = {"configurable": {"thread_id": user}, "callbacks": [meter], **self.config}
-        return {"config": config, **({"context": {"user_id": user}} if self.agent == OURS else {})}
+        return {"config": config, **({"context": {"user_id": user}} if self.agent in OUR_AGENTS else {})}
 
     def _conversation(self) -> Generator[Any, Any, None]:
         """The user, who opens any sign-in link that they are shown. Yields inputs, then None, and is sent outputs."""

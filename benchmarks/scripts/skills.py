@@ -1,4 +1,4 @@
-"""Plays this package's agent."""
+"""Plays this package's agents: the graph, and `create_agent` with the middleware."""
 
 import json
 import re
@@ -53,20 +53,49 @@ class SkillPlayer(Player):
         yield from self._for_each(f"SELECT number, title FROM {table}", player.APPEND_ROWS, arguments, "values")
 
     def _fetch_all(self, tool: str, *columns: str, **arguments: object) -> Play[tuple[str, int]]:
-        require("fetch" in self.prompt.tools[tool]["parameters"]["properties"], f"{tool} offers no fetch")
+        require(self._takes_fetch(tool), f"{tool} offers no fetch")
         (text,) = yield from self._turn(call(tool, **arguments, fetch="all"))
         require(all(column in text for column in columns), f"the preview lacks one of {columns}")
         return _whole_list(text)
 
     def _for_each(self, sql: str, tool: str, arguments: Json, collect: str) -> Play[None]:
-        require(tool in self.prompt.tools, f"{tool} is not bound")
+        require(self._was_shown(tool), f"no schema was shown for {tool}")
         yield from self._turn(call("for_each", sql=sql, tool=tool, arguments=arguments, collect=collect))
 
     def _turn(self, *calls: ScriptedCall) -> Play[list[str]]:
         for each in calls:
-            require(each.name in self.prompt.tools, f"{each.name} is not bound")
-        self.prompt = yield calls
+            require(self._was_shown(each.name), f"no schema was shown for {each.name}")
+        self.prompt = yield [self._as_sent(each) for each in calls]
         return replies(self.prompt)
+
+    def _was_shown(self, tool: str) -> bool:
+        return tool in self.prompt.tools
+
+    def _takes_fetch(self, tool: str) -> bool:
+        return "fetch" in self.prompt.tools[tool]["parameters"]["properties"]
+
+    def _as_sent(self, asked: ScriptedCall) -> ScriptedCall:
+        return asked
+
+
+class MiddlewarePlayer(SkillPlayer):
+    """Reads app tools' schemas in the searches' replies, and runs the tools through `call_tool`."""
+
+    def _was_shown(self, tool: str) -> bool:
+        return tool in self.prompt.tools or self._was_told(f"Tool {tool}:") or self._takes_fetch(tool)
+
+    def _takes_fetch(self, tool: str) -> bool:
+        return self._was_told(f"Tool {tool} (takes fetch):")
+
+    def _as_sent(self, asked: ScriptedCall) -> ScriptedCall:
+        if asked.name in self.prompt.tools:
+            return asked
+        arguments = dict(asked.args)
+        fetch = {"fetch": arguments.pop("fetch")} if "fetch" in arguments else {}
+        return ScriptedCall("call_tool", {"name": asked.name, "arguments": arguments, **fetch})
+
+    def _was_told(self, text: str) -> bool:
+        return any(text in message.text for message in self.prompt.messages if message.type == "tool")
 
 
 def _whole_list(text: str) -> tuple[str, int]:
