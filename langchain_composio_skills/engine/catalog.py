@@ -9,7 +9,7 @@ from langchain_composio_skills.gateway import MetaTools
 from langchain_composio_skills.gateway.meta import META_TOOLS, WORKBENCH
 from langchain_composio_skills.paging import Paging, detect
 from langchain_composio_skills.schemas import Schema, SchemaError, compile_schema, is_read, tool_name
-from langchain_composio_skills.schemas.files import taking_names
+from langchain_composio_skills.schemas.files import takes_files, taking_names
 from langchain_composio_skills.skills import ToolInfo
 
 MISSING = "does not exist"
@@ -100,6 +100,9 @@ class Catalog:
     def schema(self, slug: str) -> Schema:
         schema = compile_schema(self.tools[slug]["schema"])
         return taking_names(schema, self._folder.describe) if self._folder and self.toolkit_of(slug) else schema
+
+    def takes_files(self, slug: str) -> bool:
+        return bool(self.toolkit_of(slug)) and takes_files(compile_schema(self.tools[slug]["schema"]))
 
     def paging(self, slug: str) -> Paging | None:
         """How the tool pages, if it does."""

@@ -65,7 +65,7 @@ class Engine:
         self.meta = MetaTools(client, self.task["workflow_id"], self._trace_meta)
         self.folder = Folder(rules.folder_of(client.user_id), rules.limits.file_bytes) if rules.folder_of else None
         self.catalog = Catalog(records.thread, rules, self.meta, self.folder)
-        files = Files(self.folder, self.catalog, client, worker.journal, self.task) if self.folder else None
+        files = Files(self.folder, self.catalog, client, worker.journal, self.task)
         self._local = LocalSteps(records, rules, services, self.clock, files, self.select)
         self.plans = Plans(self.task, self.catalog, self.ledger, services)
         self.connections = Connections(self.catalog.toolkits, self.meta)

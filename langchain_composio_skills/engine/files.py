@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.records import Task
-from langchain_composio_skills.files.attachments import Attachment, map_attachments
+from langchain_composio_skills.files.attachments import Attachment, attachments_in, map_attachments
 from langchain_composio_skills.files.folder import FileError, Folder
 from langchain_composio_skills.files.formats import FORMATS, encode
 from langchain_composio_skills.gateway import UserClient
@@ -25,15 +25,24 @@ _SECONDS_STAGED = 12 * 3_600
 
 @dataclass
 class Files:
-    folder: Folder
+    given_folder: Folder | None
     catalog: Catalog
     client: UserClient
     journal: Journal
     task: Task
     _uploading: threading.Lock = field(default_factory=threading.Lock)
 
+    @property
+    def folder(self) -> Folder:
+        """A run may be resumed by a program that has none."""
+        if not self.given_folder:
+            raise FileError("No file can be used, as the program gave no folder (files=).")
+        return self.given_folder
+
     def stage(self, tool: str, arguments: Json) -> Json:
         """The arguments as the service takes them, with each file uploaded. Raises `FileError`."""
+        if not (attachments_in(arguments) and self.catalog.takes_files(tool)):
+            return arguments
         staged: Json = map_attachments(arguments, partial(self._staged, tool))
         return staged
 

@@ -114,7 +114,8 @@ class Judging:
         table = [row | answers.get(number, dict.fromkeys(step["fields"])) for number, row in enumerate(rows, 1)]
         error = None
         if left := len(rows) - len(answers):
-            error = f"{left:,} of {counted(len(rows), 'row')} could not be judged. {step.get('error') or ''}".strip()
+            why = step.get("error") or "The model gave no valid answer."
+            error = f"{left:,} of {counted(len(rows), 'row')} could not be judged. {why}"
         cut = sum(size(row) > _ROW_BYTES for row in rows)
         self.records.ledger.update_step(step, unjudged=left, rows_cut=cut, error=error)
         self._keep(table, "unjudged" if left else step["source_stop"])
@@ -157,7 +158,7 @@ class Judging:
         lines = [_line(int(number), job.rows[number]) for number in numbers]
         reply = judge(Batch(self.step["instruction"], schema, lines), self.services)
         job.usage.append({**reply.usage, "model_calls": 1})
-        job.error = reply.error
+        job.error = reply.error or job.error
         valid = map(compile_schema(schema).check_partly, reply.entries)
         whole = [entry for entry in valid if entry.keys() == schema["properties"].keys()]
         before = len(job.answers)

@@ -25,7 +25,7 @@ class LocalSteps:
     rules: Rules
     services: Services
     clock: Clock
-    files: Files | None
+    files: Files
     select: Select
 
     def work(self, step: Step) -> None:
@@ -71,8 +71,6 @@ class LocalSteps:
 
     def _save(self, step: Step) -> None:
         results, id_ = self.records.results.by_id, step.get("tables", {}).get(step["source"], step["source"])
-        if not self.files:
-            raise ValueError("No file can be saved, as the program gave no folder (files=).")
         if id_ not in results:
             raise ValueError(f"There is no result {brief(id_)}. The results are: {', '.join(results) or 'none yet'}.")
         self.records.ledger.update_step(step, sources=[id_])

@@ -35,8 +35,8 @@ class Judged(NamedTuple):
     entries: list[Json]
     """The answers as they were given, unchecked."""
     usage: dict[str, int]
-    error: str | None
-    """What to say if rows are left without an answer."""
+    error: str | None = None
+    """Why the call failed, if it did."""
 
 
 Judge = Callable[[Batch, "Services"], Judged]

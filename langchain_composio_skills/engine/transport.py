@@ -2,6 +2,7 @@
 
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
+from functools import partial
 
 from langchain_composio_skills.engine.files import Files
 from langchain_composio_skills.engine.ledger import Request, Step
@@ -24,14 +25,12 @@ class Transport:
     services: Services
     client: UserClient
     worker: Worker
-    files: Files | None
+    files: Files
 
     def send(self, step: Step, request: Request, arguments: Json, responses: Json | None = None) -> Reply:
         self.services.caller.check()
 
-        def staged(arguments: Json) -> Json:
-            is_app = step["tool"] not in self.rules.own_tools
-            return self.files.stage(step["tool"], arguments) if self.files and is_app else arguments
+        staged = partial(self.files.stage, step["tool"])
 
         def deliver(arguments: Json) -> Reply:
             if step["tool"] in self.rules.own_tools:

@@ -18,8 +18,12 @@ _NAME = Shape(types=("string",), notes={"description": "A file's name in the fol
 _GIVEN_NAME = Shape(types=("string",), rules={"minLength": 1})
 
 
+def takes_files(schema: Schema) -> bool:
+    return bool(_variants(schema))
+
+
 def taking_names(schema: Schema, describe: Describe) -> Schema:
-    return _TakingNames(schema, describe) if _variants(schema) else schema
+    return _TakingNames(schema, describe) if takes_files(schema) else schema
 
 
 class _TakingNames(Schema):

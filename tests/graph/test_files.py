@@ -77,6 +77,13 @@ def test_a_file_that_changes_after_the_question_is_not_sent(drive, fake, folder)
     assert (fake.calls(SEND), fake.uploads) == ([], {})
 
 
+def test_a_program_with_no_folder_does_not_send_a_paused_attachment(drive, fake, folder):
+    first = drive([SEARCH_SEND, ATTACH], files=folder)
+    first.ask()
+    second = drive(["Not sent."], checkpointer=first.graph.checkpointer, store=first.store)
+    assert (outcomes(second.resume(APPROVE)), fake.calls(SEND)) == ([(SEND, "failed")], [])
+
+
 def test_an_edit_keeps_the_file_that_was_shown_or_names_another(drive, fake, folder):
     (folder / "other.txt").write_text("other")
     agent = drive([SEARCH_SEND, [ATTACH, email("b@example.com", attachment="report.pdf")], "Sent."], files=folder)

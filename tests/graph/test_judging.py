@@ -118,6 +118,7 @@ def test_a_row_that_the_provider_refuses_costs_no_other_row_its_answer(drive):
 
     out = drive([*READ, JUDGE, "Done."], judge_model=ScriptedModel(filtered)).ask()
     assert (verdicts(out).count(None), out["skill_status"]) == (1, "partial")
+    assert "content filter" in out["skill_reason"]
 
 
 @pytest.mark.parametrize("fake", [400], indirect=True)
