@@ -40,7 +40,8 @@ def reworded(step: Step, ledger: Ledger) -> list[Request]:
 def leave_out_sent_rows(step: Step, ledger: Ledger) -> None:
     """Take out of a `collect` call the rows that suspect writes have sent, however those were batched."""
     array, requests = step["collect"], ledger.unsent(step)
-    earlier = _earlier_batches(step, ledger)
+    declined = [r for r in ledger.requests.values() if r.get("cause") == "left_out" and r["tool"] == step["tool"]]
+    earlier = [*_earlier_batches(step, ledger), *declined]
     sent = elements(earlier, requests[0], array)
     left = sent.copy()
     twins: dict[str, list[str]] = defaultdict(list)

@@ -8,12 +8,19 @@ from zoneinfo import ZoneInfo
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, message_to_dict
 
 from langchain_composio_skills.engine import Engine, Stop
-from langchain_composio_skills.engine.ledger import SENT
+from langchain_composio_skills.engine.ledger import SENT, is_local
 from langchain_composio_skills.engine.repeats import replays
 from langchain_composio_skills.engine.shortfalls import limit_reached, shortfall
 from langchain_composio_skills.gateway.storable import require_storable, storable
 from langchain_composio_skills.model import actions, briefing, prompts, transcript
-from langchain_composio_skills.model.builtin import BUILTIN_TOOLS, SEARCHING_TOOLS, builtin, check_builtin
+from langchain_composio_skills.model.builtin import (
+    BUILTIN_TOOLS,
+    OPTIONAL_TOOLS,
+    SEARCHING_TOOLS,
+    builtin,
+    check_builtin,
+    offered,
+)
 from langchain_composio_skills.model.client import ModelClient
 from langchain_composio_skills.model.cut_calls import call_in_text, was_cut_off
 from langchain_composio_skills.model.history import repair
@@ -114,7 +121,7 @@ class ModelLoop:
 
     def _tools(self) -> list[Json]:
         """Ours come first and never change, so that a provider's cache holds them whatever app tools arrive."""
-        names = [name for name in BUILTIN_TOOLS if self.options.can_search or name not in SEARCHING_TOOLS]
+        names = offered(self.engine.rules, can_search=self.options.can_search)
         answer = [self.options.response_format.definition] if self.options.response_format else []
         return [
             *map(builtin, names),
@@ -191,7 +198,7 @@ class ModelLoop:
             )
         else:
             entry["awaits"] = actions.start(engine, name, arguments, call["id"])
-            if name in BUILTIN_TOOLS and name != "for_each":
+            if name in BUILTIN_TOOLS and name not in ("for_each", *OPTIONAL_TOOLS):
                 chat["idle_turns"] = 0
 
 
@@ -209,6 +216,8 @@ def faults_of(message: AIMessage, cut: list[int]) -> dict[int, str]:
 def _got_somewhere(engine: Engine) -> bool:
     """Whether the last turn had a success, a replay, or a first try of something. Polling is a success each time."""
     ledger, replayed = engine.ledger, replays(engine.ledger)
+    if any(is_local(s) and s["turn"] == engine.task["turn"] and not s.get("error") for s in ledger.steps.values()):
+        return True
     tried, latest = set(), []
     for step in (step for step in ledger.steps.values() if "origin" not in step):
         sent = [r for r in ledger.requests_of(step) if r.get("outcome") in (*SENT, "previewed") or r["id"] in replayed]
