@@ -47,6 +47,9 @@ class Asked(TypedDict, total=False):
     """For a recipe's SQL: the result that each table name stands for."""
     parameters: Json
     """For a recipe's SQL: the values that are bound to it."""
+    now: str
+    timezone: str
+    """For a recipe's SQL: what 'now' (in UTC) and 'localtime' mean."""
 
 
 class Step(Asked, total=False):
@@ -142,9 +145,30 @@ class ListRead(TypedDict):
     """It was counted or acted on as a whole, rather than looked through for one item."""
 
 
+class Replay(TypedDict):
+    """One run of a recipe. It holds the recipe, so a run that is resumed goes on with the steps that it began with."""
+
+    id: str
+    recipe: Json
+    inputs: Json
+    timezone: str
+    steps: list[str | None]
+    """The ledger's step for each of the recipe's so far. None for one that a preview had to leave out."""
+    tables: dict[str, str]
+    """The result that each table name stands for."""
+    answer: NotRequired[str]
+    """There once the run has ended."""
+    stopped: NotRequired[Shortfall]
+    drifted: NotRequired[bool]
+    """It stopped because the apps have changed, not at a refusal or a doubt, so a model may go on from there."""
+    owes: NotRequired[Literal["write", "step"] | None]
+    """What must succeed in a later turn than `turn` before the rest of a stopped run can count as done."""
+    turn: NotRequired[int]
+
+
 END = "end"
 Entries = dict[str, dict[str, Any]]
-"""By section (`steps`, `requests`, `lists`, `gaps`, `answers`) and id."""
+"""By section (`steps`, `requests`, `lists`, `replays`, `gaps`, `answers`) and id."""
 
 
 def merge_ledger(saved: Entries, changes: Sequence[Entries]) -> Entries:
@@ -164,6 +188,7 @@ class Ledger:
         self.steps: dict[str, Step] = self._sections["steps"]
         self.requests: dict[str, Request] = self._sections["requests"]
         self.lists: dict[str, ListRead] = self._sections["lists"]
+        self.replays: dict[str, Replay] = self._sections["replays"]
         self.gaps: dict[str, Shortfall] = self._sections["gaps"]
         """Shortfalls that no request shows, such as a limit. Nothing closes them."""
         self.answers: dict[str, dict[str, Json]] = self._sections["answers"]
@@ -230,7 +255,7 @@ class Ledger:
 
     def asked(self) -> list[Json]:
         """The public list of what was asked, `skill_steps`."""
-        keys = ("id", *Asked.__annotations__)
+        keys = ("id", "write", *Asked.__annotations__)
         steps = (step for step in self.steps.values() if "origin" not in step)
         return [{key: step.get(key) for key in keys if step.get(key) is not None} for step in steps]
 

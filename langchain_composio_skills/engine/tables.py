@@ -5,6 +5,8 @@
 | A call | The reply; for a list, also the items of all its pages |
 | A bulk call | A row for each request: `row`, `outcome`, `error`, `arguments` and `data` |
 | A bulk read with `fetch` | The items of all its lists, each marked with `_row` and its row's columns, as `_name` |
+
+A recipe's bulk read is kept in the last way even without `fetch`.
 """
 
 from typing import Any, NamedTuple
@@ -140,9 +142,13 @@ def items_of(request: Request, results: Results) -> list[Any]:
     return [{name: value for name, value in item.items() if name not in marks} for item in own]
 
 
+def marked(item: Any, row: int, columns: Json) -> Json:
+    marks = {"_row": row, **{f"_{name}": value for name, value in columns.items()}}
+    return {**marks, **(item if isinstance(item, dict) else {"value": item}), "_row": row}
+
+
 def _marked(item: Any, request: Request) -> Json:
-    marks = {"_row": _row_number(request), **{f"_{name}": value for name, value in request["columns"].items()}}
-    return {**marks, **(item if isinstance(item, dict) else {"value": item}), "_row": marks["_row"]}
+    return marked(item, _row_number(request), request["columns"])
 
 
 def _row_number(request: Request) -> int:
@@ -183,6 +189,8 @@ def _next_place(request: Request, pages: Pages, reason: str | None) -> str | Non
         and request["progress"]
     ):
         progress = advance({**request["progress"], "fetch": "all"}, pages.last_reply, set())[1]
+    if reason == "item_limit":  # the page's last items were dropped, even if it was the last page
+        return None
     if progress["done"]:
         return END if progress["stop_reason"] in (None, "mid_list") else None
-    return None if reason == "item_limit" else _place(progress["arguments"], progress)
+    return _place(progress["arguments"], progress)

@@ -51,7 +51,7 @@ def start_calls(run: Run) -> str:
     run.update["skill_turn"] = turn = [dict(call) for call in state["skill_turn"]]
     for call in turn:
         try:
-            call["awaits"] = _start(run.engine, call)
+            call["awaits"] = _start(run, call)
         except actions.SearchedAlready:  # its reply may have been summarised away, so it is given again
             call["awaits"] = {}
             for query in run.engine.plans.live:
@@ -128,12 +128,13 @@ def submit(engine: Engine, call: ToolCall, fault: str | None = None) -> Awaited:
     return {"step": step["id"]}
 
 
-def _start(engine: Engine, call: Any) -> Awaited:
+def _start(run: Run, call: Any) -> Awaited:
+    engine = run.engine
     if makes_a_step(engine, call["name"]):
         return submit(engine, call, call.get("fault"))
     if call.get("fault"):
         raise ValueError(call["fault"])
-    return actions.start(engine, call["name"], call["args"], call["id"])
+    return actions.start(engine, call["name"], call["args"], call["id"], run.zone)
 
 
 def _plans_and_tools(run: Run, loaded: list[str]) -> list[str]:

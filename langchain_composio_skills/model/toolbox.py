@@ -3,8 +3,11 @@
 import re
 
 from langchain_composio_skills.engine.catalog import Catalog
+from langchain_composio_skills.model import prompts
 from langchain_composio_skills.model.builtin import AGAIN, FETCH, REPLACES, definition
-from langchain_composio_skills.schemas import tool_name, wording
+from langchain_composio_skills.recipes.inputs import as_one_schema
+from langchain_composio_skills.recipes.recipe import Recipe
+from langchain_composio_skills.schemas import compile_schema, tool_name, wording
 from langchain_composio_skills.schemas.portable import compact
 from langchain_composio_skills.text import Json
 
@@ -35,6 +38,11 @@ def describe_tool(catalog: Catalog, slug: str, *, pitfalls: bool = True) -> str:
         kind = _kind(schema) + ", required" * (name in parameters.get("required", ()))
         lines.append(f"- {name} ({kind}) {description}".strip())
     return "\n".join(lines)
+
+
+def recipe_tool(recipe: Recipe) -> Json:
+    description = prompts.RECIPE.format(description=recipe.description or recipe.name)
+    return definition(recipe.name, description, compile_schema(as_one_schema(recipe.inputs)).parameters)
 
 
 def fetch_argument(catalog: Catalog, slug: str) -> str | None:

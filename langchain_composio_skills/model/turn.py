@@ -26,7 +26,7 @@ from langchain_composio_skills.model.cut_calls import call_in_text, was_cut_off
 from langchain_composio_skills.model.history import repair
 from langchain_composio_skills.model.replies import Replies
 from langchain_composio_skills.model.structured import ResponseFormat
-from langchain_composio_skills.model.toolbox import app_tool
+from langchain_composio_skills.model.toolbox import app_tool, recipe_tool
 from langchain_composio_skills.model.transcript import Chat, Entry
 from langchain_composio_skills.text import Json
 
@@ -126,6 +126,7 @@ class ModelLoop:
         return [
             *map(builtin, names),
             *answer,
+            *map(recipe_tool, self.engine.rules.recipes.values()),
             *(app_tool(self.engine.catalog, slug) for slug in self.engine.catalog.bound),
         ]
 
@@ -197,7 +198,7 @@ class ModelLoop:
                 f"There is no tool {name}. {prompts.USE_ONE_OF.format(tools=', '.join(engine.catalog.tools))}"
             )
         else:
-            entry["awaits"] = actions.start(engine, name, arguments, call["id"])
+            entry["awaits"] = actions.start(engine, name, arguments, call["id"], self.zone)
             if name in BUILTIN_TOOLS and name not in ("for_each", *OPTIONAL_TOOLS):
                 chat["idle_turns"] = 0
 
