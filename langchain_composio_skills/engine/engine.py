@@ -65,7 +65,7 @@ class Engine:
         self.meta = MetaTools(client, self.task["workflow_id"], self._trace_meta)
         self.folder = Folder(rules.folder_of(client.user_id), rules.limits.file_bytes) if rules.folder_of else None
         self.catalog = Catalog(records.thread, rules, self.meta, self.folder)
-        files = Files(self.folder, self.catalog, client, worker.journal, self.task) if self.folder else None
+        files = Files(self.folder, self.catalog, client, worker.journal, self.task)
         self._local = LocalSteps(records, rules, services, self.clock, files, self.select)
         self.plans = Plans(self.task, self.catalog, self.ledger, services)
         self.connections = Connections(self.catalog.toolkits, self.meta)
@@ -86,6 +86,8 @@ class Engine:
     def begin_turn(self) -> None:
         """The steps that follow are asked together, by someone who has seen what came of the earlier ones."""
         self.task["turn"] += 1
+        if self.task["wrote"]:  # a second worker that loaded this task half-way waits for the first, and its outcome
+            self.take_lease()
         self.recover()
 
     def submit(self, asked: Asked, reference: str | None = None, *, fault: str | None = None) -> Step:

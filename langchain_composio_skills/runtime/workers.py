@@ -22,6 +22,7 @@ class Workers:
     def __init__(self, store: BaseStore | None, memory_store: Callable[[str], BaseStore], lease_seconds: float) -> None:
         self._store, self._memory_store, self._lease_seconds = store, memory_store, lease_seconds
         self._worker: Worker | None = None
+        self._handed_over = ""
         self._working = ExitStack()
 
     def journal(self, task: str, origin: str) -> Journal:
@@ -38,10 +39,16 @@ class Workers:
 
     def hand_over(self, name: str | None = None) -> str:
         assert self._worker
-        name = name or uuid.uuid4().hex
+        self._handed_over = name or uuid.uuid4().hex
         with _lock:
-            _waiting[name], self._worker = self._worker, None
-        return name
+            _waiting[self._handed_over], self._worker = self._worker, None
+        return self._handed_over
+
+    def take_back(self) -> None:
+        """Give up the lease that was handed over, if no node has come for it."""
+        with _lock:
+            self._worker = _waiting.pop(self._handed_over, self._worker)
+        self.close()
 
     def close(self) -> None:
         self._working.close()
