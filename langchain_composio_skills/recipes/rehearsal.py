@@ -23,6 +23,7 @@ from langchain_composio_skills.text import Json, brief
 
 COMPOSED = "\ue000"
 _SHOWN = 600
+_PAGE_SIZE = re.compile("per_?page|page_?size", re.IGNORECASE)
 _VERDICTS: dict[str, list[Any]] = {"boolean": [True, False], "number": [COMPOSED]}
 
 
@@ -143,7 +144,9 @@ def _fetches(call: Call) -> list[Any]:
     fetch, reason = call.step.get("fetch"), call.result.get("stop_reason")
     if reason == "one_page":
         return [len(call.result["items"])]
-    return ["all"] if reason == "unconfirmed" else [fetch] if reason else [fetch, "all"]
+    # With no `fetch`, a small page size is taken for the number wanted, so a list that outgrew it would be cut unseen.
+    fitted_a_page = not fetch and not reason and any(map(_PAGE_SIZE.fullmatch, call.arguments or ()))
+    return ["all"] if reason == "unconfirmed" or fitted_a_page else [fetch] if reason else [fetch, "all"]
 
 
 def _key(row: Json, names: list[str]) -> str:

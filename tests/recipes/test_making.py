@@ -183,6 +183,13 @@ def test_one_page_of_a_longer_list_must_be_fetched_as_so_many_items(record):
     assert make(output, {"id": "mail", "tool": MAIL, "fetch": 1}, step)
 
 
+def test_a_list_that_fitted_its_page_must_be_fetched_whole(record):
+    arguments = {**LIST_BUGS["arguments"], "per_page": 30}
+    output = record("How many open bugs has acme/api?", call(ISSUES, **arguments), "It has 20.")
+    with pytest.raises(RecipeError, match="give it fetch: all"):
+        make(output, {**LIST_BUGS, "arguments": arguments, "fetch": None}, answer="select count(*) from bugs")
+
+
 def test_a_date_is_computed(record):
     since = f"after:{datetime.now(UTC) - timedelta(days=1):%Y/%m/%d}"
     output = record("How much mail since yesterday?", call(MAIL, query=since, fetch="all"), "None.")

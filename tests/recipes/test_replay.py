@@ -115,7 +115,7 @@ def test_an_incomplete_list_stops_any_later_write_and_marks_an_answer(replay, ap
     assert (out["skill_status"], "incomplete" in answer(out)) == ("partial", True)
 
 
-@pytest.mark.parametrize("page_size", [30, 500])
+@pytest.mark.parametrize("page_size", [100, 500])
 def test_one_page_is_never_counted_as_the_whole_list(replay, apps, page_size):
     apps.github.issues *= 4
     issues = {"id": "issues", "tool": ISSUES, "arguments": {"owner": "acme", "per_page": page_size}}
