@@ -183,7 +183,8 @@ def test_one_page_of_a_longer_list_must_be_fetched_as_so_many_items(record):
     assert make(output, {"id": "mail", "tool": MAIL, "fetch": 1}, step)
 
 
-def test_a_list_that_fitted_its_page_must_be_fetched_whole(record):
+def test_a_list_that_fitted_its_page_must_be_fetched_whole(record, fake):
+    fake.add_tool(ISSUES, lambda _: {"issues": [{"id": n} for n in range(20)], "has_more": False})
     arguments = {**LIST_BUGS["arguments"], "per_page": 30}
     output = record("How many open bugs has acme/api?", call(ISSUES, **arguments), "It has 20.")
     with pytest.raises(RecipeError, match="give it fetch: all"):
