@@ -18,7 +18,7 @@ from langchain_composio_skills.recipes.drift import Drift, answer_of, check_rows
 from langchain_composio_skills.recipes.inputs import bind
 from langchain_composio_skills.recipes.recipe import Recipe, label
 from langchain_composio_skills.recipes.tables import table_of
-from langchain_composio_skills.results.sql import tables_read
+from langchain_composio_skills.results.sql import get_ready, tables_read
 from langchain_composio_skills.results.statement import parse
 from langchain_composio_skills.text import Json, counted
 from langchain_composio_skills.threads import submit
@@ -35,6 +35,7 @@ def start(engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None) ->
     run = _Run(engine, engine.ledger.put("replays", id_, entry))
     try:
         run.update(inputs=bind(recipe.inputs, inputs))
+        get_ready(run.statements_left())
         _load(engine, slugs)
     except RecipeError as error:
         why = shortfall("not_done", "A recipe was not run.", f"The recipe {recipe.name} was not run. {error}")
@@ -61,7 +62,9 @@ def go_on(engine: Engine) -> bool:
     """Take the first unfinished run a step further. False if there is none."""
     replay = next((each for each in engine.ledger.replays.values() if "answer" not in each), None)
     if replay:
-        _Run(engine, replay).advance()
+        run = _Run(engine, replay)
+        run.advance()
+        get_ready(run.statements_left())
     return replay is not None
 
 
@@ -102,6 +105,10 @@ class _Run:
         except ValueError as error:
             if not self.ledger.open_steps():  # otherwise it comes up again, once they have been seen through
                 self.stop(len(self.replay["steps"]), str(error), drifted=True)
+
+    def statements_left(self) -> int:
+        coming = sum("sql" in step for step in self.steps[len(self.replay["steps"]) :])
+        return 0 if "answer" in self.replay else coming + ("answer" in self.replay["recipe"])
 
     def stop(self, position: int, why: str, *, drifted: bool) -> None:
         name, catalog = self.replay["recipe"]["name"], self.engine.catalog

@@ -9,6 +9,7 @@ import faulthandler
 import json
 import marshal
 import math
+import os
 import re
 import sqlite3
 import sys
@@ -282,6 +283,8 @@ def main() -> None:
         denied = re.match("not authorized|authorization denied", str(error))
         reply = marshal.dumps(f"{error}: {READ_ONLY}" if denied else str(error))
     sys.stdout.buffer.write(reply)
+    sys.stdout.buffer.flush()
+    os._exit(0)  # the parent is waiting, and there is nothing to tidy
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 """Answer a model's SQL over results, so that counting, filtering and joining cost no tokens per item."""
 
 import marshal
+import os
 import re
 import sqlite3
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Collection, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -25,6 +27,10 @@ QUOTES_HINT = " Strings take 'single quotes'; nested fields are read as column->
 
 _READS_JSON = re.compile(r"->|\bjson_(each|tree|extract|array_length)", re.IGNORECASE)
 _NEEDS_REAL_COLUMNS = re.compile("ambiguous column|number of result columns|columns - expected|values for")
+
+_MOST_READY = 2
+_ready: dict[int, list[subprocess.Popen[bytes]]] = defaultdict(list)
+"""Processes that wait for a statement, by their parent's id, since a forked worker must not share them."""
 
 
 class Rows(NamedTuple):
@@ -108,18 +114,44 @@ def _readings(statement: Statement, results: Mapping[str, Result], sheets: dict[
     return [certain, sheets] if _READS_JSON.search(statement.sql) else [sheets, certain]
 
 
+def get_ready(statements: int) -> None:
+    """Start processes for statements that are soon to come, so that Python starts up while the caller waits on an app.
+
+    One that is never used ends with this process, when its input closes.
+    """
+    with suppress(OSError):
+        while len(ready := _ready[os.getpid()]) < min(statements, _MOST_READY):
+            ready.append(_start_engine())
+
+
+def _start_engine() -> subprocess.Popen[bytes]:
+    pipe = subprocess.PIPE
+    return subprocess.Popen([sys.executable, "-I", "-S", engine.__file__], stdin=pipe, stdout=pipe, stderr=pipe)
+
+
+def _take_engine() -> subprocess.Popen[bytes]:
+    with suppress(IndexError):
+        if (child := _ready[os.getpid()].pop(0)).poll() is None:
+            return child
+    return _start_engine()
+
+
 def _ask_engine(request: bytes, seconds: float) -> Any:
     """The engine's answer, or as a string why there is none."""
-    command = [sys.executable, "-I", "-S", engine.__file__]
     try:
-        done = subprocess.run(command, input=request, capture_output=True, timeout=seconds, check=True)
-    except subprocess.TimeoutExpired:
-        return f"it ran for more than {seconds:g} seconds; check joins and recursion"
-    except subprocess.CalledProcessError as error:
-        return f"SQLite's process ended with status {error.returncode}: {error.stderr[-200:].decode(errors='replace')}"
+        child = _take_engine()
     except OSError as error:
         return f"no Python process could be started for SQLite: {error}"
-    return marshal.loads(done.stdout)
+    with child:
+        try:
+            reply, errors = child.communicate(request, timeout=seconds)
+        except subprocess.TimeoutExpired:
+            return f"it ran for more than {seconds:g} seconds; check joins and recursion"
+        finally:
+            child.kill()
+    if child.returncode:
+        return f"SQLite's process ended with status {child.returncode}: {errors[-200:].decode(errors='replace')}"
+    return marshal.loads(reply)
 
 
 def _explain(message: str, named: list[str], results: Mapping[str, Result]) -> str:
