@@ -39,6 +39,8 @@ class Order(NamedTuple):
     fatal: tuple[str, int] | None = None
     """Where the process dies, if it gets there, and at which time of getting there."""
     late: float = 0
+    answers: bool = True
+    """Whether a person answers further questions. They approve all that they are shown, but never ask for a resend."""
 
 
 def _race(worker, wording, leases, pipe):
@@ -67,9 +69,9 @@ def _race(worker, wording, leases, pipe):
             reached.clear()
             config = {"configurable": {"thread_id": order.thread}}
             output = graph.invoke(order.given, config, context=jobs.CONTEXT)
-            # The person never risks a second send.
-            while (pauses := output.get("__interrupt__")) and pauses[0].value.get("type") == "outcome_unknown":
-                output = graph.invoke(Command(resume={pauses[0].id: {"action": "skip"}}), config, context=jobs.CONTEXT)
+            while order.answers and (pauses := output.get("__interrupt__")):
+                answer = {"action": "skip"} if pauses[0].value.get("type") == "outcome_unknown" else APPROVE
+                output = graph.invoke(Command(resume={pauses[0].id: answer}), config, context=jobs.CONTEXT)
             pipe.send({**output, "model_calls": reached["model"]})
 
 
@@ -135,7 +137,7 @@ def on_one_task_id(racers, name, job=jobs.one_email, parts=({},) * 4):
 
 def on_one_thread(racers, name, job, parts):
     """All approve the same question. Afterwards it is approved once more, which gives the thread as it was saved."""
-    ((pause,),) = [output["__interrupt__"] for output in racers.run([Order(REQUEST, name, job)])]
+    ((pause,),) = [output["__interrupt__"] for output in racers.run([Order(REQUEST, name, job, answers=False)])]
     approval = Order(Command(resume={pause.id: APPROVE}), name, job)
     return racers.run([approval._replace(**part) for part in parts]) + racers.run([approval])
 
@@ -164,6 +166,7 @@ def test_no_write_is_doubled_and_all_get_one_outcome(fake, database, race, write
             assert status == "completed" or racers.killed > killed_before, number
             assert status != "completed" or set(made.values()) == {"ok"}, number
             tally.update({"races": 1, "kills": racers.killed - killed_before, "emails": len(sent), status: 1})
+            print(end=".", flush=True)
     print(f"\n{race.__name__}, {'SQLite' if database.endswith('.sqlite') else 'PostgreSQL'}: {dict(tally)}")
 
 
