@@ -61,7 +61,12 @@ def leave_out_sent_rows(step: Step, ledger: Ledger) -> None:
         else:
             emptied.append(request)
     if left_out := sent - left:
-        resumed = [batch["id"] for batch in earlier if elements([batch], requests[0], array) & left_out]
+        # Only the oldest batches that held those rows are taken, since a later call with `again` may replay the rest.
+        resumed, unexplained = [], left_out.copy()
+        for batch in earlier:
+            if shared := elements([batch], requests[0], array) & unexplained:
+                unexplained -= shared
+                resumed.append(batch["id"])
         ledger.update_step(step, resumes=resumed, rows_left_out=left_out.total())
         for request in emptied:
             ledger.settle(request, "repeat", repeat_of=(twins[request["identity"]] or resumed[:1]).pop())

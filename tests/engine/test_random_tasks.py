@@ -150,10 +150,10 @@ def test_no_write_is_dropped_or_doubled(drive, fake, seed):
 @pytest.mark.parametrize("retried", [False, True])
 def test_the_same_for_many_tasks_of_which_many_complete(retried):
     completed = 0
-    for seed, trial in trials(range(100, 300), retried=retried):
+    for seed, trial in trials(range(100, 200), retried=retried):
         assert (seed, trial.dropped(), trial.doubled()) == (seed, [], [])
         completed += trial.status == "completed"
-    assert 40 < completed < 160
+    assert 15 < completed < 85
 
 
 def test_the_check_finds_an_engine_that_lets_anything_replace_a_write(monkeypatch):

@@ -204,6 +204,12 @@ def test_batches_are_replayed_like_any_write(twice, desk, last, status):
     assert (twice(turns, [*turns, *last])["skill_status"], desk.notes) == (status, list("abcdefg"))
 
 
+@pytest.mark.parametrize("texts", ["abc", "xxxx"])
+def test_batches_that_were_meant_twice_are_not_sent_a_third_time(twice, desk, texts):
+    turns = [note_batches(*texts), note_batches(*texts, again=True)]
+    assert (twice(turns, turns)["skill_status"], desk.notes) == ("completed", list(texts * 2))
+
+
 def test_a_long_replay_is_not_taken_for_getting_nowhere(twice, desk):
     turns = [note(text) for text in "abcdefg"]
     assert (twice(turns[:-1], turns)["skill_status"], desk.notes) == ("completed", list("abcdefg"))
