@@ -1,5 +1,7 @@
 """Two writes are the same only if tool, account and arguments are equal. A repeat is held, unless it is meant."""
 
+from contextlib import suppress
+
 import pytest
 from langchain_core.messages import HumanMessage
 
@@ -155,7 +157,8 @@ def twice(drive, desk):
     def run(before, after):
         request = {"messages": [HumanMessage("Do it", id="m1")]}
         first = drive([SEARCH_DESK, *before, RuntimeError("model down")], writes="allow")
-        first.run(request)
+        with suppress(RuntimeError):  # under the middleware the model is the host's, and its error is raised
+            first.run(request)
         return drive([SEARCH_DESK, *after, "Done!"], writes="allow", store=first.store).run(request)
 
     return run
