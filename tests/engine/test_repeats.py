@@ -1,5 +1,7 @@
 """Two writes are the same only if tool, account and arguments are equal. A repeat is held, unless it is meant."""
 
+from contextlib import suppress
+
 import pytest
 from langchain_core.messages import HumanMessage
 
@@ -155,7 +157,8 @@ def twice(drive, desk):
     def run(before, after):
         request = {"messages": [HumanMessage("Do it", id="m1")]}
         first = drive([SEARCH_DESK, *before, RuntimeError("model down")], writes="allow")
-        first.run(request)
+        with suppress(RuntimeError):  # under the middleware the model is the host's, and its error is raised
+            first.run(request)
         return drive([SEARCH_DESK, *after, "Done!"], writes="allow", store=first.store).run(request)
 
     return run
@@ -202,6 +205,12 @@ def test_equal_batches_are_finished_after_a_lost_checkpoint(twice, fake, desk):
 def test_batches_are_replayed_like_any_write(twice, desk, last, status):
     turns = [note_batches(*"abcd"), note_batches(*"efg"), CLOSE]
     assert (twice(turns, [*turns, *last])["skill_status"], desk.notes) == (status, list("abcdefg"))
+
+
+@pytest.mark.parametrize("texts", ["abc", "xxxx"])
+def test_batches_that_were_meant_twice_are_not_sent_a_third_time(twice, desk, texts):
+    turns = [note_batches(*texts), note_batches(*texts, again=True)]
+    assert (twice(turns, turns)["skill_status"], desk.notes) == ("completed", list(texts * 2))
 
 
 def test_a_long_replay_is_not_taken_for_getting_nowhere(twice, desk):
