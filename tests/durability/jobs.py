@@ -16,7 +16,14 @@ APPROVE = {"decisions": [{"type": "approve"}]}
 
 
 def replies(prompt, name):
-    return [message for message in prompt.messages if isinstance(message, ToolMessage) and message.name == name]
+    ids = calls_of(prompt, name)
+    return [message for message in prompt.messages if isinstance(message, ToolMessage) and message.tool_call_id in ids]
+
+
+def calls_of(prompt, name):
+    """The ids of a tool's calls, whether they were made directly or through `call_tool`."""
+    calls = (each for message in prompt.messages if isinstance(message, AIMessage) for each in message.tool_calls)
+    return [each["id"] for each in calls if name in (each["name"], each["args"].get("name"))]
 
 
 def went_well(reply):
@@ -70,5 +77,5 @@ def _is_over(prompt, name):
 
 
 def _words(prompt, name, wording):
-    tries = sum(c["name"] == name for m in prompt.messages if isinstance(m, AIMessage) for c in m.tool_calls)
+    tries = len(calls_of(prompt, name))
     return {"subject": f"Invoice ({wording})", "body": f"{wording}, try {tries + 1}"}

@@ -4,6 +4,7 @@ The apps live in this process and outlast both, so what they hold is the judge.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from langchain_core.messages import HumanMessage
@@ -43,6 +44,12 @@ def url(fake):
         yield url
 
 
+@pytest.fixture(params=["graph", "middleware"])
+def worker(request, url):
+    """`worker(database, job, **options)`, through either driver."""
+    return partial(Worker, url, as_middleware=request.param == "middleware")
+
+
 @pytest.fixture
 def sent(fake):
     return fake.apps(USER).gmail.sent
@@ -79,14 +86,14 @@ def check_one_email(output, sent, point):
 
 @pytest.mark.parametrize("point", POINTS)
 @pytest.mark.parametrize("mode", EVERY_MODE)
-def test_one_write(url, database, sent, mode, point):
-    check_one_email(take_over(Worker(url, database), mode, point), sent, point)
+def test_one_write(worker, database, sent, mode, point):
+    check_one_email(take_over(worker(database), mode, point), sent, point)
 
 
 @pytest.mark.parametrize(("point", "third"), [("after send", "unknown"), ("after record", "ok")])
 @pytest.mark.parametrize("mode", EVERY_MODE)
-def test_for_each_killed_at_its_third_row(url, database, sent, mode, point, third):
-    output = take_over(Worker(url, database, jobs.five_emails), mode, point, nth=3)
+def test_for_each_killed_at_its_third_row(worker, database, sent, mode, point, third):
+    output = take_over(worker(database, jobs.five_emails), mode, point, nth=3)
 
     assert [email["to"] for email in sent] == SENDERS
     assert [call["outcome"] for call in attempted(output)] == ["ok", "ok", third, "ok", "ok"]
@@ -94,16 +101,16 @@ def test_for_each_killed_at_its_third_row(url, database, sent, mode, point, thir
 
 
 @pytest.mark.parametrize("mode", ["sync", "async, saving behind", "exit, same task id"])
-def test_control_with_the_journal_lost_the_email_goes_twice(url, sqlite, sent, mode):
-    output = take_over(Worker(url, sqlite, keeps_journal=False), mode, "after send")
+def test_control_with_the_journal_lost_the_email_goes_twice(worker, sqlite, sent, mode):
+    output = take_over(worker(sqlite, keeps_journal=False), mode, "after send")
 
     assert [email["to"] for email in sent] == [SENDERS[0]] * 2
     assert len(attempted(output)) == 1
 
 
 @pytest.mark.parametrize(("mode", "point"), [("async", "after send"), ("exit, same task id", "after record")])
-def test_async_savers_and_stores(url, database, sent, mode, point):
-    check_one_email(take_over(Worker(url, database, asynchronous=True), mode, point), sent, point)
+def test_async_savers_and_stores(worker, database, sent, mode, point):
+    check_one_email(take_over(worker(database, asynchronous=True), mode, point), sent, point)
 
 
 @pytest.mark.parametrize("point", ["after send", "after record"])
@@ -119,20 +126,20 @@ def test_inside_the_skill_tool_of_another_agent(url, sqlite, sent, mode, point):
 @pytest.mark.parametrize("point", ["before claim", "after send", "after record"])
 @pytest.mark.parametrize("durability", ["sync", "exit"])
 @pytest.mark.slow
-def test_after_an_approval(url, database, sent, durability, point):
-    worker = Worker(url, database, durability=durability, writes="ask")
-    (pause,) = worker.run(REQUEST, "As approved")["__interrupt__"]
+def test_after_an_approval(worker, database, sent, durability, point):
+    one = worker(database, durability=durability, writes="ask")
+    (pause,) = one.run(REQUEST, "As approved")["__interrupt__"]
     assert sent == []
 
-    worker.die(Command(resume=APPROVE), point)
+    one.die(Command(resume=APPROVE), point)
     # Under "exit" the answer died with the worker, so it is given again.
-    output = worker.run(Command(resume=APPROVE) if durability == "exit" else None)
+    output = one.run(Command(resume=APPROVE) if durability == "exit" else None)
 
     check_one_email(output, sent, point)
     assert sent[0]["body"] == pause.value["action_requests"][0]["args"]["body"] == "As approved, try 1"
 
 
-def test_paging_goes_on_near_where_it_died(fake, url, database):
+def test_paging_goes_on_near_where_it_died(fake, worker, database):
     def two_at_a_time(arguments):
         start = int(arguments.get("page_token") or 0)
         messages = [{"messageId": f"m{number}"} for number in range(start, start + 2)]
@@ -140,9 +147,11 @@ def test_paging_goes_on_near_where_it_died(fake, url, database):
 
     fake.add_tool(FETCH, two_at_a_time, input_schema=takes(page_token=string("Next."), max_results=integer("Size.")))
 
-    output = take_over(Worker(url, database, jobs.whole_inbox), "sync", "after page", nth=70)
+    output = take_over(Worker(worker, database, jobs.whole_inbox), "sync", "after page", nth=70)
 
-    (result,) = output["skill_results"].values()
-    assert [item["messageId"] for item in result["items"]] == [f"m{number}" for number in range(200)]
-    assert (result["complete"], output["skill_status"]) == (True, "completed")
+    if "skill_results" in output:
+        assert [item["messageId"] for item in output["skill_results"]["r1"]["items"]] == [f"m{n}" for n in range(200)]
+    else:
+        assert "of 200 items; the list is complete" in output["messages"][-2].text
+    assert output["skill_status"] == "completed"
     assert 100 < len(fake.calls(FETCH)) <= 125

@@ -21,8 +21,10 @@ from langchain.agents import create_agent
 from langgraph.types import Command
 
 from langchain_composio_skills import Limits, create_skill_agent, create_skill_tool
+from langchain_composio_skills.middleware import SkillMiddleware
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel
 
+from ..graph.harness import HostedModel
 from . import jobs
 from .storage import opened, opened_async
 
@@ -41,6 +43,7 @@ class Worker:
     writes: str = "allow"
     asynchronous: bool = False
     as_tool: bool = False
+    as_middleware: bool = False
     keeps_journal: bool = True
     lease_seconds: float = 1
     behind: bool = False
@@ -132,6 +135,9 @@ def build_graph(worker, wording, saver, store, reach):
     options = {"composio": FakeComposio().client(base_url=worker.url, http_client=http), "writes": worker.writes}
     options["limits"] = Limits(lease_seconds=worker.lease_seconds)
     model = ScriptedModel(partial(worker.job, wording=wording))
+    if worker.as_middleware:
+        model = HostedModel(partial(worker.job, wording=wording))
+        return create_agent(model, middleware=[SkillMiddleware(**options)], checkpointer=saver, store=store)
     if not worker.as_tool:
         return create_skill_agent(model, checkpointer=saver, store=store, **options)
     outer = ScriptedModel(partial(jobs.delegate, wording=wording))
