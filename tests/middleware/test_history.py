@@ -70,7 +70,7 @@ def test_a_chat_ui_sees_the_app_tool_and_the_model_sees_what_it_wrote(host):
 def test_the_search_reply_has_the_plan_the_pitfalls_and_the_schemas(host):
     agent = host([SEARCH_SLACK, "ok"])
     agent.ask()
-    for wanted in ("Look up the channel's id", "no text fails", "Tool SLACK_SEND_MESSAGE:", '"markdown_text"'):
+    for wanted in ("Look up the channel's id", "no text fails", "Tool SLACK_SEND_MESSAGE:", "- markdown_text (string)"):
         assert wanted in agent.told
 
 
@@ -78,7 +78,7 @@ def test_the_search_reply_has_the_plan_the_pitfalls_and_the_schemas(host):
 def test_a_schema_can_be_had_again_with_no_request(host, fake, again):
     agent = host([SEARCH_SLACK, FIND, again, "ok"])
     agent.ask()
-    assert '"markdown_text"' in agent.told
+    assert "- markdown_text (string)" in agent.told
     assert len(fake.calls("COMPOSIO_SEARCH_TOOLS")) == 1
 
 
@@ -142,7 +142,7 @@ def test_a_caveat_leaves_the_answers_thinking_as_it_is(host, fake):
 def test_pinned_tools_are_described_from_the_first_turn(host, fake):
     agent = host([email(), "Sent."], tools=[SEND], writes="allow")
     assert outcomes(agent.ask()) == [(SEND, "ok")]
-    assert '"recipient_email"' in agent.model.prompts[0].messages[0].text
+    assert "- recipient_email (string)" in agent.model.prompts[0].messages[0].text
     assert fake.calls("COMPOSIO_SEARCH_TOOLS") == []
 
 
