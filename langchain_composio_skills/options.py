@@ -1,13 +1,13 @@
 """The options that every factory takes, and their checked form."""
 
+import os
 import threading
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypedDict, Unpack, cast
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cachetools import LRUCache, cached
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as make_tool
@@ -18,13 +18,18 @@ from langgraph.types import Checkpointer
 
 from langchain_composio_skills.engine import Rules
 from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.files.folder import Folders, Location
 from langchain_composio_skills.gateway import Gateway
 from langchain_composio_skills.limits import Limits
-from langchain_composio_skills.model.builtin import BUILTIN_TOOLS
+from langchain_composio_skills.model.builtin import BUILTIN_TOOLS, OPTIONAL_TOOLS
 from langchain_composio_skills.model.caveats import WriteCaveats
+from langchain_composio_skills.model.judge import ModelJudge
 from langchain_composio_skills.model.structured import ResponseFormat
 from langchain_composio_skills.model.turn import ModelOptions
 from langchain_composio_skills.paging import Paging
+from langchain_composio_skills.recipes import replay
+from langchain_composio_skills.recipes.recipe import Recipe, as_recipe
+from langchain_composio_skills.runtime.given import chat_model, time_zone
 from langchain_composio_skills.runtime.hooks import Hooks, check_middleware
 from langchain_composio_skills.schemas import is_read
 from langchain_composio_skills.skills import ToolInfo
@@ -54,6 +59,12 @@ class GraphOptions(TypedDict, total=False):
     """LangChain middleware with `wrap_model_call` or `wrap_tool_call` hooks."""
     paging: Mapping[str, Paging]
     """How a tool pages, by slug, where detection fails."""
+    recipes: Sequence[Recipe | str | os.PathLike[str]]
+    """Recipes, or their files, that the model may call as tools, by name."""
+    judge_model: Any
+    """The chat model for `judge_rows`, or `"provider:name"`. By default, the agent's own."""
+    files: Folders | None
+    """A folder, or a function from a user id to one: the only place where files are read or written."""
     limits: Limits
     timezone: str | None
     """The user's IANA time zone. `context={"timezone": ...}` overrides it."""
@@ -78,9 +89,11 @@ _KINDS: dict[str, tuple[Any, str]] = {
     "workbench": (bool, "True or False"),
     "reads": (Collection, "a list of slugs"),
     "tools": (list | tuple, "a list of LangChain tools and Composio slugs"),
+    "recipes": (list | tuple, "a list of recipes or their paths"),
     "caveats": (Callable, "a function from a list of shortfalls to text"),
     "middleware": (list | tuple, "a list of middleware"),
     "paging": (Mapping, "a dict of Paging by slug"),
+    "files": ((str, os.PathLike, Callable), "a folder, or a function from a user id to one"),
     "limits": (Limits, "a Limits, as in Limits(pages=10)"),
     "system_prompt": (str | SystemMessage, "text or a SystemMessage"),
     "store": (BaseStore, "a LangGraph store, such as InMemoryStore()"),
@@ -94,7 +107,7 @@ class Settings:
         """`can_search` is False for a template whose tools are named by the program."""
         options = _checked(options)
         self.name = options.get("name")
-        self.model = None if model is None else _chat_model(model)
+        self.model = None if model is None else chat_model(model)
         self.interactive = options.get("interactive", True)
         self.zone = time_zone(options.get("timezone"))
         self.caveats = options.get("caveats")
@@ -114,6 +127,7 @@ class Settings:
             *(t for m in middleware for t in getattr(m, "tools", ())),
         ]
         self.tools = _own_tools(own)
+        judge_model = chat_model(options["judge_model"]) if "judge_model" in options else self.model
         self.rules = Rules(
             gateway=Gateway(options.get("composio"), options.get("session")),
             writes=options.get("writes", "ask"),
@@ -122,8 +136,14 @@ class Settings:
             limits=options.get("limits") or Limits(),
             own_tools={name: _describe(tool) for name, tool in self.tools.items()},
             own_reads=frozenset(name for name, tool in self.tools.items() if _reads(tool)),
+            recipes=_recipes(options.get("recipes", ()), taken=self.tools),
+            more_steps=replay.go_on,
             pinned=tuple(dict.fromkeys(slug.strip().upper() for slug in tools if isinstance(slug, str))),
+            judge=None if judge_model is None else ModelJudge(judge_model, self.model_hooks),
+            folder_of=None if (files := options.get("files")) is None else _folder_of(files),
         )
+        for recipe in self.rules.recipes.values():
+            replay.require_means(recipe, self.rules)
         self.user_id = options.get("user_id") or self.rules.gateway.fixed_user
         if not (callable(self.rules.writes) or self.rules.writes in VERDICTS):
             raise SetupError(
@@ -158,32 +178,22 @@ def _checked(options: AgentOptions) -> AgentOptions:
     return cast("AgentOptions", given)
 
 
-def time_zone(name: Any) -> ZoneInfo | None:
-    try:
-        return name if name is None or isinstance(name, ZoneInfo) else ZoneInfo(name.strip())
-    except (ZoneInfoNotFoundError, ValueError, OSError, AttributeError):
-        raise SetupError(f'timezone takes an IANA name, such as "America/Los_Angeles", not {name!r}.') from None
-
-
 def as_list(names: Collection[str]) -> list[str]:
     """One string is one name, not a list of letters."""
     return [names] if isinstance(names, str) else list(names)
 
 
-def _chat_model(model: Any) -> Any:
-    if isinstance(model, str):
-        try:
-            from langchain.chat_models import init_chat_model
+def _folder_of(files: Folders) -> Callable[[str], Location]:
+    def checked(folder: Any) -> Path:
+        # An empty name would stand for the working directory.
+        if not isinstance(folder, str | os.PathLike) or not folder or Path(folder).expanduser().is_file():
+            raise SetupError(f"files= takes a folder, or a function from a user id to one; {folder!r} is no folder.")
+        return Path(folder).expanduser().absolute()
 
-            return init_chat_model(model)
-        except Exception as error:
-            raise SetupError(
-                f'The model "{model}" could not be made: {error}\nName it as "provider:name", install `langchain` and '
-                "the provider's package, and set the provider's key; or pass a chat model object."
-            ) from error
-    if not hasattr(model, "bind_tools") or getattr(type(model), "bind_tools", None) is BaseChatModel.bind_tools:
-        raise SetupError(f"{type(model).__name__} cannot call tools. Pass a chat model that implements bind_tools.")
-    return model
+    if callable(files):
+        return lambda user_id: checked(files(user_id))
+    fixed = checked(files)
+    return lambda user_id: fixed
 
 
 def _own_tools(tools: Sequence[BaseTool | Callable[..., Any]]) -> dict[str, BaseTool]:
@@ -192,9 +202,18 @@ def _own_tools(tools: Sequence[BaseTool | Callable[..., Any]]) -> dict[str, Base
         if not isinstance(each, BaseTool) and not callable(each):
             raise SetupError(f"tools= takes LangChain tools, functions and Composio's slugs, not {each!r}.")
         tool = each if isinstance(each, BaseTool) else make_tool(each)
-        if tool.name in by_name or tool.name in BUILTIN_TOOLS:
+        if tool.name in by_name or tool.name in BUILTIN_TOOLS.keys() - OPTIONAL_TOOLS:
             raise SetupError(f"There is already a tool named {tool.name}. Rename yours.")
         by_name[tool.name] = tool
+    return by_name
+
+
+def _recipes(given: Sequence[Any], taken: Collection[str]) -> dict[str, Recipe]:
+    by_name: dict[str, Recipe] = {}
+    for recipe in map(as_recipe, given):
+        if recipe.name in (*by_name, *taken, *BUILTIN_TOOLS, "call_tool"):
+            raise SetupError(f"There is already a tool named {recipe.name}. Rename the recipe.")
+        by_name[recipe.name] = recipe
     return by_name
 
 

@@ -66,6 +66,8 @@ class Display:
             case "page":
                 doing = f"{event['tool']}: page {event['page']:,}, {count(event['items'], 'item')}"
                 self._bar.update(self._task, description=visible(doing))
+            case "judged":
+                self._bar.update(self._task, description=f"Judged {event['judged']:,} of {count(event['rows'], 'row')}")
             case "call_finished":
                 self._bar.update(self._task, description="Working")
                 self._finished(event)
@@ -89,7 +91,9 @@ class Display:
 
     def _finished(self, call: Json) -> None:
         mark, detail = ("✓", "green"), "done"
-        if call["outcome"] != "ok":
+        if call["outcome"] == "previewed":
+            mark, detail = ("○", "yellow"), "previewed, not sent"
+        elif call["outcome"] != "ok":
             mark = ("?", "yellow") if call["outcome"] == "unknown" else ("✗", "red")
             detail = f"{call['outcome']}: {one_line(call['error'])}"
         elif call.get("repeat_of"):

@@ -16,12 +16,17 @@ from langchain_composio_skills.text import Json, digest
 
 Outcome = Literal["ok", "failed", "invalid", "rejected", "blocked", "unknown", "previewed", "repeat"]
 """`repeat` is a write that was held because it equals an earlier one. It is no call, so `skill_calls` leaves it out."""
-Cause = Literal["not_found", "no_such_tool", "jumped", "denied", "reworded", "in_doubt", "given_up", "task_ended"]
+Cause = Literal[
+    "not_found", "no_such_tool", "jumped", "denied", "reworded", "in_doubt", "given_up", "task_ended", "left_out"
+]
 SENT: tuple[Outcome, ...] = ("ok", "failed", "unknown")
 
 
 class Asked(TypedDict, total=False):
-    """A step in the asker's words: a call, a query (`sql` alone), or a call for each row of a query (both)."""
+    """A step in the asker's words: a call, a query (`sql` alone), or a call for each row of a query (both).
+
+    With `sql`, `instruction` and `fields` it judges rows. With `source` and `name` it saves a result as a file.
+    """
 
     tool: str
     arguments: Json
@@ -32,12 +37,19 @@ class Asked(TypedDict, total=False):
     batch_size: int
     accept_incomplete: bool
     any_order: bool
+    instruction: str
+    fields: Json
+    source: str
+    name: str
     replaces: list[str]
     again: bool
     tables: dict[str, str]
     """For a recipe's SQL: the result that each table name stands for."""
     parameters: Json
     """For a recipe's SQL: the values that are bound to it."""
+    now: str
+    timezone: str
+    """For a recipe's SQL: what 'now' (in UTC) and 'localtime' mean."""
 
 
 class Step(Asked, total=False):
@@ -73,6 +85,13 @@ class Step(Asked, total=False):
     jumped: list[str]
     """The steps of a plan for jumping which it was sent back."""
     failures_in_a_row: int
+    batches_tried: int
+    rows_cut: int
+    """Rows that were too long to be shown whole to the judge."""
+    unjudged: int
+    saved_bytes: int
+    error: str | None
+    """What went wrong with a step that has no requests to say it."""
     closed: bool
 
 
@@ -126,9 +145,30 @@ class ListRead(TypedDict):
     """It was counted or acted on as a whole, rather than looked through for one item."""
 
 
+class Replay(TypedDict):
+    """One run of a recipe. It holds the recipe, so a run that is resumed goes on with the steps that it began with."""
+
+    id: str
+    recipe: Json
+    inputs: Json
+    timezone: str
+    steps: list[str | None]
+    """The ledger's step for each of the recipe's so far. None for one that a preview had to leave out."""
+    tables: dict[str, str]
+    """The result that each table name stands for."""
+    answer: NotRequired[str]
+    """There once the run has ended."""
+    stopped: NotRequired[Shortfall]
+    drifted: NotRequired[bool]
+    """It stopped because the apps have changed, not at a refusal or a doubt, so a model may go on from there."""
+    owes: NotRequired[Literal["write", "step"] | None]
+    """What must succeed in a later turn than `turn` before the rest of a stopped run can count as done."""
+    turn: NotRequired[int]
+
+
 END = "end"
 Entries = dict[str, dict[str, Any]]
-"""By section (`steps`, `requests`, `lists`, `gaps`) and id."""
+"""By section (`steps`, `requests`, `lists`, `replays`, `gaps`, `answers`) and id."""
 
 
 def merge_ledger(saved: Entries, changes: Sequence[Entries]) -> Entries:
@@ -148,8 +188,11 @@ class Ledger:
         self.steps: dict[str, Step] = self._sections["steps"]
         self.requests: dict[str, Request] = self._sections["requests"]
         self.lists: dict[str, ListRead] = self._sections["lists"]
+        self.replays: dict[str, Replay] = self._sections["replays"]
         self.gaps: dict[str, Shortfall] = self._sections["gaps"]
         """Shortfalls that no request shows, such as a limit. Nothing closes them."""
+        self.answers: dict[str, dict[str, Json]] = self._sections["answers"]
+        """A judge's answers, by batch and row number."""
         self._by_step: dict[str, list[Request]] = defaultdict(list)
         for section, entries in (saved or {}).items():
             self._sections[section].update((id_, dict(entry)) for id_, entry in entries.items())
@@ -212,9 +255,21 @@ class Ledger:
 
     def asked(self) -> list[Json]:
         """The public list of what was asked, `skill_steps`."""
-        keys = ("id", *Asked.__annotations__)
+        keys = ("id", "write", *Asked.__annotations__)
         steps = (step for step in self.steps.values() if "origin" not in step)
         return [{key: step.get(key) for key in keys if step.get(key) is not None} for step in steps]
+
+
+def is_local(step: Asked) -> bool:
+    """Whether a step judges rows or saves a file."""
+    return "instruction" in step or "source" in step
+
+
+def name_of(step: Asked) -> str:
+    """The tool of a call, or else the name under which a model asks for such a step."""
+    if is_local(step):
+        return "save_file" if "source" in step else "judge_rows"
+    return step.get("tool", "query_results")
 
 
 def is_bulk(step: Step) -> bool:

@@ -180,10 +180,12 @@ class Sender:
         in_doubt = exchange.request.get("outcome") == "unknown"
         if in_doubt or step.get("failures_in_a_row", 0) >= _MOST_FAILURES_IN_A_ROW:
             for request in ledger.unsent(step):
+                if step["write"] and self.transport.worker.journal.answers_for(str(request["key"])):
+                    continue  # it was sent before a crash, beside the doubtful one, and its record is still to be read
                 ledger.settle(request, "blocked", _GIVEN_UP, cause="given_up", progress=None)
                 tables.keep_reply(step, request, None, self.records.results)
         for other in ledger.open_steps() if in_doubt else ():
-            if other["tool"] == step["tool"] and other is not step:
+            if other.get("tool") == step["tool"] and other is not step:
                 ledger.update_step(other, admitted=False)
 
 

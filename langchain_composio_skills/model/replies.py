@@ -1,12 +1,13 @@
 """The replies to the model's calls, written from the ledger and kept within a budget for each turn and each task."""
 
 from collections import Counter
+from itertools import zip_longest
 from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
 from langchain_composio_skills.engine import Engine
-from langchain_composio_skills.engine.ledger import Request, Step, is_bulk
+from langchain_composio_skills.engine.ledger import Replay, Request, Step, is_bulk, is_local
 from langchain_composio_skills.engine.questions import REJECTED
 from langchain_composio_skills.model import prompts
 from langchain_composio_skills.model.actions import Awaited
@@ -45,9 +46,8 @@ class Replies:
     def to_turn(self, calls: list[Awaited]) -> list[Reply]:
         """A reply to each call. They share the budget evenly, and what the small ones leave goes to the big ones."""
         facts, left, replies = self._engine.results.facts, self.turn_budget(), {}
-        sizes = [
-            facts[id_]["bytes"] if (id_ := call.get("step") or call["read"]["id"]) in facts else 0 for call in calls
-        ]
+        ids = [call["read"]["id"] if "read" in call else call.get("step") for call in calls]
+        sizes = [facts[id_]["bytes"] if id_ in facts else 0 for id_ in ids]
         for done, position in enumerate(sorted(range(len(calls)), key=sizes.__getitem__)):
             replies[position] = self.to_call(calls[position], left // (len(calls) - done))
             left -= tokens(replies[position].text)
@@ -55,6 +55,8 @@ class Replies:
 
     def to_call(self, call: Awaited, budget: int) -> Reply:
         budget = max(_LEAST_TOKENS, min(budget, self._limits.result_tokens))
+        if "replay" in call:
+            return self._of_replay(self._engine.ledger.replays[call["replay"]], budget)
         reply = (
             self._of_step(self._engine.ledger.steps[call["step"]], budget)
             if "step" in call
@@ -93,8 +95,28 @@ class Replies:
         self._shown["rows"].setdefault(id_, []).append((part.rows.start, part.rows.stop))
         return Reply(part.text)
 
+    def _of_replay(self, replay: Replay, budget: int) -> Reply:
+        """A recipe's answer; or else what it did and what is left, for the model to take over."""
+        recipe, ids = replay["recipe"], replay["steps"]
+        if "answer" not in replay:
+            return Reply(prompts.STOPPED, True)
+        if "stopped" not in replay:
+            ledger, kept = self._engine.ledger, [id_ for id_ in ids if id_ in self._engine.results.by_id]
+            lines = [prompts.RECIPE_DONE.format(ids=", ".join(kept)), fence(replay["answer"][: room_for(budget)])]
+            held = any("repeat_of" in request for request in ledger.requests.values() if request["step"] in ids)
+            text = "\n".join([*lines, *[prompts.RECIPE_REPEATED] * held]) if replay["answer"] else prompts.PREVIEWED
+            self._shown["tokens"] += tokens(text)
+            return Reply(text)
+        lines = [prompts.RECIPE_STOPPED.format(reason=fence(replay["stopped"]["reason"]))]
+        for step, id_ in zip_longest(recipe["steps"], ids):
+            lines.append(f"{f'Made, as {id_}' if id_ else 'NOT made'}: {brief(step, 1_000)}")
+            lines += [self.to_call({"step": id_}, budget // len(ids)).text] if id_ else []
+        return Reply("\n".join([*lines, prompts.TAKE_OVER if replay["drifted"] else prompts.LEAVE_IT]))
+
     def _of_step(self, step: Step, budget: int) -> Reply:
         requests = self._engine.ledger.requests_of(step)
+        if is_local(step):
+            return self._of_local(step, budget)
         if is_bulk(step) and (not requests or requests[0]["id"] != step["id"]):
             return self._of_bulk(step, requests, budget)
         if not requests:  # a query
@@ -116,12 +138,25 @@ class Replies:
         lines += [self.view(step["id"], budget)] if step["id"] in self._engine.results.by_id else []
         return Reply("\n".join(lines))
 
+    def _of_local(self, step: Step, budget: int) -> Reply:
+        error, replace = step.get("error"), prompts.REPLACE.format(id=step["id"])
+        if step["id"] in self._engine.results.by_id:
+            lines = [fence(error), prompts.UNJUDGED, replace] if error else []
+            lines += [prompts.ROWS_CUT.format(rows=counted(step["rows_cut"], "row"))] if step["rows_cut"] else []
+            return Reply("\n".join([*lines, self.view(step["id"], budget)]), 0 < step["unjudged"] == step["rows"])
+        if error:
+            return Reply(f"{error}\n{replace}", True)
+        saved = prompts.SAVED.format(name=brief(step["name"]), size=counted(step["saved_bytes"], "byte"))
+        return Reply(f"{saved} {prompts.SAVED_PART}" if step["source_stop"] else saved)
+
     def _of_bulk(self, step: Step, requests: list[Request], budget: int) -> Reply:
         made = [request for request in requests if request["outcome"] != "repeat"]
         wrong = [request for request in made if request["outcome"] not in ("ok", "previewed")]
+        wrong = [request for request in wrong if request.get("cause") != "left_out"]
         counts = ", ".join(f"{n} {outcome}" for outcome, n in Counter(request["outcome"] for request in made).items())
         lines = [f"{step['id']}: {step.get('rows', 0)} rows; requests: {counts or 'none new'}."]
         lines += [prompts.PREVIEWED] if any(request["outcome"] == "previewed" for request in made) else []
+        lines += [prompts.LEFT_OUT] if any(request.get("cause") == "left_out" for request in made) else []
         if left_out := step.get("rows_left_out") or len(requests) - len(made):
             what = "request" if step.get("collect") and not step.get("rows_left_out") else "row"
             lines.append(prompts.REPEATED_ROWS.format(rows=counted(left_out, what)))

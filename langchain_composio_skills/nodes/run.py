@@ -20,8 +20,9 @@ from langchain_composio_skills.model.client import ModelClient
 from langchain_composio_skills.model.replies import Replies
 from langchain_composio_skills.model.transcript import Chat, spend
 from langchain_composio_skills.model.turn import ModelLoop
-from langchain_composio_skills.options import Settings, time_zone
+from langchain_composio_skills.options import Settings
 from langchain_composio_skills.runtime import pauses, stash
+from langchain_composio_skills.runtime.given import time_zone
 from langchain_composio_skills.runtime.owner import check_owner, claimed_user, from_context
 from langchain_composio_skills.runtime.services import NodeServices
 from langchain_composio_skills.runtime.workers import Workers
@@ -110,12 +111,8 @@ class Run:
         """The keys of the state that now differ. Unless the task has finished, the next node gets our worker."""
         engine, chat, tasks = self.engine, self.chat, self._handover["tasks"] + self._is_new_task
         engine.task["seconds"] = engine.clock.spent()
-        usage = {
-            "model_calls": chat["turns"],
-            "input_tokens": 0,
-            "output_tokens": 0,
-            "requests": engine.task["requests"],
-        }
+        usage = engine.usage()
+        usage["model_calls"] += chat["turns"]
         now: Json = {
             "skill_thread": engine.records.thread,
             "skill_task": engine.task,
