@@ -19,6 +19,7 @@ from langchain_composio_skills.model.builtin import check_builtin, is_queued
 from langchain_composio_skills.model.replies import Reply
 from langchain_composio_skills.model.toolbox import describe_tool
 from langchain_composio_skills.model.transcript import newly_recovered
+from langchain_composio_skills.model.warnings import warn_of_limits
 from langchain_composio_skills.nodes.compiled import adjust
 from langchain_composio_skills.nodes.execute import waiting_work
 from langchain_composio_skills.nodes.node import Node, add_nodes
@@ -86,15 +87,14 @@ def reply(run: Run) -> str:
     for call in asking:
         call["reply"] = Reply(prompts.STOPPED, True) if stopped else Reply("Done.")
     loaded = [name for call in asking if call["name"] == "load_tools" for name in call["args"].get("tools", ())]
+    warn_of_limits(run.chat, engine, engine.rules.limits.model_turns - engine.task["turn"])
     notices = [*_plans_and_tools(run, loaded), *run.chat["notices"], *newly_recovered(run.chat, engine)]
     if notices:
         call = (asking or turn)[0]
         before = [] if asking and not stopped else [call["reply"][0]]
         call["reply"] = Reply("\n".join([*before, *notices]), call["reply"][1])
-    run.chat["notices"], run.update["skill_turn"] = (
-        [],
-        [{"id": call["id"], "reply": list(call["reply"])} for call in turn],
-    )
+    run.chat["notices"] = []
+    run.update["skill_turn"] = [{"id": call["id"], "reply": list(call["reply"])} for call in turn]
     return END
 
 
@@ -112,13 +112,10 @@ def submit(engine: Engine, call: ToolCall, fault: str | None = None) -> Awaited:
         if fault:
             raise ValueError(fault)
         asked: Any = {"tool": name, "arguments": arguments}
-        asked = (
-            dispatch.asked(arguments)
-            if name == CALL_TOOL
-            else check_builtin(name, arguments)
-            if is_queued(name, engine.rules)
-            else asked
-        )
+        if name == CALL_TOOL:
+            asked = dispatch.asked(arguments)
+        elif is_queued(name, engine.rules):
+            asked = check_builtin(name, arguments)
     except ValueError as error:
         tool = str(arguments.get("name")) if name == CALL_TOOL else name
         return actions.refuse(engine, tool, arguments, call["id"], str(error))

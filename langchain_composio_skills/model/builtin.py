@@ -24,23 +24,23 @@ REPLACES, AGAIN = _TEXTS, _FLAG
 
 _QUERY = _object(
     ["use_case"],
-    use_case=_text("The user's request as a full English sentence, including the app's name."),
+    use_case=_text("One action as a full English sentence, with the app's name if known."),
     known_fields=_text("Names, addresses and ids go here instead, as key:value"),
 )
 
 BUILTIN_TOOLS: dict[str, tuple[str, Json]] = {
     "search_tools": (
-        "Start any task in an app (email, Slack, GitHub...). One query per action, all in one call.",
+        "Start any task in an app (email, Slack, GitHub...). Put all queries in one call.",
         _object(["queries"], queries={"type": "array", "items": _QUERY}),
     ),
     "report_mismatch": (
         "Search again because a plan or its tools do not fit the request.",
         _object(["reason"], reason=_TEXT, query={"type": "integer"}),
     ),
-    "load_tools": ("Make listed tools callable.", _object(["tools"], tools=_TEXTS)),
+    "load_tools": ('Load tools listed under "More tools".', _object(["tools"], tools=_TEXTS)),
     "read_result": (
         "Read more of a result. fields: dotted paths to keep. offset: as the last slice said.",
-        _object(["id"], id=_TEXT, fields=_TEXTS, offset={"type": "integer", "minimum": 0}),
+        _object(["id"], id=_TEXT, fields=_TEXTS, offset={"type": "integer"}),
     ),
     "query_results": (
         "One SQLite SELECT over all items; a table per result id (r1). Nested: col->>'$.a', json_each(col).",
@@ -58,7 +58,7 @@ BUILTIN_TOOLS: dict[str, tuple[str, Json]] = {
                 'ids=[1,2]; "values" with `select a, b` sends values=[[a,b],[a,b]].'
             ),
             batch_size={"type": "integer", "minimum": 1},
-            fetch=_text("Pages each row's list, into one table."),
+            fetch=_text('"all" pages the list of each row, into one table.'),
             any_order={**_FLAG, "description": "Sends writes several at a time."},
             accept_incomplete=_FLAG,
             replaces=REPLACES,
@@ -76,7 +76,7 @@ BUILTIN_TOOLS: dict[str, tuple[str, Json]] = {
         ),
     ),
     "save_file": (
-        "Save a result (source: r1) in the folder: its downloadable file, or its items as .csv or .jsonl.",
+        "Save a result (source: r1) as a file that can be attached: its downloadable file, or its items as .csv or .jsonl.",
         _object(["source", "name"], source=_TEXT, name=_TEXT, replaces=REPLACES),
     ),
     "end_task": (
@@ -85,7 +85,8 @@ BUILTIN_TOOLS: dict[str, tuple[str, Json]] = {
     ),
 }
 SEARCHING_TOOLS = ("search_tools", "report_mismatch", "load_tools")
-OPTIONAL_TOOLS = ("judge_rows", "save_file")
+QUEUED_TOOLS = ("for_each", "judge_rows", "save_file")
+OPTIONAL_TOOLS = ("judge_rows", "save_file", "end_task")
 """A program's own tool may have one of these names, and then takes its place."""
 
 WORKBENCH_DESCRIPTION = (
@@ -107,7 +108,7 @@ def offered(rules: Rules, *, can_search: bool = True) -> list[str]:
 
 def is_queued(name: str, rules: Rules) -> bool:
     """Whether a call is of a built-in tool that becomes a step, and waits its turn."""
-    return name in ("for_each", *OPTIONAL_TOOLS) and name in offered(rules)
+    return name in QUEUED_TOOLS and name in offered(rules)
 
 
 def builtin(name: str) -> Json:

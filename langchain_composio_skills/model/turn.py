@@ -10,12 +10,11 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 from langchain_composio_skills.engine import Engine, Stop
 from langchain_composio_skills.engine.ledger import SENT, is_local
 from langchain_composio_skills.engine.repeats import replays
-from langchain_composio_skills.engine.shortfalls import limit_reached, shortfall
+from langchain_composio_skills.engine.shortfalls import shortfall
 from langchain_composio_skills.gateway.storable import require_storable, storable
 from langchain_composio_skills.model import actions, briefing, prompts, transcript
 from langchain_composio_skills.model.builtin import (
-    BUILTIN_TOOLS,
-    OPTIONAL_TOOLS,
+    QUEUED_TOOLS,
     SEARCHING_TOOLS,
     builtin,
     check_builtin,
@@ -24,13 +23,11 @@ from langchain_composio_skills.model.builtin import (
 from langchain_composio_skills.model.client import ModelClient
 from langchain_composio_skills.model.cut_calls import call_in_text, was_cut_off
 from langchain_composio_skills.model.history import repair
-from langchain_composio_skills.model.replies import Replies
 from langchain_composio_skills.model.structured import ResponseFormat
 from langchain_composio_skills.model.toolbox import app_tool, recipe_tool
 from langchain_composio_skills.model.transcript import Chat, Entry
+from langchain_composio_skills.model.warnings import out_of_turns, say_once, warn_of_limits
 from langchain_composio_skills.text import Json
-
-_TURNS_OF_WARNING = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +57,7 @@ class ModelLoop:
             raise Stop("limit", "The task was stopped, as it was getting nowhere.", reason)
         engine.begin_turn()
         transcript.write_replies(chat, engine)
-        self._warn_of_limits()
+        warn_of_limits(chat, engine, engine.rules.limits.model_turns - chat["turns"])
         tools = tools or self._tools()
         # An answer that needs a caveat is not streamed, so that nobody reads it without the caveat.
         message, cut = self._ask([], tools, stream=not engine.needs_caveat())
@@ -98,7 +95,7 @@ class ModelLoop:
         chat, engine, options = self.chat, self.engine, self.options
         engine.clock.check_limits()
         if chat["turns"] >= engine.rules.limits.model_turns:
-            raise self._out_of_turns()
+            raise out_of_turns(engine.rules.limits)
         chat["turns"] += 1
         transcript.deliver_notices(chat, engine, self.zone)
         ours = [
@@ -130,28 +127,6 @@ class ModelLoop:
             *(app_tool(self.engine.catalog, slug) for slug in self.engine.catalog.bound),
         ]
 
-    def _warn_of_limits(self) -> None:
-        chat, limits = self.chat, self.engine.rules.limits
-        turns_left = limits.model_turns - chat["turns"]
-        if turns_left == 1 and self.engine.ledger.steps:
-            chat["notices"].append(prompts.LAST_TURN)
-            self.engine.ledger.add_gap(self._out_of_turns().shortfall)
-        elif 1 < turns_left == min(_TURNS_OF_WARNING, limits.model_turns // 2):
-            chat["notices"].append(prompts.FEW_TURNS.format(turns=turns_left))
-        if self.engine.clock.left() < limits.seconds / 10:
-            self._say_once(prompts.LITTLE_TIME)
-        if Replies(self.engine, chat["shown"]).turn_budget() < limits.result_tokens // 4:
-            self._say_once(prompts.LITTLE_ROOM)
-
-    def _say_once(self, warning: str) -> bool:
-        if is_new := warning not in self.chat["warnings"]:
-            self.chat["warnings"].append(warning)
-            self.chat["notices"].append(warning)
-        return is_new
-
-    def _out_of_turns(self) -> Stop:
-        return limit_reached("model_turns", f"{self.engine.rules.limits.model_turns} model turns")
-
     def _read_answer(self, message: AIMessage, tool_names: list[str]) -> None:
         chat, response_format, add_gap = self.chat, self.options.response_format, self.engine.ledger.add_gap
         if not message.text.strip():
@@ -159,7 +134,7 @@ class ModelLoop:
         elif tool := call_in_text(message, [*tool_names, *self.engine.catalog.tools]):
             transcript.add_turn(chat, message)
             chat["notices"].append(prompts.CALL_IN_TEXT.format(tool=tool))
-        elif response_format and self._say_once(prompts.USE_FORMAT.format(name=response_format.name)):
+        elif response_format and say_once(chat, prompts.USE_FORMAT.format(name=response_format.name)):
             transcript.add_turn(chat, message)
         else:
             chat["answer"] = message_to_dict(message)
@@ -179,12 +154,13 @@ class ModelLoop:
     def _start(self, call: Json, entry: Entry, fault: str | None, *, alone: bool) -> None:
         chat, engine, name, arguments = self.chat, self.engine, call["name"] or "", call["args"]
         response_format = self.options.response_format
+        ends_task = name == "end_task" and name not in engine.rules.own_tools
         if fault:
             known = arguments if isinstance(arguments, dict) else {}
             entry["awaits"] = actions.refuse(engine, name, known, call["id"], fault)
-        elif name in ("end_task", response_format and response_format.name) and not alone:
+        elif (ends_task or (response_format and name == response_format.name)) and not alone:
             raise ValueError(prompts.CALL_ALONE)
-        elif name == "end_task":
+        elif ends_task:
             ending = check_builtin(name, arguments)
             if not ending["message"].strip():
                 raise ValueError("message: write what the user is to be told")
@@ -199,7 +175,7 @@ class ModelLoop:
             )
         else:
             entry["awaits"] = actions.start(engine, name, arguments, call["id"], self.zone)
-            if name in BUILTIN_TOOLS and name not in ("for_each", *OPTIONAL_TOOLS):
+            if name in offered(engine.rules) and name not in QUEUED_TOOLS:
                 chat["idle_turns"] = 0
 
 

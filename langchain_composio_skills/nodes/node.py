@@ -23,7 +23,6 @@ from langchain_composio_skills.runtime.pauses import discard_answer
 from langchain_composio_skills.runtime.tracing import STEP_POLICY, update_trace
 from langchain_composio_skills.state import SkillState
 from langchain_composio_skills.threads import Caller, with_caller
-from langchain_composio_skills.writes.worker import AlreadyFinished
 
 Node = Callable[[Run], Any]
 
@@ -94,16 +93,13 @@ class _Adapter(Runnable[SkillState, Command[Any]]):
 
     def _route(self, run: Run) -> Any:
         try:
-            route = self._node(run)
-            # Only a graph that the user compiled can run out of steps.
-            if route not in (END, "finish") and run.state.get("skill_steps_left", _LAST_STEPS + 1) <= _LAST_STEPS:
-                reason = "The graph's recursion_limit was reached. Raise it in the run's config."
-                raise Stop("limit", "The task ran out of steps.", reason)
-            return route
-        except Stop as stop:
-            run.engine.stop(stop)
-        except AlreadyFinished:
-            run.engine.task["finished_elsewhere"] = True
+            with run.ending_early():
+                route = self._node(run)
+                # Only a graph that the user compiled can run out of steps.
+                if route not in (END, "finish") and run.state.get("skill_steps_left", _LAST_STEPS + 1) <= _LAST_STEPS:
+                    reason = "The graph's recursion_limit was reached. Raise it in the run's config."
+                    raise Stop("limit", "The task ran out of steps.", reason)
+                return route
         except Exception as error:
             wrote = run.has_task and run.engine.task["wrote"] and not run.engine.task["finished"]
             if not wrote or isinstance(error, GraphBubbleUp | CancelledError) or is_invalid_resume(error):

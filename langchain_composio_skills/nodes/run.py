@@ -1,7 +1,8 @@
 """One execution of one node: the state, opened as an engine and a model loop, and what the node changed in it."""
 
 import pickle
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -10,7 +11,7 @@ from langchain_core.messages import AIMessage, AnyMessage, message_to_dict
 from langchain_core.runnables import RunnableConfig
 
 from langchain_composio_skills import compat
-from langchain_composio_skills.engine import Engine, Records, Task, Thread
+from langchain_composio_skills.engine import Engine, Records, Stop, Task, Thread
 from langchain_composio_skills.engine.ledger import Ledger, is_bulk, merge_ledger
 from langchain_composio_skills.engine.questions import Question
 from langchain_composio_skills.engine.results import Results
@@ -29,6 +30,7 @@ from langchain_composio_skills.runtime.workers import Workers
 from langchain_composio_skills.state import Handover, SkillState, thread_owner
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller
+from langchain_composio_skills.writes.worker import AlreadyFinished
 
 UNSENT = "waiting"
 """The name under which the journal remembers the calls that a person was last asked about."""
@@ -87,6 +89,16 @@ class Run:
         results = self.engine.results if self.has_task else Results({}, thread["results"])
         self.chat, self._is_new_task = chat, True
         self._open(Records(thread, task, Ledger(), results))
+
+    @contextmanager
+    def ending_early(self) -> Iterator[None]:
+        """Record that the task must end, if the engine says so inside the block."""
+        try:
+            yield
+        except Stop as stop:
+            self.engine.stop(stop)
+        except AlreadyFinished:
+            self.engine.task["finished_elsewhere"] = True
 
     def answer(self, text: str) -> None:
         """Give the task's answer, in place of a model."""

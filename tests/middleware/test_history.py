@@ -169,11 +169,18 @@ def test_only_turns_that_call_our_tools_count_against_the_limit(host):
         """Think."""
         return "thought"
 
-    options = {"tools_of_host": [think], "limits": Limits(model_turns=2)}
+    options = {"tools_of_host": [think], "limits": Limits(model_turns=4)}
     assert host([*[call("think")] * 5, SEARCH_SLACK, FIND, "ok"], **options).ask()["skill_status"] == "completed"
-    assert "Limits.model_turns" in host([SEARCH_SLACK, FIND, FIND], **options).ask()["skill_reason"]
+    assert "Limits.model_turns" in host([SEARCH_SLACK, *[FIND] * 4], **options).ask()["skill_reason"]
 
 
 def test_an_option_that_the_host_owns_is_refused():
     with pytest.raises(SetupError, match="checkpointer to create_agent"):
         SkillMiddleware(checkpointer=None)
+
+
+def test_a_call_written_as_text_is_not_completed(host, fake):
+    text = json.dumps({"name": "call_tool", "arguments": {"name": SEND, "arguments": email().args}})
+    out = host([SEARCH_SEND, text], writes="allow").ask()
+    assert (outcomes(out), out["skill_status"], fake.calls(SEND)) == ([(SEND, "invalid")], "failed", [])
+    assert answer(out).count("Not done") == 1
