@@ -28,14 +28,11 @@ async def in_pool(function: Callable[..., R], *arguments: Any) -> R:
 
 
 def concurrently(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`map`, a few at a time."""
+    """`map`, with every item at once."""
     if len(items) == 1:
         return [function(items[0])]
-    results: list[R] = []
-    for start in range(0, len(items), AT_ONCE):
-        futures = [submit(function, item) for item in items[start : start + AT_ONCE]]
-        results += [future.result() for future in futures]
-    return results
+    futures = [submit(function, item) for item in items]
+    return [future.result() for future in futures]
 
 
 class Caller:

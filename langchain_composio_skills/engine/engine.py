@@ -36,6 +36,8 @@ from langchain_composio_skills.writes.policy import Verdict, WriteCall, judge
 from langchain_composio_skills.writes.worker import Worker
 
 Next = Literal["connect", "load", "ask", "send", "page"]
+_WRITES_AT_ONCE = 16
+"""With `any_order`. It is also the most that a crash can leave in doubt."""
 
 
 class Ending(NamedTuple):
@@ -243,8 +245,9 @@ class Engine:
         waiting = (
             r for r in requests if (r.get("progress") and "outcome" in r if further_pages else "outcome" not in r)
         )
-        one_by_one = ready and ready[0]["write"] and not ready[0].get("any_order")
-        return list(islice(waiting, 1 if one_by_one else AT_ONCE))
+        if ready and ready[0]["write"]:
+            return list(islice(waiting, _WRITES_AT_ONCE if ready[0].get("any_order") else 1))
+        return list(islice(waiting, AT_ONCE))
 
     def _announce(self, step: Step) -> None:
         shown: Json = {"arguments": step["arguments"] if is_bulk(step) else self.ledger.unsent(step)[0]["arguments"]}

@@ -95,7 +95,7 @@ def test_the_digest_files_all_bugs_and_posts_once_even_when_retried(drive, apps)
     out = agent.ask(skill_task_id="monday")
     assert (out["skill_status"], answer(out)) == ("completed", "Delivered.")
     assert [tool for tool, _ in outcomes(out)] == [ISSUES, "GMAIL_FETCH_EMAILS", APPEND, "SLACK_SEND_MESSAGE"]
-    assert agent.model.prompts[-1].tools.keys() - {"read_result"} == {
+    assert agent.model.prompts[-1].tools.keys() - {"read_result", "judge_rows"} == {
         APPEND,
         "SLACK_SEND_MESSAGE",
         "query_results",

@@ -40,7 +40,7 @@ def test_every_route_fits_its_published_type(fake):
         assert attached.experimental.custom_tools[0].slug == "LOCAL_PING"
         assert ask(session_toolkits_response.SessionToolkitsResponse, "GET", f"{at}/toolkits").total_items == 3
         assert ask(session_tools_response.SessionToolsResponse, "GET", f"{at}/tools").total_items == 5
-        assert ask(ToolListResponse, "GET", "/tools").total_items == 18
+        assert ask(ToolListResponse, "GET", "/tools").total_items == 21
         assert ask(session_execute_response.SessionExecuteResponse, "POST", f"{at}/execute", post).data["ok"]
         asked = ask(session_execute_response.SessionExecuteInputRequiredResponse, "POST", f"{at}/execute", post)
         assert list(asked.input_requests) == ["confirm"]
