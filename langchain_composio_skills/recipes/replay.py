@@ -18,7 +18,7 @@ from langchain_composio_skills.recipes.drift import Drift, answer_of, check_rows
 from langchain_composio_skills.recipes.inputs import bind
 from langchain_composio_skills.recipes.recipe import Recipe, label
 from langchain_composio_skills.recipes.tables import table_of
-from langchain_composio_skills.results.sql import tables_read
+from langchain_composio_skills.results.sql import get_ready, tables_read
 from langchain_composio_skills.results.statement import parse
 from langchain_composio_skills.text import Json, counted
 from langchain_composio_skills.threads import submit
@@ -35,6 +35,7 @@ def start(engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None) ->
     run = _Run(engine, engine.ledger.put("replays", id_, entry))
     try:
         run.update(inputs=bind(recipe.inputs, inputs))
+        get_ready(run.statements_left())
         _load(engine, slugs)
     except RecipeError as error:
         why = shortfall("not_done", "A recipe was not run.", f"The recipe {recipe.name} was not run. {error}")
@@ -61,7 +62,9 @@ def go_on(engine: Engine) -> bool:
     """Take the first unfinished run a step further. False if there is none."""
     replay = next((each for each in engine.ledger.replays.values() if "answer" not in each), None)
     if replay:
-        _Run(engine, replay).advance()
+        run = _Run(engine, replay)
+        run.advance()
+        get_ready(run.statements_left())
     return replay is not None
 
 
@@ -103,6 +106,10 @@ class _Run:
             if not self.ledger.open_steps():  # otherwise it comes up again, once they have been seen through
                 self.stop(len(self.replay["steps"]), str(error), drifted=True)
 
+    def statements_left(self) -> int:
+        coming = sum("sql" in step for step in self.steps[len(self.replay["steps"]) :])
+        return 0 if "answer" in self.replay else coming + ("answer" in self.replay["recipe"])
+
     def stop(self, position: int, why: str, *, drifted: bool) -> None:
         name, catalog = self.replay["recipe"]["name"], self.engine.catalog
         made = self.replay["steps"]
@@ -134,7 +141,8 @@ class _Run:
             reason = f"{label(position, step)} is not shown, since {min(unknown)} rests on a write that was not sent."
             self.ledger.add_gap(shortfall("previewed", text, reason))
             return None
-        if "tool" in step and not self._reads(step) and not step.get("accept_incomplete"):
+        writes = "source" in step or ("tool" in step and not self._reads(step))
+        if writes and not step.get("accept_incomplete"):
             self._require_whole_lists()
         asked = self._asked(step)
         if "source" in step:
@@ -173,7 +181,7 @@ class _Run:
         return cast("Asked", asked)
 
     def _select(self, step: Json, asked: Asked) -> tuple[list[Json], Step]:
-        rows, source = self.engine.select(Step(**asked))
+        rows, source = self.engine.select(cast("Step", asked))
         tables = {name: self.engine.results.by_id[id_] for name, id_ in asked["tables"].items()}
         check_rows(step, rows, self.replay["inputs"], tables)
         return rows, source
@@ -185,11 +193,12 @@ class _Run:
         return self.replay["tables"][name]
 
     def _require_whole_lists(self) -> None:
-        for position, step in self._made():
-            result = self.engine.results.by_id.get(step["id"])
-            if result and (reason := result.get("stop_reason")) not in (None, "enough"):
-                source = label(position, self.steps[position]).replace("Step", "step")
-                raise Drift(f"the list of {source} is incomplete: {STOP_REASONS[str(reason)]}")
+        positions = {step["id"]: position for position, step in self._made()}
+        for read in self.ledger.lists.values():
+            if read["step"] in positions and (reason := read["stop_reason"]) not in (None, "enough"):
+                advice = "; give that step fetch: all" if reason in ("one_page", "unconfirmed") else ""
+                why = STOP_REASONS[str(reason)] + advice
+                raise Drift(f"the list of step {positions[read['step']] + 1} is incomplete: {why}")
 
     def _needs(self, step: Json) -> list[str]:
         """The names of the tables that a step reads."""
