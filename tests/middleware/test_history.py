@@ -70,7 +70,7 @@ def test_a_chat_ui_sees_the_app_tool_and_the_model_sees_what_it_wrote(host):
 def test_the_search_reply_has_the_plan_the_pitfalls_and_the_schemas(host):
     agent = host([SEARCH_SLACK, "ok"])
     agent.ask()
-    for wanted in ("Look up the channel's id", "no text fails", "Tool SLACK_SEND_MESSAGE:", '"markdown_text"'):
+    for wanted in ("Look up the channel's id", "no text fails", "Tool SLACK_SEND_MESSAGE:", "- markdown_text (string)"):
         assert wanted in agent.told
 
 
@@ -78,7 +78,7 @@ def test_the_search_reply_has_the_plan_the_pitfalls_and_the_schemas(host):
 def test_a_schema_can_be_had_again_with_no_request(host, fake, again):
     agent = host([SEARCH_SLACK, FIND, again, "ok"])
     agent.ask()
-    assert '"markdown_text"' in agent.told
+    assert "- markdown_text (string)" in agent.told
     assert len(fake.calls("COMPOSIO_SEARCH_TOOLS")) == 1
 
 
@@ -142,7 +142,7 @@ def test_a_caveat_leaves_the_answers_thinking_as_it_is(host, fake):
 def test_pinned_tools_are_described_from_the_first_turn(host, fake):
     agent = host([email(), "Sent."], tools=[SEND], writes="allow")
     assert outcomes(agent.ask()) == [(SEND, "ok")]
-    assert '"recipient_email"' in agent.model.prompts[0].messages[0].text
+    assert "- recipient_email (string)" in agent.model.prompts[0].messages[0].text
     assert fake.calls("COMPOSIO_SEARCH_TOOLS") == []
 
 
@@ -169,11 +169,18 @@ def test_only_turns_that_call_our_tools_count_against_the_limit(host):
         """Think."""
         return "thought"
 
-    options = {"tools_of_host": [think], "limits": Limits(model_turns=2)}
+    options = {"tools_of_host": [think], "limits": Limits(model_turns=4)}
     assert host([*[call("think")] * 5, SEARCH_SLACK, FIND, "ok"], **options).ask()["skill_status"] == "completed"
-    assert "Limits.model_turns" in host([SEARCH_SLACK, FIND, FIND], **options).ask()["skill_reason"]
+    assert "Limits.model_turns" in host([SEARCH_SLACK, *[FIND] * 4], **options).ask()["skill_reason"]
 
 
 def test_an_option_that_the_host_owns_is_refused():
     with pytest.raises(SetupError, match="checkpointer to create_agent"):
         SkillMiddleware(checkpointer=None)
+
+
+def test_a_call_written_as_text_is_not_completed(host, fake):
+    text = json.dumps({"name": "call_tool", "arguments": {"name": SEND, "arguments": email().args}})
+    out = host([SEARCH_SEND, text], writes="allow").ask()
+    assert (outcomes(out), out["skill_status"], fake.calls(SEND)) == ([(SEND, "invalid")], "failed", [])
+    assert answer(out).count("Not done") == 1
