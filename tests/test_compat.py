@@ -149,6 +149,29 @@ def test_open_run():
     assert compat.open_run(tracer, run_id) is None
 
 
+def test_enclosing_steps():
+    """A graph that runs inside a tool finds its caller's messages, and the call that it serves."""
+    seen = []
+    child = graph_of(noting(lambda config: list(compat.enclosing_steps(config)), seen))
+
+    @tool
+    def delegate() -> str:
+        """Run the child."""
+        child.invoke({})
+        return "done"
+
+    child.invoke({})
+    create_agent(ScriptedModel([call("delegate"), "Done."]), [delegate]).invoke({"messages": [("user", "Go")]})
+    alone, [(messages, step_input)] = seen
+    assert (alone, messages[0].text) == ([], "Go")
+    assert messages[-1].tool_calls[0]["id"] in str(step_input)
+
+
+def test_api_client_of(fake):
+    client = fake.client()
+    assert compat.api_client_of(client.sessions.create(user_id="u1")) is client.client
+
+
 def test_http_client_of(fake):
     """A hook on it sees the requests of a client, and those of a session."""
     client, seen = fake.client(), []

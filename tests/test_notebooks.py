@@ -33,7 +33,7 @@ SHOWN = {
     ],
     "5_tracing": ["not uploaded", "  paginate\n", "'items': 300", "'composio_search_strategy': 'tool_search'"],
     "6_recipes": ["came from a result", "0 model calls", "previewed SLACK_SEND_MESSAGE", "expects 1 row and found 0"],
-    "6_your_own_agent": ["Sign in to slack", "tool get_on_call", "tool SLACK_SEND_MESSAGE", "completed"],
+    "7_your_own_agent": ["Sign in to slack", "tool get_on_call", "tool SLACK_SEND_MESSAGE", "completed"],
 }
 
 

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from langchain_composio_skills.files.formats import FORMATS
-from langchain_composio_skills.gateway.storable import MAX_DEPTH, require_storable
+from langchain_composio_skills.storable import MAX_DEPTH, require_storable
 
 _EXAMPLE = """'{"owner": "acme", "repo": "api"}'"""
 

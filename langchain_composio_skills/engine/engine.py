@@ -1,27 +1,28 @@
 """What a driver calls. It hands steps to `submit`, and does what `next` says until nothing is left."""
 
-import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice, takewhile
-from typing import Any, Literal, NamedTuple, cast
+from typing import Literal, cast
 
 from langchain_composio_skills.engine import outcome, recovery, rows, tables
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.connections import Connections
 from langchain_composio_skills.engine.describe import describe
+from langchain_composio_skills.engine.ending import Ending, ending_of, made_requests
 from langchain_composio_skills.engine.files import Files
 from langchain_composio_skills.engine.gate import Gate
 from langchain_composio_skills.engine.ledger import Asked, Cause, Request, Step, is_bulk, is_local, name_of
 from langchain_composio_skills.engine.local import LocalSteps, local_shortfalls
+from langchain_composio_skills.engine.lookups import Lookups
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.prepare import prepare
 from langchain_composio_skills.engine.questions import Question, next_question
 from langchain_composio_skills.engine.records import Records, new_id
 from langchain_composio_skills.engine.sender import Sender
 from langchain_composio_skills.engine.services import Clock, Rules, Services
-from langchain_composio_skills.engine.shortfalls import Shortfall, Status, Stop
+from langchain_composio_skills.engine.shortfalls import Shortfall, Stop
 from langchain_composio_skills.engine.status import Assessment, assess
 from langchain_composio_skills.engine.transport import Transport
 from langchain_composio_skills.errors import SetupError
@@ -38,13 +39,6 @@ from langchain_composio_skills.writes.worker import Worker
 Next = Literal["connect", "load", "ask", "send", "page"]
 _WRITES_AT_ONCE = 16
 """With `any_order`. It is also the most that a crash can leave in doubt."""
-
-
-class Ending(NamedTuple):
-    status: Status
-    reason: str | None
-    caveats: list[Shortfall]
-    """What the user must be told."""
 
 
 class Engine:
@@ -71,8 +65,9 @@ class Engine:
         self._local = LocalSteps(records, rules, services, self.clock, files, self.select)
         self.plans = Plans(self.task, self.catalog, self.ledger, services)
         self.connections = Connections(self.catalog.toolkits, self.meta)
-        self._transport = Transport(self.task, rules, services, client, worker, files)
-        self._sender = Sender(records, self.catalog, self.plans, self._transport, self.clock, worker.seen)
+        transport = Transport(self.task, rules, services, client, worker, files)
+        self._lookups = Lookups(self.ledger, self.catalog, transport, services)
+        self._sender = Sender(records, self.catalog, self.plans, transport, self.clock, worker.seen)
         self._gate = Gate(self.ledger, worker, self.plans, self._judge, services.can_ask)
 
     # Steps in
@@ -202,15 +197,15 @@ class Engine:
     def question(self) -> Question | None:
         return next_question(self.ledger, self.results, self.catalog, self._gate)
 
-    def send(self, *, further_pages: bool = False, only: Collection[str] | None = None) -> None:
+    def send(self, *, further_pages: bool = False) -> None:
         """Send what is ready: neighbouring reads together, and writes one by one in the order asked.
 
         Returns when something else must happen first, or when it is time for the driver to save. With `further_pages`
-        it follows lists that have begun. With `only`, it leaves other steps alone.
+        it follows lists that have begun.
         """
         announced = set()
         while not self.unconnected():
-            steps = [step for step in self.ledger.open_steps() if only is None or step["id"] in only]
+            steps = self.ledger.open_steps()
             if steps and is_local(steps[0]) and not further_pages:
                 self.clock.check_limits()
                 self._local.work(steps[0])
@@ -301,34 +296,13 @@ class Engine:
         if (question := step.get("question")) and question["type"] == "approval":
             requests = [self.ledger.requests[id_]["arguments"] for id_ in question["requests"]]
             self.ledger.update_step(
-                step, question=question | describe(step, requests, self.results, partial(self._look_up, step))
+                step, question=question | describe(step, requests, self.results, partial(self._lookups.look_up, step))
             )
 
     def _judge(self, step: Step, requests: list[Json]) -> Verdict:
         who, account = self.records.thread["owner"], step.get("account")
         calls = [WriteCall(tool=step["tool"], arguments=each, account=account, user_id=who) for each in requests]
         return judge(self.rules.writes, calls, self.services.caller)
-
-    def _look_up(self, write: Step, name: str, value: str | int) -> Any:
-        """For an approval's `draft_id`, what `GET_DRAFT` says, if a search returned that tool.
-
-        It is checked and recorded like any call, as `r2-draft_id`, and has no bearing on the status or the plan.
-        """
-        noun = re.sub(r"_?id$", "", name, flags=re.IGNORECASE)
-        slug, id_ = f"{self.catalog.toolkit_of(write['tool'])}_GET_{noun}".upper(), f"{write['id']}-{name}"
-        if noun == name or slug not in self.catalog.tools or id_ in self.ledger.steps or not self.catalog.reads(slug):
-            return None
-        if not self.catalog.fetch_schemas([slug]):
-            with suppress(ValueError):
-                arguments = self.catalog.schema(slug).check({name: value})
-                step = Step(id=id_, tool=slug, arguments=arguments, turn=write["turn"], write=False, closed=True)
-                step = self.ledger.update_step(step, origin="lookup", account=write.get("account"))
-                request = self.ledger.add_request(step, id_, arguments)
-                send = partial(self._transport.send, step, request, arguments)
-                reply = self.services.trace(slug, arguments, send, lambda reply: {"data": reply.data})
-                self.ledger.settle(request, "ok" if reply.kind == "ok" else "failed", reply.error, log_id=reply.log_id)
-                return reply.data if reply.kind == "ok" else None
-        return None
 
     # The end
 
@@ -349,7 +323,7 @@ class Engine:
     def assess(self) -> Assessment:
         shortfalls, remarks = assess(self.ledger)
         shortfalls += local_shortfalls(self.ledger)
-        return Assessment([*self.plans.shortfalls(worked=bool(self._made())), *shortfalls], remarks)
+        return Assessment([*self.plans.shortfalls(worked=bool(made_requests(self.ledger))), *shortfalls], remarks)
 
     def needs_caveat(self) -> bool:
         return any(each["text"] for found in self.assess() for each in found)
@@ -371,21 +345,7 @@ class Engine:
         self.give_up_open_steps()
         with suppress(Exception):  # the store's failure may be why the task is ending
             self.recover()
-        shortfalls, remarks = self.assess()
-        status: Status = "failed" if shortfalls else "completed"
-        made = self._made()
-        if any(each["kind"] == "previewed" for each in shortfalls):
-            status = "needs_approval"
-        if self.task["stop"]:
-            status, why = self.task["stop"]
-            shortfalls = [why, *(each for each in shortfalls if each["reason"] not in why["reason"])]
-            # Looking, and then finding that the job cannot be done, is not a part of the job.
-            made = [request for request in made if why["kind"] != "not_done" or request.get("key")]
-        if status == "failed" and (made or (self.ledger.lists and not self.task["stop"])):
-            status = "partial"
-        reasons = list(dict.fromkeys(each["reason"] for each in [*shortfalls, *remarks]))
-        caveats = {each["text"]: each for each in [*shortfalls, *remarks] if each["text"]}
-        return Ending(status, " ".join(reasons) or None, list(caveats.values()))
+        return ending_of(self.ledger, self.assess(), self.task["stop"])
 
     def store_outcome(self, output: Json) -> None:
         """After `finish`: keep the driver's output and ours for other workers, if the task wrote."""
@@ -401,11 +361,6 @@ class Engine:
         stored = self.worker.outcome() if self.task["finished_elsewhere"] else None
         self.task["finished"] |= stored is not None
         return outcome.unpack(self.records, stored) if stored else None
-
-    def _made(self) -> list[Request]:
-        """The requests that succeeded, or may have."""
-        made = (request for request in self.ledger.requests.values() if request.get("outcome") in ("ok", "unknown"))
-        return [request for request in made if self.ledger.steps[request["step"]].get("origin") != "lookup"]
 
     def _trace_meta(self, name: str, arguments: Json, send: Callable[[], Reply]) -> Reply:
         self.task["requests"] += 1

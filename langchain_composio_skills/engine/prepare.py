@@ -8,9 +8,9 @@ from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.ledger import Ledger, Step, is_bulk
 from langchain_composio_skills.engine.records import Toolkit
 from langchain_composio_skills.engine.services import Rules
-from langchain_composio_skills.gateway.storable import require_storable
 from langchain_composio_skills.paging import begin
 from langchain_composio_skills.schemas import ArgumentError, Schema
+from langchain_composio_skills.storable import require_storable
 from langchain_composio_skills.text import Json, digest
 
 EXTRAS = ("fetch", "account", "replaces", "again")

@@ -14,7 +14,7 @@ from langchain_composio_skills.engine.results import Results
 from langchain_composio_skills.engine.rewordings import same_target
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.gateway import consents
-from langchain_composio_skills.gateway.storable import require_storable
+from langchain_composio_skills.storable import require_storable
 from langchain_composio_skills.text import Json, counted, digest, in_words
 
 REJECTED = "The user rejected this call, so it was not sent."

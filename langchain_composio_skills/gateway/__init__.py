@@ -4,7 +4,6 @@ from langchain_composio_skills.gateway.forms import consents
 from langchain_composio_skills.gateway.meta import MetaTools
 from langchain_composio_skills.gateway.replies import Reply, read_data
 from langchain_composio_skills.gateway.sessions import Gateway
-from langchain_composio_skills.gateway.storable import require_storable
 from langchain_composio_skills.gateway.user import UserClient
 
-__all__ = ["Gateway", "MetaTools", "Reply", "UserClient", "consents", "read_data", "require_storable"]
+__all__ = ["Gateway", "MetaTools", "Reply", "UserClient", "consents", "read_data"]

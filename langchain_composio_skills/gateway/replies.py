@@ -19,8 +19,8 @@ from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import wording
 from langchain_composio_skills.gateway.fields import name_of
 from langchain_composio_skills.gateway.refusals import Findings, inspect_read, inspect_write
-from langchain_composio_skills.gateway.storable import storable
 from langchain_composio_skills.gateway.wording import rate_limit as rate_limit
+from langchain_composio_skills.storable import storable
 
 _MAX_ERROR = 1_500
 _NO_REASON = "The app gave no reason."

@@ -5,7 +5,7 @@ No record changes here. `after_model` and `after_agent` come to the same conclus
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, SystemMessage
@@ -21,6 +21,8 @@ from langchain_composio_skills.model.toolbox import describe_tool
 from langchain_composio_skills.model.turn import faults_of
 from langchain_composio_skills.nodes.finish import caveats_for
 from langchain_composio_skills.nodes.run import Run
+
+Message = TypeVar("Message", AIMessage, SystemMessage)
 
 CONCLUDES = "composio_skills_concludes"
 """Key in the `response_metadata` of an answer that has been given its caveats: the length of its own text."""
@@ -84,7 +86,7 @@ def _marked(message: AIMessage, key: str, value: Any) -> AIMessage:
     return message.model_copy(update={"response_metadata": {**message.response_metadata, key: value}})
 
 
-def _with_text(message: Any, text: str) -> Any:
+def _with_text(message: Message, text: str) -> Message:
     """The message with a paragraph added, and its other blocks as they are."""
     if not text:
         return message

@@ -13,6 +13,7 @@ from langchain_composio_skills.engine.shortfalls import limit_reached
 from langchain_composio_skills.model import prompts
 from langchain_composio_skills.model.builtin import check_builtin, is_queued
 from langchain_composio_skills.recipes import replay
+from langchain_composio_skills.results import ResultError
 from langchain_composio_skills.skills.plan import Query, new_query
 from langchain_composio_skills.text import Json
 
@@ -50,7 +51,7 @@ def start(engine: Engine, name: str, arguments: Json, call_id: str | None, zone:
                 )
             return {"read": read}
         case "query_results":
-            return {"step": engine.query({"sql": check_builtin(name, arguments)["sql"]}, call_id)["id"]}
+            return {"step": _query(engine, check_builtin(name, arguments)["sql"], call_id)}
         case _ if is_queued(name, engine.rules):
             try:
                 return {"step": engine.submit(cast("Asked", check_builtin(name, arguments)), call_id)["id"]}
@@ -85,6 +86,15 @@ def report_mismatch(engine: Engine, arguments: Json, among: list[Query]) -> None
         raise ValueError("There is no plan to reject. Call search_tools.")
     for query in queries:
         engine.plans.reject(query, str(arguments.get("reason") or "the model found that it does not fit")[:300])
+
+
+def _query(engine: Engine, sql: str, call_id: str | None) -> str:
+    try:
+        return engine.query({"sql": sql}, call_id)["id"]
+    except ResultError as error:
+        if engine.ledger.open_steps():
+            raise ResultError(f"{error} {prompts.NOT_READY}") from None
+        raise
 
 
 def _search(engine: Engine, arguments: Json) -> None:

@@ -35,7 +35,7 @@ def circumstances(engine: Engine, zone: ZoneInfo | None) -> list[str]:
         *([prompts.OTHER_TOOLS.format(tools=", ".join(listed))] if listed else []),
         *(["The user is " + fence("; ".join(me))] if me else []),
         *folder(engine),
-        prompts.NOW.format(now=f"{now:%a %Y-%m-%d %H:%M} UTC{f'{now:%z}' if zone else ''}"),
+        prompts.NOW.format(now=f"{now:%a %Y-%m-%d %H:%M} {f'local ({now:%z})' if zone else 'UTC'}"),
     ]
 
 

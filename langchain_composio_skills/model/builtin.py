@@ -76,7 +76,7 @@ BUILTIN_TOOLS: dict[str, tuple[str, Json]] = {
         ),
     ),
     "save_file": (
-        "Save a result (source: r1) as a file that can be attached: its downloadable file, or its items as .csv or .jsonl.",
+        "Save any result (source: r1) as a file to attach: its download, or its rows as .csv or .jsonl.",
         _object(["source", "name"], source=_TEXT, name=_TEXT, replaces=REPLACES),
     ),
     "end_task": (

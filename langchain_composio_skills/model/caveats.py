@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from typing_extensions import TypedDict
 
-from langchain_composio_skills.engine.engine import Ending
+from langchain_composio_skills.engine.ending import Ending
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.text import Json, in_words
 

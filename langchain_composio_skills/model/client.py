@@ -11,11 +11,11 @@ from langchain_core.runnables.config import merge_configs
 from langgraph.constants import TAG_NOSTREAM
 
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.gateway.storable import storable
 from langchain_composio_skills.model.cut_calls import CallWatcher
 from langchain_composio_skills.model.reasoning import keep_valid, stamp
 from langchain_composio_skills.runtime.hooks import Hooks
 from langchain_composio_skills.runtime.services import NodeServices
+from langchain_composio_skills.storable import storable
 
 _NO_TOOL_SUPPORT = re.compile(r"not support (tool|function)|(tool|function)[\w ]{0,12} not supported", re.IGNORECASE)
 

@@ -14,7 +14,7 @@ from langchain_composio_skills.model.actions import Awaited
 from langchain_composio_skills.model.toolbox import fetch_argument
 from langchain_composio_skills.results import ResultError, fence, read, row_count, show
 from langchain_composio_skills.results.text import room_for
-from langchain_composio_skills.text import brief, counted
+from langchain_composio_skills.text import Json, brief, counted
 
 _LEAST_TOKENS = 150
 """Enough for a result's id, its count, and how to get at the rest."""
@@ -143,6 +143,7 @@ class Replies:
         if step["id"] in self._engine.results.by_id:
             lines = [fence(error), prompts.UNJUDGED, replace] if error else []
             lines += [prompts.ROWS_CUT.format(rows=counted(step["rows_cut"], "row"))] if step["rows_cut"] else []
+            lines += _tallies(step, self._engine.results.by_id[step["id"]]["items"])
             return Reply("\n".join([*lines, self.view(step["id"], budget)]), 0 < step["unjudged"] == step["rows"])
         if error:
             return Reply(f"{error}\n{replace}", True)
@@ -173,6 +174,9 @@ class Replies:
             table = f"Table {step['id']} has each request's row, outcome, error and data."
             advice = prompts.RETRY_ROWS.format(id=step["id"]) if wrong else ""
             lines.append(table + advice if step["write"] else self.view(step["id"], budget))
+            if step["write"] and len(requests) == 1 and requests[0]["outcome"] == "ok":
+                reply = self._engine.results.by_id[step["id"]]["items"][0].get("data")
+                lines.append(fence(brief(reply, room_for(budget) // 4)))
         # Marked as an error, a call that mostly worked would invite the model to make all of it again.
         return Reply("\n".join(lines), 0 < len(wrong) == len(made))
 
@@ -219,6 +223,13 @@ class Replies:
         for name in ("replaces", "again") if step["tool"] in catalog.bound and not is_bulk(step) else ():
             advice = advice.replace(f" {name}=", f" {catalog.extra_name(step['tool'], name)}=")
         return advice
+
+
+def _tallies(step: Step, rows: list[Json]) -> list[str]:
+    """For each judged column with a fixed set of values, how many rows have each."""
+    names = [name for name, kind in step["fields"].items() if kind not in ("number", "string")]
+    counts = {name: Counter(row[name] for row in rows).most_common() for name in names}
+    return [f"{name}: {', '.join(f'{n:,} {brief(value)}' for value, n in counts[name])}" for name in names if rows]
 
 
 def tokens(text: str) -> int:

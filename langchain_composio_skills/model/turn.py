@@ -11,7 +11,6 @@ from langchain_composio_skills.engine import Engine, Stop
 from langchain_composio_skills.engine.ledger import SENT, is_local
 from langchain_composio_skills.engine.repeats import replays
 from langchain_composio_skills.engine.shortfalls import shortfall
-from langchain_composio_skills.gateway.storable import require_storable, storable
 from langchain_composio_skills.model import actions, briefing, prompts, transcript
 from langchain_composio_skills.model.builtin import (
     QUEUED_TOOLS,
@@ -27,6 +26,7 @@ from langchain_composio_skills.model.structured import ResponseFormat
 from langchain_composio_skills.model.toolbox import app_tool, recipe_tool
 from langchain_composio_skills.model.transcript import Chat, Entry
 from langchain_composio_skills.model.warnings import out_of_turns, say_once, warn_of_limits
+from langchain_composio_skills.storable import require_storable, storable
 from langchain_composio_skills.text import Json
 
 

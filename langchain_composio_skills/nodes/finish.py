@@ -6,7 +6,7 @@ from typing import cast
 from langchain_core.messages import AIMessage, messages_from_dict
 from langgraph.graph import END
 
-from langchain_composio_skills.engine.engine import Ending
+from langchain_composio_skills.engine.ending import Ending
 from langchain_composio_skills.model.caveats import caveat_text
 from langchain_composio_skills.nodes.run import Run
 

@@ -30,21 +30,26 @@ instruction.
 A step is one of:
 - {tool, arguments}: one call. Arguments are constants; nothing is substituted in them.
 - {tool, arguments, sql}: one call for each row of a SQLite SELECT, whose columns are further arguments, named as the \
-run named them. No rows means no calls. With collect: "ids", all rows go into that array argument instead. If other \
-arguments must be selected too, use no collect and build the array: \
-(select json_group_array(json_array(a, b)) from t) as "values".
+run named them. A column that holds JSON is sent as that array or object, and 1 or 0 as a boolean. No rows means no \
+calls. With collect: "ids", all rows go into that array argument instead, in as many calls as its limit needs: one \
+column gives a list of values, and several a list of rows. If other arguments must be selected too, use no collect and \
+build the array: select id, (select json_group_array(json_array(a, b)) from t) as "values" from s where exists \
+(select 1 from t).
 - {sql}: a query.
-- {sql, instruction, fields}: a model reads each row and adds the fields, each "boolean", "number", "string" or a list \
-of choices. To have one text written about many rows, select them as one row with group_concat.
+- {sql, instruction, fields}: a judging step. A model reads each row and adds the fields to its columns, each \
+"boolean", "number", "string" or a list of choices. To have one text written about many rows, select them as one row \
+with group_concat.
 - {source, name}: saves a step's file or items, as the run's save_file did.
 
 A step's id names its table for later SQL. The table has a read's items, or else the reply as one row, with a column \
-for each field; nested fields are col->>'$.a.b' or json_each(col). After a step with sql, each item also has the \
-columns of its row, as _name. The run's ids, such as r1, are not tables.
+for each field; nested fields are col->>'$.a.b' or json_each(col). Items keep the app's order (rowid). After a call \
+with sql, each item also has its row's columns with _ before their names: query becomes _query. The run's ids, such \
+as r1, are not tables, and its tools for reading them are not yours.
 
 Rules:
-1. Make the run's writes exactly, in their order. Use only reads that the run made, with the same arguments and \
-fetch, and leave out those that were not needed. Add fetch: "all" to a read whose whole list matters.
+1. Make the run's writes exactly, in their order. Use only reads that the run made, and leave out those that were not \
+needed. With the inputs at their defaults, each must send the run's arguments. Keep its fetch, but use "all" where \
+the whole list matters.
 2. What the user may want to vary (names, addresses, texts from the request) is an input: a JSON Schema whose default \
 is this run's value. Use it in SQL as :name. An array is read with json_each(:name).
 3. Nothing that came from a result may be a literal: select ids, names and counts from the tables.
@@ -57,8 +62,8 @@ with rows: 1. Where several named items must each match once, first add a query 
 7. A null column in a call stops the run. Use coalesce where a value may rightly be missing.
 8. Compute dates. 'localtime' is the user's zone: yesterday is date('now', 'localtime', '-1 day'), and its start in \
 Unix seconds is unixepoch('now', 'localtime', 'start of day', '-1 day', 'utc').
-9. answer is a SELECT whose rows are the lines of the reply to the user. description states the whole task, naming \
-the inputs rather than their values."""
+9. answer is a SELECT whose rows are the lines of the reply to the user, in any wording. description states the \
+whole task, naming the inputs rather than their values."""
 _REFUSED = "The recipe was refused. Mend this, and call save_recipe again with the whole recipe.\n{faults}"
 
 

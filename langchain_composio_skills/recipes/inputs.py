@@ -10,7 +10,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from langchain_composio_skills.errors import RecipeError
-from langchain_composio_skills.gateway.storable import require_storable
+from langchain_composio_skills.storable import require_storable
 from langchain_composio_skills.text import Json
 
 _NOTES = {"title", "description", "default", "examples", "deprecated", "then", "else", "$defs", "$comment"}

@@ -41,7 +41,9 @@ class RecipeStep(BaseModel):
     tool: _Text | None = Field(None, description="The tool's slug.")
     arguments: dict[str, JsonValue] | None = Field(None, description="Constants, the same for every call.")
     sql: _Text | None = Field(None, description="One SQLite SELECT. With a tool, each row's columns are arguments.")
-    rows: int | None = Field(None, ge=0, description="Any other number of rows stops the run here.")
+    rows: int | None = Field(
+        None, ge=0, description="If sql gives any other number of rows, the run stops before this step."
+    )
     fetch: Literal["all"] | _Count | None = Field(None, description="How many items of a list. Omitted: one page.")
     collect: _Text | None = Field(None, description="An array argument that takes all the rows at once.")
     batch_size: _Count | None = Field(None, description="With collect: the most rows in one call.")
@@ -79,7 +81,9 @@ class Recipe(BaseModel):
     description: str | None = Field(
         None, description="The task, in full: a model reads it to choose or finish the recipe."
     )
-    inputs: dict[_Name, dict[str, JsonValue]] = Field({}, description="A JSON Schema each. No default means required.")
+    inputs: dict[_Name, dict[str, JsonValue]] = Field(
+        {}, description="By name, a JSON Schema. With no default, one is required."
+    )
     steps: list[RecipeStep] = Field(min_length=1)
     answer: _Text | None = Field(None, description="A SELECT whose rows are the lines of the answer.")
 

@@ -19,9 +19,9 @@ from langchain_composio_skills.engine.ledger import Step
 from langchain_composio_skills.engine.services import Send
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Reply, read_data
-from langchain_composio_skills.gateway.storable import storable
 from langchain_composio_skills.runtime.hooks import Hooks
 from langchain_composio_skills.runtime.tracing import span
+from langchain_composio_skills.storable import storable
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller, in_pool
 from langchain_composio_skills.writes.journal import NotSent

@@ -14,7 +14,7 @@ Describe = Callable[[str], Attachment]
 """Raises ValueError for a name that cannot be used."""
 
 # A tool's own description of such an argument asks for a storage key, so it is replaced.
-_NAME = Shape(types=("string",), notes={"description": "A file's name in the folder."})
+_NAME = Shape(types=("string",), notes={"description": "The name of a listed or saved file."})
 _GIVEN_NAME = Shape(types=("string",), rules={"minLength": 1})
 
 

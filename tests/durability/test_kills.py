@@ -147,7 +147,7 @@ def test_paging_goes_on_near_where_it_died(fake, worker, database):
 
     fake.add_tool(FETCH, two_at_a_time, input_schema=takes(page_token=string("Next."), max_results=integer("Size.")))
 
-    output = take_over(Worker(worker, database, jobs.whole_inbox), "sync", "after page", nth=70)
+    output = take_over(worker(database, jobs.whole_inbox), "sync", "after page", nth=70)
 
     if "skill_results" in output:
         assert [item["messageId"] for item in output["skill_results"]["r1"]["items"]] == [f"m{n}" for n in range(200)]

@@ -123,8 +123,18 @@ def friday_evening_in_california(monkeypatch):
 @pytest.mark.parametrize(
     ("option", "context", "day", "time"),
     [
-        ("America/Los_Angeles", None, "Fri 2026-03-06 in the user's time zone, America/Los_Angeles", "19:30 UTC-0800"),
-        ("America/Los_Angeles", "Asia/Tokyo", "Sat 2026-03-07 in the user's time zone, Asia/Tokyo", "12:30 UTC+0900"),
+        (
+            "America/Los_Angeles",
+            None,
+            "Fri 2026-03-06 in the user's time zone, America/Los_Angeles",
+            "19:30 local (-0800)",
+        ),
+        (
+            "America/Los_Angeles",
+            "Asia/Tokyo",
+            "Sat 2026-03-07 in the user's time zone, Asia/Tokyo",
+            "12:30 local (+0900)",
+        ),
         (None, None, "Sat 2026-03-07 in UTC; the user's time zone is unknown", "03:30 UTC"),
     ],
 )

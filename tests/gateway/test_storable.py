@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 from langchain_composio_skills import create_skill_agent
-from langchain_composio_skills.gateway.storable import MAX_DEPTH, require_storable, storable
+from langchain_composio_skills.storable import MAX_DEPTH, require_storable, storable
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel, call
 from tests.durability.conftest import database, postgres, sqlite  # noqa: F401
 from tests.durability.storage import opened

@@ -126,7 +126,7 @@ def test_a_new_message_abandons_the_pending_call(drive, fake):
     agent = drive([SEARCH_SEND, email(), "Cancelled."])
     agent.ask()
     out = agent.ask("Never mind")
-    assert "NOT sent" in agent.told
+    assert "NOT sent" in agent.model.prompts[-1].text
     assert (out["skill_status"], out["skill_calls"], fake.calls(SEND)) == ("completed", [], [])
 
 
@@ -187,6 +187,7 @@ def test_twin_writes_are_one_question(drive):
     assert len(drive([SEARCH_SEND, [email(), email()]]).ask()["question"]["action_requests"]) == 1
 
 
+@pytest.mark.graph_only
 def test_updating_a_paused_threads_state_leaves_it_resumable(drive, apps):
     agent = drive([SEARCH_SEND, email(), "Sent."])
     agent.ask()

@@ -32,6 +32,7 @@ def test_a_missing_or_invented_argument_is_never_sent(drive, fake, bad, field):
     assert (len(fake.calls("SLACK_SEND_MESSAGE")), out["skill_status"]) == (1, "completed")
 
 
+@pytest.mark.graph_only
 def test_repairs_are_capped(drive, fake):
     agent = drive([SEARCH_SLACK, *[call("SLACK_SEND_MESSAGE")] * 9], limits=Limits(repairs=2))
     out = agent.ask()
@@ -50,6 +51,7 @@ def test_a_tool_that_no_search_returned_is_never_called(drive, fake, slug):
     assert (outcomes(out), out["skill_status"], fake.calls(slug)) == ([(slug, "invalid")], "failed", [])
 
 
+@pytest.mark.graph_only
 def test_odd_names_are_bound_portably_and_sent_as_they_are(drive, fake):
     slug = "ODD_LIST_" + "X" * 70
     tool(fake, slug, {"$top": {"type": "integer"}, "k" * 72: {"type": "array"}, "where": {"type": "object"}})
@@ -74,6 +76,7 @@ def test_our_own_tools_are_portable(drive):
     assert [problem for name, each in tools.items() for problem in violations(name, each["parameters"])] == []
 
 
+@pytest.mark.graph_only
 def test_a_tool_with_its_own_fetch_and_account_arguments_keeps_them(drive, fake):
     tool(
         fake,
@@ -85,6 +88,7 @@ def test_a_tool_with_its_own_fetch_and_account_arguments_keeps_them(drive, fake)
     assert fake.calls("BANK_LIST_ROWS") == [{"fetch": "eager", "account": "7"}]
 
 
+@pytest.mark.graph_only
 def test_broken_json_and_an_empty_reply_go_back_to_the_model(drive):
     broken = AIMessage("", invalid_tool_calls=[{"name": FIND.name, "args": "{oops", "id": "c1", "error": None}])
     agent = drive([SEARCH_SLACK, broken, "", FIND, "Found."])
@@ -103,6 +107,7 @@ def test_one_malformed_schema_of_three(drive, fake):
     assert "TRIO_GET_B has a malformed schema" in agent.model.prompts[1].text
 
 
+@pytest.mark.graph_only
 def test_schemas_load_in_one_batch_and_only_when_needed(drive, fake):
     listed = ["SLACK_LIST_ALL_CHANNELS", "SLACK_FETCH_CONVERSATION_HISTORY"]
     agent = drive([SEARCH_SLACK, FIND, "ok", call("load_tools", tools=listed), "ok"])

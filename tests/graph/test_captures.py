@@ -37,6 +37,7 @@ def test_every_capture_is_covered():
 
 
 @pytest.mark.parametrize("number", REQUIRED)
+@pytest.mark.graph_only
 def test_a_capture_gives_its_branch_steps_and_pitfalls(drive, fake, number):
     results = replay(fake, number)
     agent = drive([search(*(result["use_case"] for result in results)), "Seen."])

@@ -29,6 +29,7 @@ def fake():
     return FakeComposio(connected=())
 
 
+@pytest.mark.graph_only
 def test_a_sign_in_pauses_with_the_link_after_the_plan_is_reviewed(drive, fake):
     agent = drive([SEARCH_MAIL, "OK", ALL_MAIL, "45."])
     question = agent.ask()["question"]
@@ -49,7 +50,7 @@ def test_nobody_signs_in_for_a_wrong_plan(drive, fake):
 
 
 def test_resuming_without_signing_in_keeps_one_link_until_it_expires(drive, fake):
-    agent = drive([SEARCH_MAIL, "OK"])
+    agent = drive([SEARCH_MAIL, "OK", ALL_MAIL])
     first = agent.ask()["question"]
     assert [agent.resume(ACCEPT)["question"] for _ in range(3)] == [first] * 3
     assert len(fake.links) == 1
@@ -61,7 +62,7 @@ def test_resuming_without_signing_in_keeps_one_link_until_it_expires(drive, fake
 
 
 def test_a_link_is_replaced_after_ten_minutes(drive, fake, monkeypatch):
-    agent = drive([SEARCH_MAIL, "OK"])
+    agent = drive([SEARCH_MAIL, "OK", ALL_MAIL])
     agent.ask()
     later = time.time() + 601
     monkeypatch.setattr(time, "time", lambda: later)
@@ -69,7 +70,7 @@ def test_a_link_is_replaced_after_ten_minutes(drive, fake, monkeypatch):
 
 
 def test_a_malformed_answer_leaves_it_paused(drive, fake):
-    agent = drive([SEARCH_MAIL, "OK", "Done."])
+    agent = drive([SEARCH_MAIL, "OK", ALL_MAIL, "Done."])
     agent.ask()
     with pytest.raises(ValidationError):
         agent.resume("yes")
@@ -79,14 +80,14 @@ def test_a_malformed_answer_leaves_it_paused(drive, fake):
 
 @pytest.mark.parametrize("options", [{"interactive": False}, {"checkpointer": None}])
 def test_a_run_that_cannot_pause_ends_with_the_link(drive, fake, options):
-    out = drive([SEARCH_MAIL, "OK"], **options).ask()
+    out = drive([SEARCH_MAIL, "OK", ALL_MAIL], **options).ask()
     assert out["skill_status"] == "needs_connection"
     assert fake.links[0] in answer(out)
 
 
 def test_a_failed_connection(drive, fake):
     fake.refuse_connection("gmail", "No auth config")
-    out = drive([SEARCH_MAIL, "OK"]).ask()
+    out = drive([SEARCH_MAIL, "OK", ALL_MAIL]).ask()
     assert (out["skill_status"], out["skill_reason"]) == ("failed", "gmail could not be connected: No auth config")
 
 
@@ -141,6 +142,7 @@ def test_a_connection_that_composio_calls_active_and_the_app_refuses_gets_a_new_
     assert agent.resume(ACCEPT)["skill_status"] == "completed"
 
 
+@pytest.mark.graph_only
 def test_several_accounts(drive, fake):
     fake.connect(USER, "gmail", "home")
     fake.connect(USER, "gmail", "work")

@@ -44,7 +44,7 @@ def test_800_emails_are_each_judged_once_and_the_urgent_ones_labelled(drive, app
     assert all(list(prompt.tools) == ["answer"] and len(shown_rows(prompt)) <= 20 for prompt in judge.prompts)
     assert out["skill_usage"]["model_calls"] == 5 + 40
     assert [event["judged"] for event in agent.events if event["type"] == "judged"] == list(range(20, 801, 20))
-    assert out["skill_steps"][1] == {"id": "r2", **JUDGE.args}
+    assert out["skill_steps"][1] == {"id": "r2", "write": False, **JUDGE.args}
 
 
 @pytest.mark.slow

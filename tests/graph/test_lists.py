@@ -121,6 +121,7 @@ def test_a_limit_ends_a_list_with_what_was_gathered(drive, fake, limits, expecte
     assert (extent(out), out["skill_status"]) == (expected, "partial")
 
 
+@pytest.mark.graph_only
 def test_the_time_limit(drive, fake, monkeypatch):
     rows_app(fake, total=500)
     clock = "langchain_composio_skills.engine.services.Clock.left"
@@ -134,6 +135,7 @@ def test_the_time_limit(drive, fake, monkeypatch):
     ("limits", "turn", "name"),
     [(Limits(model_turns=4), FIND, "model_turns"), (Limits(searches=2), SEARCH_SLACK, "searches")],
 )
+@pytest.mark.graph_only
 def test_a_model_that_never_stops_is_stopped(drive, limits, turn, name):
     out = drive([SEARCH_SLACK, *[turn] * 30], limits=limits).ask()
     assert out["skill_status"] != "completed"

@@ -63,6 +63,7 @@ def test_no_key(drive, monkeypatch):
         drive([], composio=None).ask()
 
 
+@pytest.mark.graph_only
 def test_no_user_and_bad_input(drive, fake):
     with pytest.raises(SetupError, match="user_id"):
         drive([]).ask(user=None)
@@ -87,6 +88,7 @@ def test_a_session_without_meta_tools(drive, fake):
         drive([SEARCH_SLACK], session=session).ask()
 
 
+@pytest.mark.graph_only
 def test_a_model_whose_server_has_no_tool_calling(drive):
     with pytest.raises(SetupError, match="cannot call tools"):
         drive([RuntimeError("gemma does not support tools")]).ask()
@@ -179,6 +181,7 @@ class CountDict(TypedDict):
         (CountDict, "CountDict"),
     ],
 )
+@pytest.mark.graph_only
 def test_response_format(drive, schema, name):
     agent = drive([SEARCH_MAIL, ALL_MAIL, "45", call(name, total="many"), call(name, total=45)], response_format=schema)
     out = agent.ask()
@@ -189,11 +192,13 @@ def test_response_format(drive, schema, name):
     )
 
 
+@pytest.mark.graph_only
 def test_a_model_that_ignores_the_response_format(drive):
     out = drive([SEARCH_MAIL, ALL_MAIL, "45", "45!"], response_format=Count).ask()
     assert (out["structured_response"], out["skill_status"]) == (None, "partial")
 
 
+@pytest.mark.graph_only
 def test_the_prompt_has_the_system_prompt_the_time_and_who_the_user_is(drive):
     agent = drive([SEARCH_MAIL, "ok"], system_prompt="Answer in French.")
     agent.run({"messages": [("system", "Be brief."), ("user", "hi")]})

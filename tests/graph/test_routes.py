@@ -30,6 +30,7 @@ def strategies(fake):
     return [arguments["search_strategy"] for arguments in fake.calls("COMPOSIO_SEARCH_TOOLS")]
 
 
+@pytest.mark.graph_only
 def test_a_skill_is_followed_to_the_post(drive, apps):
     agent = drive([SEARCH_SLACK, FIND, post(), "Posted."])
     assert agent.ask("Post 'deploy done' in #eng")["question"]
@@ -58,6 +59,7 @@ def test_a_skill_is_followed_to_the_post(drive, apps):
     ]
 
 
+@pytest.mark.graph_only
 def test_the_output_has_the_contracts_keys_and_no_working_state(drive):
     graph = drive([ALL_MAIL, "45."], checkpointer=None, user_id="u1").graph
     out = graph.invoke({"skill_queries": [{"use_case": "fetch emails in Gmail"}], "skill_task_id": "job"})
@@ -77,6 +79,7 @@ def test_the_output_has_the_contracts_keys_and_no_working_state(drive):
     assert set(out["skill_results"]["r1"]) == {"tool", "data", "items", "pages", "complete", "stop_reason"}
 
 
+@pytest.mark.graph_only
 def test_small_talk_makes_no_composio_call(drive, fake):
     agent = drive(["Hello!"])
     out = agent.ask("hi")
@@ -95,6 +98,7 @@ def test_tools_without_a_skill(drive, apps):
     assert (out["skill_searches"][0]["has_skill"], out["skill_plan"], len(apps.github.created)) == (False, [], 1)
 
 
+@pytest.mark.graph_only
 def test_the_model_rejects_a_wrong_plan_which_then_vanishes(drive, fake, apps):
     agent = drive([SEARCH_ISSUES, MISMATCH, ISSUES, "20 bugs."])
     out = agent.ask()
@@ -120,6 +124,7 @@ def test_only_the_named_query_is_searched_again_and_finished_work_is_kept(drive,
     assert (out["skill_plan"][0]["status"], list(out["skill_results"])) == ("done", ["r1", "r2"])
 
 
+@pytest.mark.graph_only
 def test_a_missing_expected_tool_is_searched_again_unseen(drive, fake):
     query = {"use_case": "list open issues in a GitHub repository", "expected_tools": [ISSUES.name]}
     agent = drive([ISSUES, "20."])
@@ -158,6 +163,7 @@ def test_a_further_search_shares_the_workflow_and_a_new_task_does_not(drive, fak
     assert further["id"] == fake.calls("COMPOSIO_GET_TOOL_SCHEMAS")[0]["session_id"]
 
 
+@pytest.mark.graph_only
 def test_known_fields_the_model_hint_and_more_queries_than_one_call_takes(drive, fake):
     agent = drive(["ok"])
     object.__setattr__(agent.model, "model_name", "tiny-1")
@@ -196,6 +202,7 @@ def test_a_search_that_stays_down_fails_with_a_status(drive, fake):
     assert (out["skill_status"], len(fake.calls("COMPOSIO_SEARCH_TOOLS"))) == ("failed", Limits().attempts)
 
 
+@pytest.mark.graph_only
 def test_pitfalls_are_shown_with_their_tool_and_again_with_its_error(drive):
     agent = drive([SEARCH_SLACK, FIND, call("SLACK_SEND_MESSAGE", channel="eng"), "Failed."], writes="allow")
     out = agent.ask()
@@ -221,6 +228,7 @@ def test_the_prompt_only_grows_at_its_end(drive):
     assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(prompts))
 
 
+@pytest.mark.graph_only
 def test_a_follow_up_sees_earlier_results_and_needs_no_search(drive, fake, apps):
     second = apps.gmail.messages[1]["messageId"]
     turns = [SEARCH_MAIL, call("GMAIL_FETCH_EMAILS", fetch=3), "Three."]
@@ -233,6 +241,7 @@ def test_a_follow_up_sees_earlier_results_and_needs_no_search(drive, fake, apps)
     assert (out["skill_plan"], out["skill_searches"], len(out["messages"])) == ([], [], 4)
 
 
+@pytest.mark.graph_only
 def test_inputs_are_cleared_once_used(drive, fake):
     agent = drive(["ok", "Hello!"])
     agent.ask(skill_queries=["post a message to a Slack channel"], skill_task_id="job")
@@ -241,6 +250,7 @@ def test_inputs_are_cleared_once_used(drive, fake):
     assert not {"skill_queries", "skill_task_id"} & out.keys()
 
 
+@pytest.mark.graph_only
 def test_a_model_that_copies_its_search_is_told_that_it_is_done(drive, fake):
     agent = drive([SEARCH_SLACK, SEARCH_SLACK, FIND, SEARCH_SLACK, "Found."])
     assert agent.ask("Find #eng")["skill_status"] == "completed"

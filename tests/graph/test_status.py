@@ -115,6 +115,7 @@ def test_a_validation_error_about_a_timeout_argument_is_no_timeout(drive, fake):
     assert status(drive, [SEARCH_SEND, email(), email()]) == "completed"
 
 
+@pytest.mark.graph_only
 def test_the_same_failing_call_is_not_made_for_ever(drive, fake):
     turns = [SEARCH_SLACK, FIND, *[post(channel="nowhere")] * 15]
     assert status(drive, turns, limits=Limits(repairs=2)) == "partial"
@@ -127,7 +128,7 @@ def test_a_bulk_call_cut_short_is_told_with_its_counts(drive, fake):
     agent = drive([SEARCH_ROWS, ALL_ROWS, mail_each(), "I see."], writes="allow")
     agent.ask()
     agent.ask("I signed in, go on")
-    assert "20 of its requests HAD been sent (table r2); only the other 25" in agent.told
+    assert "20 of its requests HAD been sent (table r2); only the other 25" in agent.model.prompts[-1].text
 
 
 def test_a_bulk_call_that_is_stopped_says_how_far_it_got(drive, fake):
