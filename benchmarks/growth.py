@@ -9,6 +9,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -20,7 +21,7 @@ import click
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.sqlite import SqliteStore
 
-from benchmarks.page import machine, table, verdict
+from benchmarks.page import machine, page_option, publish, table, verdict
 from langchain_composio_skills import create_skill_agent
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel, call
 
@@ -140,7 +141,8 @@ def _compared(database: str, what: str, small: Cost, large: Cost, target: int) -
 @click.command()
 @click.option("--rows", type=click.IntRange(10, 2_000), default=2_000, show_default=True, help="Of the long bulk call.")
 @click.option("--turns", type=click.IntRange(min=10), default=200, show_default=True, help="Of the thread.")
-def main(rows: int, turns: int) -> None:
+@page_option
+def main(rows: int, turns: int, page: Path) -> None:
     """Compare a bulk call with one a tenth as long, and a thread's last turn with the one a tenth of the way in."""
     openers: dict[str, Opener] = {"SQLite": sqlite}
     if os.environ.get("COMPOSIO_SKILLS_POSTGRES"):
@@ -154,9 +156,8 @@ def main(rows: int, turns: int) -> None:
         lines += _compared(
             name, f"Turns {turns // 10} and {turns}", around(costs, turns // 10), around(costs, turns), 3
         )
-    click.echo(
-        f"{table(['Database', 'Compared', 'Measure', 'Small', 'Large', 'Ratio', 'Target'], lines)}\n\n{machine()}"
-    )
+    heading = ["Database", "Compared", "Measure", "Small", "Large", "Ratio", "Target"]
+    publish(page, {"growth": f"{table(heading, lines)}\n\n{machine()}"})
 
 
 if __name__ == "__main__":

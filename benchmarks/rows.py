@@ -15,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import click
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -23,6 +24,7 @@ from langgraph.store.sqlite import SqliteStore
 from langgraph.types import Command
 
 from benchmarks import meter
+from benchmarks.page import machine, page_option, publish, table
 from benchmarks import row_jobs as jobs
 from benchmarks.row_jobs import USER, Json
 from langchain_composio_skills import Limits, create_skill_agent
@@ -161,12 +163,14 @@ def _ratio(slow: Json, fast: Json) -> str:
     return f"{slow['seconds']:.1f} s / {fast['seconds']:.1f} s = {slow['seconds'] / fast['seconds']:.1f}x"
 
 
-def main() -> None:
+@click.command()
+@page_option
+def main(page: Path) -> None:
     count = meter.load_tokenizer()
     tasks = (partial(triage, count=count), pull_requests, mail_merge, files)
     columns = [dict(figure for task in tasks for figure in task(driver)) for driver in DRIVERS]
-    rows = [["", *DRIVERS], ["---"] * (len(DRIVERS) + 1), *([name, *(c[name] for c in columns)] for name in columns[0])]
-    print("\n".join(f"| {' | '.join(row)} |" for row in rows))
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    publish(page, {"rows": f"{table(['Measure', *DRIVERS], rows)}\n\n{machine()}"})
 
 
 if __name__ == "__main__":

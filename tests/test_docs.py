@@ -10,7 +10,7 @@ import langchain_composio_skills as package
 from langchain_composio_skills.options import AgentOptions
 from langchain_composio_skills.testing import ScriptedModel
 
-from .graph.harness import FIND, SEARCH_SLACK, post
+from .graph.harness import FIND, SEARCH_SLACK, HostedModel, post
 
 ROOT = Path(__file__).parents[1]
 README = ROOT / "README.md"
@@ -21,10 +21,10 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
-def run(page):
+def run(page, edit=str):
     namespace = {"__name__": "example"}
     for block in blocks(page, "python"):
-        exec(compile(block, page.name, "exec"), namespace)
+        exec(compile(edit(block), page.name, "exec"), namespace)
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
@@ -34,14 +34,15 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     run(page)
 
 
-def test_the_readmes_example_posts(fake, apps, monkeypatch):
-    monkeypatch.setattr(
-        "langchain.chat_models.init_chat_model", lambda _: ScriptedModel([SEARCH_SLACK, FIND, post(), "ok"])
-    )
+@pytest.mark.parametrize("agent", ["graph", "own"])
+def test_the_readmes_example_posts(fake, apps, monkeypatch, agent):
+    turns = [SEARCH_SLACK, FIND, post(), "ok"]
+    monkeypatch.setattr("langchain.chat_models.init_chat_model", lambda _: ScriptedModel(turns))
+    monkeypatch.setattr("langchain.agents.factory.init_chat_model", lambda *_, **__: HostedModel(turns))
     with fake.serve() as url:
         monkeypatch.setenv("COMPOSIO_BASE_URL", url)
         monkeypatch.setenv("COMPOSIO_API_KEY", fake.api_key)
-        run(README)
+        run(README, lambda block: block.replace("agent = graph", f"agent = {agent}"))
     assert [message["text"] for message in apps.slack.posted] == ["deploy done"]
 
 

@@ -11,7 +11,7 @@ from langchain_composio_skills.cli.report import reporting
 
 _EXIT_CODES = (
     "Exit codes: 0 completed, 1 set-up or provider error, 2 wrong usage, 3 partly done, 4 failed, "
-    "5 needs a sign-in, 6 needs an answer, 130 interrupted."
+    "5 needs a sign-in, 6 needs an answer, 7 the model asked a question, 130 interrupted."
 )
 _MODEL: dict[str, Any] = {
     "metavar": "PROVIDER:NAME",
