@@ -24,8 +24,8 @@ from langgraph.store.sqlite import SqliteStore
 from langgraph.types import Command
 
 from benchmarks import meter
-from benchmarks.page import machine, page_option, publish, table
 from benchmarks import row_jobs as jobs
+from benchmarks.page import machine, page_option, publish, table
 from benchmarks.row_jobs import USER, Json
 from langchain_composio_skills import Limits, create_skill_agent
 from langchain_composio_skills.middleware import SkillMiddleware

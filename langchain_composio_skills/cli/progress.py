@@ -62,7 +62,8 @@ class Display:
             case "call_started":
                 arguments = as_json(event["arguments"])
                 arguments = arguments if len(arguments) <= _ARGUMENTS_SHOWN else f"{arguments[:_ARGUMENTS_SHOWN]}…"
-                self.terminal.item(("→", "cyan"), (event["tool"], "bold"), (f" {arguments}", "dim"))
+                shown = f" {arguments}" if event["arguments"] else ""
+                self.terminal.item(("→", "cyan"), (event["tool"], "bold"), (shown, "dim"))
             case "page":
                 doing = f"{event['tool']}: page {event['page']:,}, {count(event['items'], 'item')}"
                 self._bar.update(self._task, description=visible(doing))
@@ -96,6 +97,8 @@ class Display:
         elif call["outcome"] != "ok":
             mark = ("?", "yellow") if call["outcome"] == "unknown" else ("✗", "red")
             detail = f"{call['outcome']}: {one_line(call['error'])}"
+        elif call.get("requests") == 0:
+            mark, detail = ("○", "yellow"), "no rows, so no call"
         elif call.get("repeat_of"):
             detail = "already done, not sent again"
         elif "items" in call:

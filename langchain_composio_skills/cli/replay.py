@@ -24,5 +24,5 @@ def replay_recipe(report: Report, request: Request, file: Path, inputs: dict[str
             if not begun or (begun["recipe"]["name"], begun["inputs"]) != (recipe.name, values):
                 del report.fields["resume"]
                 raise SetupError(f'The thread "{request.thread}" has another task or inputs. Choose another --thread.')
-            halt = go_on(driver, snapshot, request.answer, "Choose another --thread to run the recipe again.")
+            halt = go_on(driver, snapshot, request.answer, "Another --thread runs it anew, and makes its writes again.")
     report.result(halt)

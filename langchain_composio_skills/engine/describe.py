@@ -33,7 +33,7 @@ def describe(step: Step, requests: list[Json], results: Results, look_up: LookUp
     array = step.get("collect")
     rows = sum(len(each[array]) for each in requests) if array else len(requests)
     sample = [{k: v[:_SAMPLE] if k == array else v for k, v in each.items()} for each in requests[:_SAMPLE]]
-    lines = [f"{heading} for {rows:,} rows, in {len(requests):,} requests"]
+    lines = [f"{heading} for {counted(rows, 'row')}, in {counted(len(requests), 'request')}"]
     lines += [f"The rows are taken from {_source(id_, results)}." for id_ in step.get("sources", ())]
     lines += [f"They are chosen by: {brief(step['sql'], 1_000)}"]
     lines += [_SOURCE_WARNINGS[stop]] if (stop := step.get("source_stop")) else []
@@ -52,6 +52,7 @@ def _files(requests: list[Json]) -> list[str]:
 
 def _source(id_: str, results: Results) -> str:
     result, call = results.by_id[id_], results.facts[id_]["call"]
+    call = (call or {}).get("for_each", call)
     made_by = "a query" if result["tool"] == "query_results" else f'"{in_words(result["tool"])}"'
     return (
         f"the {counted(row_count(result), 'item')} that {made_by} gave{f' for {brief(call)}' if call else ''} ({id_})"

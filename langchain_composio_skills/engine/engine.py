@@ -291,7 +291,7 @@ class Engine:
         ):
             return
         self.take_lease()
-        if not step.get("admitted"):
+        if not step.get("admitted") or self.rules.writes == "preview":  # even one that an earlier run admitted
             self._gate.admit(step)
         if (question := step.get("question")) and question["type"] == "approval":
             requests = [self.ledger.requests[id_]["arguments"] for id_ in question["requests"]]

@@ -57,7 +57,8 @@ def _calls(ledger: Ledger) -> Iterator[Shortfall]:
         if request.get("cause") != "task_ended" or request["step"] in under_way:
             groups[request["tool"], request["outcome"]].append(request)
     for (tool, outcome), requests in groups.items():
-        many = f" ({len(requests):,} requests)" if len(requests) > 1 else ""
+        asked = sum(len(ledger.requests_of(ledger.steps[id_])) for id_ in {request["step"] for request in requests})
+        many = f" ({len(requests):,}{f' of {asked:,}' * (asked > len(requests))} requests)" if asked > 1 else ""
         error = "" if outcome == "rejected" else " ".join((requests[0]["error"] or "").split())[:200].rstrip(".")
         name = "A step" if requests[0].get("cause") == "no_such_tool" else f'"{in_words(tool)}"'
         reason = f"{tool}{many} {_FATES[outcome]}{f' ({error})' if error else ''}."
@@ -70,6 +71,11 @@ def _remarks(ledger: Ledger) -> Iterator[Shortfall]:
 
     if any(step.get("origin") == "recovered" for step in ledger.steps.values()):
         yield remark("recovered", "Writes that an earlier attempt at this task had made were not sent again.")
+    for step in ledger.steps.values():
+        if step.get("write") and step.get("rows") == 0 and not ledger.requests_of(step):
+            yield remark("no_rows", f"{step['tool']}: there were no rows, so nothing was sent.", step["tool"])
+        if step.get("source_stop") == "enough":
+            yield remark("first_items", "SQL was run on only the first items of a list, as many as were asked for.")
     replayed = replays(ledger)
     held: Counter[tuple[str, str]] = Counter()
     for step in ledger.steps.values():

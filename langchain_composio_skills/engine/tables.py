@@ -104,6 +104,7 @@ def close(step: Step, records: Records) -> Json:
             results.keep(step["id"], results.by_id[original["step"]], requests[0]["arguments"])
         elif original and original.get("outcome", "ok") != "ok":
             wrong = original
+    event |= {"requests": len(requests)} if is_bulk(step) else {}
     if is_bulk(step) and step["id"] in results.by_id:
         _close_table(step, ledger, results)
     elif (result := results.by_id.get(step["id"])) and "items" in result:

@@ -16,6 +16,7 @@ from langchain_composio_skills.engine import Engine
 from langchain_composio_skills.middleware import dispatch
 from langchain_composio_skills.middleware.app_call import FAULTS
 from langchain_composio_skills.model import briefing, prompts
+from langchain_composio_skills.model.actions import slug_in
 from langchain_composio_skills.model.cut_calls import CallWatcher, call_in_text
 from langchain_composio_skills.model.toolbox import describe_tool
 from langchain_composio_skills.model.turn import faults_of
@@ -44,8 +45,8 @@ def record_unmade_calls(engine: Engine, reply: AIMessage) -> None:
     if not reply.tool_calls and call_in_text(reply, [dispatch.CALL_TOOL, "for_each", *engine.catalog.tools]):
         attempts.append(reply.text)
     for attempt in attempts:
-        if slugs := [slug for slug in engine.catalog.tools if slug in attempt]:
-            engine.submit({"tool": max(slugs, key=len)}, fault="The model did not write it as a valid tool call.")
+        if (slug := slug_in(engine, attempt)) in engine.catalog.tools:
+            engine.submit({"tool": str(slug)}, fault="The model did not write it as a valid tool call.")
 
 
 def _ask(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:

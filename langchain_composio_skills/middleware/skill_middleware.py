@@ -26,7 +26,8 @@ from langchain_composio_skills.middleware.app_call import AppCall
 from langchain_composio_skills.middleware.model_call import call_model
 from langchain_composio_skills.middleware.state import SkillAgentState, for_host, for_nodes
 from langchain_composio_skills.middleware.turn_graph import build_turn_graph
-from langchain_composio_skills.model.builtin import builtin, offered
+from langchain_composio_skills.model.actions import SLUG
+from langchain_composio_skills.model.builtin import QUEUED_TOOLS, builtin, offered
 from langchain_composio_skills.model.toolbox import recipe_tool
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.options import GraphOptions, Settings
@@ -125,7 +126,9 @@ class SkillMiddleware(AgentMiddleware[SkillAgentState, Any]):
         apps = (request.state.get("skill_records") or {}).get("skill_thread", {}).get("tools", {})
 
         def is_ours(call: ToolCall) -> bool:
-            return call["name"] in own or (call["name"] in apps and call["name"] not in hosts)
+            """A call that was meant for us is ours even if there is no such tool, lest it pass for made."""
+            name = call["name"]
+            return name in own or (name not in hosts and bool(name in (*apps, *QUEUED_TOOLS) or SLUG.fullmatch(name)))
 
         if not is_ours(request.tool_call):
             return request

@@ -1,6 +1,7 @@
 """What each of the model's tool calls sets going in the engine."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any, cast
 from zoneinfo import ZoneInfo
@@ -18,6 +19,8 @@ from langchain_composio_skills.skills.plan import Query, new_query
 from langchain_composio_skills.text import Json
 
 MAX_QUERIES_AT_ONCE = 14
+
+SLUG = re.compile(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
 
 
 class Awaited(TypedDict, total=False):
@@ -70,10 +73,17 @@ def refuse(engine: Engine, name: str, arguments: Json, call_id: str | None, erro
     if name != "for_each" and is_queued(name, engine.rules):
         local: Asked = {"source": ""} if name == "save_file" else {"instruction": ""}
         return {"step": engine.submit(local, call_id, fault=error)["id"]}
-    asked: Asked = {"tool": str(arguments.get("tool")), "sql": ""} if name == "for_each" else {"tool": name}
-    if not engine.catalog.find(asked["tool"]):
+    tool = str(arguments.get("tool")) if name == "for_each" else name
+    if not (slug := engine.catalog.find(tool) or slug_in(engine, f"{tool} {arguments}")):
         raise ValueError(error)
+    asked: Asked = {"tool": slug, "sql": ""} if name == "for_each" else {"tool": slug}
     return {"step": engine.submit(asked, call_id, fault=error)["id"]}
+
+
+def slug_in(engine: Engine, attempt: str) -> str | None:
+    """The tool that an unreadable call was meant for: one that we know, or else any word shaped as a slug."""
+    known = [slug for slug in engine.catalog.tools if slug in attempt]
+    return max(known, key=len, default=None) or next(iter(SLUG.findall(attempt)), None)
 
 
 def report_mismatch(engine: Engine, arguments: Json, among: list[Query]) -> None:

@@ -24,7 +24,8 @@ def check_schema(schema: Json) -> None:
     try:
         Validator.check_schema(schema)
     except SchemaError as error:
-        raise ValueError(f"it is not a JSON Schema: {error.message}") from None
+        types = ". The types: string, integer, number, boolean, array, object" if "type" in error.path else ""
+        raise ValueError(f"it is not a JSON Schema: {error.message}{types}") from None
     if schema.get("default") is not None:
         _typed(schema["default"], schema)
 

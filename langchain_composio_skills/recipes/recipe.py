@@ -17,7 +17,7 @@ from langchain_composio_skills.text import Json
 
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _Text = Annotated[str, Field(min_length=1)]
-_Count = Annotated[int, Field(ge=1)]
+_Count = Annotated[int, Field(ge=1, strict=True)]
 _Kind = Literal["boolean", "number", "string"] | Annotated[list[str], Field(min_length=1)]
 
 _OF_A_CALL = {"arguments", "fetch", "account", "again"}
@@ -30,6 +30,10 @@ _KINDS: list[tuple[str, set[str], set[str]]] = [
     ("a query", {"sql"}, {"rows"}),
 ]
 """Each kind of step, the keys that make it so, and the others that it takes."""
+_SHAPES = {
+    "fetch": "it must be all, or a number of items",
+    "inputs": "each needs a name of letters, digits and _, and a JSON Schema such as {type: string, default: eng}",
+}
 
 
 class RecipeStep(BaseModel):
@@ -42,7 +46,7 @@ class RecipeStep(BaseModel):
     arguments: dict[str, JsonValue] | None = Field(None, description="Constants, the same for every call.")
     sql: _Text | None = Field(None, description="One SQLite SELECT. With a tool, each row's columns are arguments.")
     rows: int | None = Field(
-        None, ge=0, description="If sql gives any other number of rows, the run stops before this step."
+        None, ge=0, strict=True, description="If sql gives any other number of rows, the run stops before this step."
     )
     fetch: Literal["all"] | _Count | None = Field(None, description="How many items of a list. Omitted: one page.")
     collect: _Text | None = Field(None, description="An array argument that takes all the rows at once.")
@@ -142,6 +146,7 @@ class Recipe(BaseModel):
             tables_read(sql, tables)
         except ResultError as error:
             known = f". The tables so far: {', '.join(tables) or 'none'}" if "no such table" in str(error) else ""
+            known += ". For plain text, write select 'the text'" if "select" not in parse(sql).names else ""
             raise ValueError(f"{place}: the SQL is wrong: {error}{known}") from None
 
     def _pasted_input(self, value: Any) -> str | None:
@@ -173,6 +178,9 @@ def _explain(error: Any, given: Any) -> str:
         hint = f"Did you mean {close[0]}?" if close else f"The keys are: {', '.join(keys).replace('schema_, ', '')}."
         return ": ".join([*place, f"there is no key {path[-1]}. {hint}"])
     message = "it must be a mapping of keys to values" if error["type"] == "model_type" else error["msg"]
+    message = _SHAPES.get(path[0], message) if path else message
+    if error["type"] == "string_pattern_mismatch":
+        message = "it must be one word, as in open_bugs"
     key = path[: 2 if path[:1] in (["inputs"], ["fields"], ["arguments"]) else 1]
     text = ": ".join([*place, *map(str, key), message.removeprefix("Value error, ")])
     return text if text.endswith(".") else f"{text}."

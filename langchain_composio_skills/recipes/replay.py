@@ -53,7 +53,9 @@ def require_means(recipe: Recipe, rules: Rules) -> None:
     """Raises `RecipeError` if the options lack what a step needs, which is better known before any write than after."""
     for position, step in enumerate(recipe.as_json()["steps"]):
         if "instruction" in step and not rules.judge:
-            raise RecipeError(f"{recipe.name}: {label(position, step)} needs a model. Pass one, or judge_model=.")
+            raise RecipeError(
+                f"{recipe.name}: {label(position, step)} needs a model. Pass one, judge_model= or --model."
+            )
         if "source" in step and not rules.folder_of:
             raise RecipeError(f"{recipe.name}: {label(position, step)} saves a file. Pass files= with a folder.")
 
@@ -116,6 +118,7 @@ class _Run:
         left = [step for at, step in enumerate(self.steps) if at == position or at >= len(made)]
         place = label(position, self.steps[position]) if position < len(self.steps) else "The answer"
         text = f"The recipe stopped at step {position + 1} of {len(self.steps)}." if self.steps[position:] else ""
+        why = why.replace("<app_data>", "").replace("</app_data>", "").replace("\n", "; ")  # a person reads this
         reason = f"The recipe {name} stopped. {place}: {' '.join(why.split()).rstrip('.')}."
         writes = any("tool" in step and not catalog.reads(step["tool"]) for step in left)
         self.update(

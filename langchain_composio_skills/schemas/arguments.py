@@ -21,7 +21,8 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,15})?")
 _EXACT_FLOATS = 2**53
 _ONE_OF = "must be one of"
 _NOT_A_FILE = (
-    "takes an object {name, mimetype, s3key} as a tool that downloads a file returns it; paths and URLs are not read"
+    "takes an object {name, mimetype, s3key} as a tool that downloads a file returns it; URLs are not read, nor paths"
+    " unless the program gives a folder (files= or --files)"
 )
 
 Path = tuple[str | int, ...]

@@ -65,7 +65,7 @@ def test_plan_with_a_model_names_missing_sign_ins_and_makes_no_link(cli, fake, p
 
 def test_plan_that_finds_nothing_fails(cli):
     result = cli("plan", "water the ferns", "--fake")
-    assert (result.exit_code, "No tools were found" in result.stdout) == (4, True)
+    assert (result.exit_code, "No tool was found" in result.stdout) == (4, True)
 
 
 @pytest.mark.parametrize(

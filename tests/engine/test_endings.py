@@ -178,6 +178,22 @@ def test_a_preview_does_not_report_mistakes_that_were_repaired(drive):
     assert (out["skill_status"], "invalid" in answer(out)) == ("needs_approval", False)
 
 
+def test_a_preview_does_not_send_what_an_ordinary_run_was_paused_on(drive, desk):
+    agent = drive([SEARCH_DESK, note("a")])
+    agent.ask()
+    preview = drive(["Noted."], writes="preview", checkpointer=agent.graph.checkpointer, store=agent.store)
+    out = preview.resume({"decisions": [{"type": "approve"}]})
+    assert (outcomes(out), desk.notes) == ([(NOTE, "previewed")], [])
+
+
+def test_a_bulk_write_with_no_rows_says_that_nothing_was_sent(play):
+    out = play(call("for_each", tool=NOTE, sql="select 'a' as text where false"))
+    assert (out["skill_status"], out["skill_reason"]) == (
+        "completed",
+        f"{NOTE}: there were no rows, so nothing was sent.",
+    )
+
+
 def test_a_previewed_task_can_then_be_run(drive, desk):
     preview = drive([SEARCH_DESK, note("a"), "Noted."], writes="preview")
     preview.ask(skill_task_id="job")
@@ -191,10 +207,10 @@ def test_a_previewed_task_can_then_be_run(drive, desk):
 def test_skill_steps_is_what_was_asked_in_order(play):
     out = play(get(), call("query_results", sql="select state from r1"), note_each("a", "b"), note("a", again=True))
     assert json.loads(json.dumps(out["skill_steps"])) == [
-        {"id": "r1", "tool": GET, "arguments": {"id": "1"}},
-        {"id": "r2", "sql": "select state from r1"},
-        {"id": "r3", "tool": NOTE, "arguments": {}, "sql": rows("a", "b")},
-        {"id": "r4", "tool": NOTE, "arguments": {"text": "a"}, "again": True},
+        {"id": "r1", "write": False, "tool": GET, "arguments": {"id": "1"}},
+        {"id": "r2", "write": False, "sql": "select state from r1"},
+        {"id": "r3", "write": True, "tool": NOTE, "arguments": {}, "sql": rows("a", "b")},
+        {"id": "r4", "write": True, "tool": NOTE, "arguments": {"text": "a"}, "again": True},
     ]
     assert [each["id"] for each in out["skill_calls"]] == ["r1", "r3.1", "r3.2", "r4"]
 

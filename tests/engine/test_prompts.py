@@ -103,7 +103,7 @@ def test_forty_emails_are_shown_with_their_keys_once(drive, apps):
     agent = drive([SEARCH_MAIL, call("GMAIL_FETCH_EMAILS", fetch=40), "Forty."])
     agent.ask()
     assert all(message["messageId"] in agent.told for message in apps.gmail.messages[:40])
-    assert agent.told.count("messageId") == 1
+    assert agent.told.count('"subject"') == 1
 
 
 # The time

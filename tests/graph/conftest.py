@@ -12,12 +12,15 @@ _DRIVERS = {
     "middleware-sync": (HostDriver, False),
     "middleware-async": (HostDriver, True),
 }
+_BY_DEFAULT = ("sync", "middleware-async")
 
 
 def pytest_generate_tests(metafunc):
     if "driver" in metafunc.fixturenames:
         graph_only = metafunc.definition.get_closest_marker("graph_only")
-        metafunc.parametrize("driver", [name for name in _DRIVERS if not (graph_only and "middleware" in name)])
+        names = [name for name in _DRIVERS if not (graph_only and "middleware" in name)]
+        marks = {name: () if name in _BY_DEFAULT else pytest.mark.slow for name in names}
+        metafunc.parametrize("driver", [pytest.param(name, marks=marks[name]) for name in names])
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Writes happen only as approved."""
 
 import asyncio
+import re
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -126,7 +127,7 @@ def test_a_new_message_abandons_the_pending_call(drive, fake):
     agent = drive([SEARCH_SEND, email(), "Cancelled."])
     agent.ask()
     out = agent.ask("Never mind")
-    assert "NOT sent" in agent.model.prompts[-1].text
+    assert re.search("NOT sent|No other write .* was sent", agent.model.prompts[-1].text)
     assert (out["skill_status"], out["skill_calls"], fake.calls(SEND)) == ("completed", [], [])
 
 

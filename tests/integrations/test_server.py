@@ -189,7 +189,7 @@ def test_schemas_and_drawings_are_served(client, graph):
     assert set(schemas["input_schema"]["properties"]) == inputs
     assert {"messages", "skill_status", "skill_results"} <= set(schemas["output_schema"]["properties"])
     assert "skill_plan" in schemas["state_schema"]["properties"]
-    assert set(schemas["context_schema"]["properties"]) == {"user_id"}
+    assert set(schemas["context_schema"]["properties"]) == {"user_id", "timezone"}
     drawing = client.assistants.get_graph(assistant["assistant_id"])
     assert ("finish", "__end__") in {(edge["source"], edge["target"]) for edge in drawing["edges"]}
 

@@ -4,12 +4,13 @@ import json
 from itertools import pairwise
 
 import pytest
+from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, message_to_dict
 
 from langchain_composio_skills import Limits, SetupError
 from langchain_composio_skills.middleware import SkillMiddleware
 from langchain_composio_skills.model.history import repair
-from langchain_composio_skills.testing import call
+from langchain_composio_skills.testing import ScriptedModel, call
 
 from ..graph.harness import (
     ACCEPT,
@@ -184,3 +185,20 @@ def test_a_call_written_as_text_is_not_completed(host, fake):
     out = host([SEARCH_SEND, text], writes="allow").ask()
     assert (outcomes(out), out["skill_status"], fake.calls(SEND)) == ([(SEND, "invalid")], "failed", [])
     assert answer(out).count("Not done") == 1
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        {"name": "call_tool", "args": {"tool": "GMAIL_SEND_EMAIL", "args": {"body": "Hi"}}},
+        {"name": "call_tool", "args": {"tool": "SLACK_SEND_MESSAGE"}},
+        {"name": "for_each", "args": {"name": "GMAIL_SEND_EMAIL", "sql": "select 1"}},
+        {"name": "SLACK_SEND_MESSAGE", "args": {"channel": "eng"}},
+        {"name": "save_file", "args": {"source": "r1", "name": "a.csv"}},
+    ],
+)
+def test_an_attempt_that_could_not_be_made_is_on_the_record(fake, attempt):
+    model = ScriptedModel([SEARCH_SEND, call(attempt["name"], **attempt["args"]), "Sent."])
+    agent = create_agent(model, middleware=[SkillMiddleware(composio=fake.client(), user_id=USER)])
+    out = agent.invoke({"messages": [("user", "Send it")]})
+    assert (out["skill_status"], [outcome for _, outcome in outcomes(out)]) == ("failed", ["invalid"])

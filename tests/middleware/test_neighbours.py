@@ -104,7 +104,7 @@ def test_summarisation_does_not_start_a_new_task(host, fake, beside):
     agent = host([SEARCH_SEND, email(), SEARCH_SEND, email(), "Sent."], writes="allow", **beside(summary))
     out = agent.ask("Tell billing")
     assert "Tell billing" not in agent.model.prompts[-1].text
-    assert '"recipient_email"' in agent.model.prompts[3].text
+    assert "recipient_email (string)" in agent.model.prompts[3].text
     assert (outcomes(out), out["skill_status"], len(fake.calls(SEND))) == ([(SEND, "ok")], "completed", 1)
 
 

@@ -112,3 +112,19 @@ def test_the_published_schema_is_current(bug_count):
     jsonschema.validate(bug_count.as_json(), published)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"name": "job", "steps": [{"tol": "X"}]}, published)
+
+
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        ("name: job\nsteps: [{tool: X, fetch: true}]", "fetch: it must be all, or a number of items.$"),
+        ("name: job\nsteps: [{sql: select 1, rows: true}]", "rows: Input should be a valid integer"),
+        ("name: my job\nsteps: [{tool: X}]", "one word"),
+        ("name: job\nsteps: [{tool: X}]\nanswer: Done!", "select 'the text'"),
+        ("name: job\nsteps: [{tool: X}]\ninputs: {channel: eng}", "type: string, default: eng"),
+        ("name: job\nsteps: [{tool: X}]\ninputs: {count: {type: int}}", "integer"),
+    ],
+)
+def test_a_common_slip_is_refused_with_its_fix(file, text, fix):
+    with pytest.raises(RecipeError, match=fix):
+        load(file, text)

@@ -1,7 +1,7 @@
 """Seeded tasks under faults, with a careless scripted model and random answers.
 
-The full run is `COMPOSIO_SKILLS_CHAOS=1000 pytest tests/durability/chaos -s`, which prints its tallies. To look into
-one task, `Trial(seed).run()` repeats it.
+The full run is `COMPOSIO_SKILLS_CHAOS=1000 pytest tests/durability/chaos -m "" -s`, which prints its tallies. To look
+into one task, `Trial(seed).run()` repeats it.
 """
 
 import os
@@ -23,6 +23,7 @@ def judged(trial):
     return trial.tally(), trial.violations()
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(200 + TASKS)
 def test_no_rule_is_broken(caplog):
     caplog.set_level("ERROR", "langchain_composio_skills")
