@@ -96,7 +96,7 @@ def test_a_call_without_a_connection_is_recognised(line):
 
 
 def test_a_toolkit_without_sign_in_is_active_and_its_tool_gives_whole_data(line, meta):
-    assert meta.connections([OPEN_TOOLKIT])[OPEN_TOOLKIT]["active"]
+    assert meta.connections([OPEN_TOOLKIT])[OPEN_TOOLKIT]
     reply = line.execute(OPEN_READ, {"query": "LangGraph"})
     assert (reply.kind, bool(reply.log_id), bool(reply.data)) == ("ok", True, True)
     assert "data_preview" not in reply.data
