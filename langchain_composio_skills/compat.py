@@ -62,6 +62,16 @@ def enclosing_steps(config: RunnableConfig) -> Iterator[tuple[Any, Any]]:
             yield messages.get(), step.input
 
 
+def shared_by_step(config: RunnableConfig, name: str, new: T) -> T:
+    """One object for all the tasks of one step of one run: the `new` of whichever asks first.
+
+    Nothing public is shared by those tasks and by nothing else. With a model cache, even their messages are other
+    runs' too. The runner's set of the step's futures is, and it is dropped with the step.
+    """
+    shared: T = vars(config["configurable"]["__pregel_call"].keywords["futures"]()).setdefault(name, new)
+    return shared
+
+
 def erase_saved_answer(config: RunnableConfig) -> bool:
     """Erase a resume value from the root graph's checkpoint, and say whether there was one.
 

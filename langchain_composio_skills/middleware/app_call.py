@@ -49,7 +49,8 @@ class AppCall(BaseTool):
         def run(calls: list[ToolCall]) -> dict[str, Reply]:
             return self._run_batch(calls, asked, config, caller, is_whole_turn=len(calls) == len(ours))
 
-        text, is_error = Batches.of(asked, ours).join(call, run)
+        batches = compat.shared_by_step(config, "composio_skills_batches", Batches(asked, ours))
+        text, is_error = batches.join(call, run)
         return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error" if is_error else "success")
 
     def _run_batch(

@@ -7,7 +7,6 @@ all that have come, and the others wait for their replies. Calls that come late 
 import threading
 from collections.abc import Callable
 
-from cachetools import TTLCache
 from langchain_core.messages import AIMessage, ToolCall
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 
@@ -23,23 +22,12 @@ RunCalls = Callable[[list[ToolCall]], dict[str, Reply]]
 class Batches:
     """The calls of one model reply, within one run of the host."""
 
-    _open: TTLCache[int, "Batches"] = TTLCache(10_000, ttl=3_600)
-    _open_lock = threading.Lock()
-
     def __init__(self, reply: AIMessage, expected: list[str]) -> None:
         self._reply, self._expected = reply, expected
         self._changed = threading.Condition()
         self._waiting: dict[str, ToolCall] = {}
         self._outcomes: dict[str, Reply | BaseException] = {}
         self._running = self._paused = False
-
-    @classmethod
-    def of(cls, reply: AIMessage, expected: list[str]) -> "Batches":
-        """The tasks of one step share the message object, and another run of the same thread has its own."""
-        with cls._open_lock:
-            if id(reply) not in cls._open:
-                cls._open[id(reply)] = cls(reply, expected)
-            return cls._open[id(reply)]
 
     def _position(self, call_id: str | None) -> int:
         return [call["id"] for call in self._reply.tool_calls].index(call_id)
@@ -91,6 +79,3 @@ class Batches:
                 self._waiting |= {str(call["id"]): call for call in calls if call["id"] not in self._outcomes}
                 self._running = False
                 self._changed.notify_all()
-            if not self._waiting and not self._expected:
-                with self._open_lock:
-                    self._open.pop(id(self._reply), None)
