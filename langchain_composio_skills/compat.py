@@ -5,18 +5,39 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from itertools import count
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 from uuid import UUID
 
 from composio.core.models.base import allow_tracking, credential_headers, scope_headers
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers import LangChainTracer, Run
-from langgraph._internal._constants import CONFIG_KEY_SEND
+from langgraph._internal._constants import CONFIG_KEY_CALL, CONFIG_KEY_RESUMING, CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_SEND
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.types import RESUME
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
+from langchain_composio_skills.threads import in_pool
+
+
+class Closable(Protocol):
+    def close(self) -> None: ...
+
+
+class HostTask(NamedTuple):
+    """A task of the step that is running."""
+
+    input: Any
+    state: Literal["running", "answered", "stopped"]
+    """It has not ended; it has written its message; or it paused or raised."""
+    writes: dict[str, Any]
+    """The last that it wrote to each key, in this run or in one that has been resumed."""
+
+
 T = TypeVar("T")
+C = TypeVar("C", bound=Closable)
 
 _NO_TASK = str(UUID(int=0))
 
@@ -51,7 +72,7 @@ def enclosing_steps(config: RunnableConfig) -> Iterator[tuple[Any, Any]]:
     """
 
     def step_and_loop(config: RunnableConfig) -> tuple[Any, Any]:
-        start: Any = config.get("configurable", {}).get("__pregel_call")
+        start: Any = config.get("configurable", {}).get(CONFIG_KEY_CALL)
         loop = getattr(getattr(start, "keywords", {}).get("schedule_task"), "__self__", None)
         return start.args[0]() if loop else None, loop
 
@@ -68,8 +89,56 @@ def shared_by_step(config: RunnableConfig, name: str, new: T) -> T:
     Nothing public is shared by those tasks and by nothing else. With a model cache, even their messages are other
     runs' too. The runner's set of the step's futures is, and it is dropped with the step.
     """
-    shared: T = vars(config["configurable"]["__pregel_call"].keywords["futures"]()).setdefault(name, new)
+    shared: T = vars(_futures_of(config)).setdefault(name, new)
     return shared
+
+
+def shared_by_run(config: RunnableConfig, name: str, new: C) -> C:
+    """The same for all the nodes of one run of one graph. It is closed when that run ends, however it does."""
+    loop = _loop_of(config)
+    shared: C = vars(loop).setdefault(name, new)
+    if shared is new and isinstance(loop.stack, AsyncExitStack):
+        loop.stack.push_async_callback(in_pool, new.close)
+    elif shared is new:
+        loop.stack.callback(new.close)
+    return shared
+
+
+def tasks_of_step(config: RunnableConfig) -> list[HostTask]:
+    """In the order in which they were sent. Nothing public tells a tool call what became of those beside it."""
+    futures = _futures_of(config)
+    running = {task.id for future, task in list(futures.items()) if task and not future.done()}
+    tasks = []
+    for task in list(_loop_of(config).tasks.values()):
+        writes = dict(list(task.writes))
+        # Until one task is done, a task with no future is one that is about to be given one.
+        has_ended = task.id not in running and bool(futures.done)
+        tasks.append(
+            HostTask(task.input, "answered" if "messages" in writes else "stopped" if has_ended else "running", writes)
+        )
+    return tasks
+
+
+def is_resuming(config: RunnableConfig) -> bool:
+    """Whether this step was begun by an earlier run, so that a subgraph of it may have a checkpoint to go on from."""
+    return bool(config["configurable"].get(CONFIG_KEY_RESUMING))
+
+
+def apart_from_subgraphs(config: RunnableConfig) -> RunnableConfig:
+    """A config under which any graph may run and leave the next subgraph of this task its place.
+
+    A task's subgraphs are told apart by counting them, so one that a resumed task no longer runs would shift the rest.
+    """
+    scratchpad = replace(config["configurable"][CONFIG_KEY_SCRATCHPAD], subgraph_counter=count(1_000).__next__)
+    return {**config, "configurable": {**config["configurable"], CONFIG_KEY_SCRATCHPAD: scratchpad}}
+
+
+def _futures_of(config: RunnableConfig) -> Any:
+    return config["configurable"][CONFIG_KEY_CALL].keywords["futures"]()
+
+
+def _loop_of(config: RunnableConfig) -> Any:
+    return config["configurable"][CONFIG_KEY_CALL].keywords["schedule_task"].__self__
 
 
 def erase_saved_answer(config: RunnableConfig) -> bool:

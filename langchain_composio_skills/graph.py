@@ -7,11 +7,20 @@ from langgraph.graph.state import CompiledStateGraph
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.nodes.compiled import adjust
-from langchain_composio_skills.nodes.connect import connect, wait_for_connection
-from langchain_composio_skills.nodes.execute import approve, call_tools, execute_steps, paginate
-from langchain_composio_skills.nodes.finish import finish
 from langchain_composio_skills.nodes.node import Node, add_nodes
-from langchain_composio_skills.nodes.search import branch_on_skill, schema_load, search, tool_search
+from langchain_composio_skills.nodes.protocol import (
+    approve,
+    branch_on_skill,
+    call_tools,
+    connect,
+    execute_steps,
+    finish,
+    paginate,
+    schema_load,
+    search,
+    tool_search,
+    wait_for_connection,
+)
 from langchain_composio_skills.options import AgentOptions, GraphOptions, Settings
 from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState
 
@@ -68,6 +77,16 @@ def _wire(settings: Settings) -> Builder:
     graph: Builder = StateGraph(SkillState, SkillContext, input_schema=SkillInput, output_schema=SkillOutput)
     add_nodes(graph, settings, ROUTES)
     return graph.add_edge(START, "search")
+
+
+def routes_with(hub: Node, *more: str, can_search: bool) -> dict[Node, tuple[str, ...]]:
+    """For a template: the agent's routes with its own `execute_steps`, which may also go to `more`."""
+    left_out = () if can_search else ("search", "branch_on_skill", "tool_search")
+    routes = {
+        hub if node is execute_steps else node: to for node, to in ROUTES.items() if node.__name__ not in left_out
+    }
+    routes[hub] += more
+    return {node: tuple(name for name in to if name not in left_out) for node, to in routes.items()}
 
 
 def required(model: Any) -> Any:

@@ -16,23 +16,22 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Checkpointer
 
+from langchain_composio_skills.adapter.hooks import Hooks, check_middleware
+from langchain_composio_skills.adapter.readers import chat_model, time_zone
 from langchain_composio_skills.engine import Rules
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.files.folder import Folders, Location
 from langchain_composio_skills.gateway import Gateway
 from langchain_composio_skills.limits import Limits
-from langchain_composio_skills.model.builtin import BUILTIN_TOOLS, OPTIONAL_TOOLS
-from langchain_composio_skills.model.caveats import WriteCaveats
 from langchain_composio_skills.model.judge import ModelJudge
-from langchain_composio_skills.model.structured import ResponseFormat
-from langchain_composio_skills.model.turn import ModelOptions
 from langchain_composio_skills.paging import Paging
 from langchain_composio_skills.recipes import replay
 from langchain_composio_skills.recipes.recipe import Recipe, as_recipe
-from langchain_composio_skills.runtime.given import chat_model, time_zone
-from langchain_composio_skills.runtime.hooks import Hooks, check_middleware
 from langchain_composio_skills.schemas import is_read
 from langchain_composio_skills.skills import ToolInfo
+from langchain_composio_skills.turn.loop import ModelOptions
+from langchain_composio_skills.turn.tools import BUILTIN_TOOLS, CALL_TOOL, OPTIONAL_TOOLS, ResponseFormat
+from langchain_composio_skills.turn.turn import WriteCaveats
 from langchain_composio_skills.writes.policy import VERDICTS, Policy
 
 MAX_JOURNALS_IN_MEMORY = 10_000
@@ -103,9 +102,12 @@ _KINDS: dict[str, tuple[Any, str]] = {
 class Settings:
     """One graph's options, checked when it is built, and what its runs share."""
 
-    def __init__(self, model: Any, *, can_search: bool = True, **options: Unpack[AgentOptions]) -> None:
-        """`can_search` is False for a template whose tools are named by the program."""
+    def __init__(
+        self, model: Any, *, can_search: bool = True, in_host: bool = False, **options: Unpack[AgentOptions]
+    ) -> None:
+        """`can_search` is False for a template whose tools the program names. `in_host` is True for the middleware."""
         options = _checked(options)
+        self.in_host = in_host
         self.name = options.get("name")
         self.model = None if model is None else chat_model(model)
         self.interactive = options.get("interactive", True)
@@ -211,7 +213,7 @@ def _own_tools(tools: Sequence[BaseTool | Callable[..., Any]]) -> dict[str, Base
 def _recipes(given: Sequence[Any], taken: Collection[str]) -> dict[str, Recipe]:
     by_name: dict[str, Recipe] = {}
     for recipe in map(as_recipe, given):
-        if recipe.name in (*by_name, *taken, *BUILTIN_TOOLS, "call_tool"):
+        if recipe.name in (*by_name, *taken, *BUILTIN_TOOLS, CALL_TOOL):
             raise SetupError(f"There is already a tool named {recipe.name}. Rename the recipe.")
         by_name[recipe.name] = recipe
     return by_name

@@ -17,9 +17,9 @@ from typing_extensions import TypedDict
 from langchain_composio_skills.engine import Status, Task, Thread
 from langchain_composio_skills.engine.ledger import Entries, merge_ledger
 from langchain_composio_skills.engine.results import merge_results
-from langchain_composio_skills.model.transcript import Chat
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.text import Json
+from langchain_composio_skills.turn.chat import Chat
 
 
 def _latest(value: Any, writes: Sequence[Any]) -> Any:
@@ -78,8 +78,6 @@ class Handover(TypedDict):
 
     graph: str
     """The graph object that ran it."""
-    worker: str | None
-    """The name under which it left its `Worker` in this process."""
     tasks: int
     """How many the thread has had."""
 

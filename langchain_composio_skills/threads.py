@@ -39,7 +39,7 @@ class Caller:
     """The caller of one node: its event loop, if it has one, and whether it has cancelled."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop | None = None) -> None:
-        self._loop = loop
+        self._loop, self.is_async = loop, loop is not None
         self._cancelled = threading.Event()
         self._awaited: set[Future[Any]] = set()
 

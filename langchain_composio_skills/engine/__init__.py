@@ -1,6 +1,6 @@
 """The engine: steps go in, ledger entries come out.
 
-A driver (the graph, the middleware or a recipe) hands it steps, and asks what comes next. Each step is prepared,
+A driver (the graph, the middleware or a recipe) hands it steps. Each step is prepared,
 gated, sent and recorded. The engine knows no graph state, transcript or prompt, and never pauses a run itself.
 """
 

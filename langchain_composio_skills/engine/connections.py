@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from langchain_composio_skills.answers import ConnectionAnswer
-from langchain_composio_skills.engine.questions import Question
+from langchain_composio_skills.engine.answers import ConnectionAnswer, Question
 from langchain_composio_skills.engine.records import Toolkit
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.gateway import MetaTools

@@ -11,12 +11,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-from langchain_composio_skills.engine.ledger import Step
+from langchain_composio_skills.engine import tables, transitions
 from langchain_composio_skills.engine.records import Records
 from langchain_composio_skills.engine.results import size
-from langchain_composio_skills.engine.services import Batch, Clock, Judge, Services
+from langchain_composio_skills.engine.services import Batch, Clock, RowJudge, Services
+from langchain_composio_skills.engine.steps import Judge
 from langchain_composio_skills.limits import Limits
-from langchain_composio_skills.results import Result
 from langchain_composio_skills.results.text import compact, most, shorten
 from langchain_composio_skills.schemas import ArgumentError, compile_schema
 from langchain_composio_skills.storage import Shelf
@@ -64,7 +64,7 @@ class _Job:
 
 @dataclass
 class Judging:
-    step: Step
+    step: Judge
     records: Records
     services: Services
     clock: Clock
@@ -72,24 +72,24 @@ class Judging:
 
     def begin(self, rows: list[Json]) -> None:
         """Keep the rows as the step's result, so far with no answers. Raises `ArgumentError`."""
-        answer_schema(self.step.get("fields"))
+        answer_schema(self.step.fields)
         if len(rows) > self.limits.judged_rows:
             raise ArgumentError(
                 f"That is {len(rows):,} rows and the limit is {self.limits.judged_rows:,} (Limits.judged_rows). "
                 "Select fewer, and tell the user."
             )
-        self._keep(rows, "interrupted")
+        tables.keep_rows(self.step, rows, "interrupted", self.records.results)
 
-    def work(self, judge: Judge) -> bool:
+    def work(self, judge: RowJudge) -> bool:
         """Judge batches until it is time to save. True once there is no more to try."""
-        ledger, step, jobs = self.records.ledger, self.step, list(self._jobs())
+        step, jobs = self.step, list(self._jobs())
         judged = sum(len(job.answers) for job in jobs)
-        tried = step.get("batches_tried", 0)
+        tried = step.batches_tried
         running: dict[Future[None], tuple[_Job, int]] = {}
         raised: BaseException | None = None
         first = tried
         while True:
-            hopeless = step.get("failures_in_a_row", 0) >= _MOST_FRUITLESS_BATCHES
+            hopeless = step.failures_in_a_row >= _MOST_FRUITLESS_BATCHES
             must_pause = raised or self.clock.left() <= 0 or (tried > first and self.clock.is_time_to_save())
             if tried < len(jobs) and len(running) < self.limits.judges_at_once and not (hopeless or must_pause):
                 running[submit(self._settle, jobs[tried], judge)] = jobs[tried], len(jobs[tried].answers)
@@ -101,35 +101,31 @@ class Judging:
                 job, before = running.pop(future)
                 raised, judged = raised or future.exception(), judged + len(job.answers) - before
                 self._record(job)
-                self.services.emit("judged", id=step["id"], judged=judged, rows=step["rows"])
+                self.services.emit("judged", id=step.id, judged=judged, rows=step.rows)
         if raised:
             raise raised
-        ledger.update_step(step, batches_tried=tried)
+        transitions.pause_judging(step, tried)
         return hopeless or tried == len(jobs)
 
     def close(self) -> None:
         """Add the answers to the rows. A row with no answer has null in each new column."""
-        step, rows = self.step, self.records.results.by_id[self.step["id"]]["items"]
+        step, rows = self.step, self.records.results.by_id[self.step.id]["items"]
         answers = {int(number): answer for job in self._jobs() for number, answer in job.answers.items()}
-        table = [row | answers.get(number, dict.fromkeys(step["fields"])) for number, row in enumerate(rows, 1)]
+        table = [row | answers.get(number, dict.fromkeys(step.fields)) for number, row in enumerate(rows, 1)]
         error = None
         if left := len(rows) - len(answers):
-            why = step.get("error") or "The model gave no valid answer."
+            why = step.error or "The model gave no valid answer."
             error = f"{left:,} of {counted(len(rows), 'row')} could not be judged. {why}"
         cut = sum(size(row) > _ROW_BYTES for row in rows)
-        self.records.ledger.update_step(step, unjudged=left, rows_cut=cut, error=error)
-        self._keep(table, "unjudged" if left else step["source_stop"])
-
-    def _keep(self, rows: list[Json], stop: str | None) -> None:
-        result = Result(tool="judge_rows", data=None, items=rows, pages=1, complete=stop is None, stop_reason=stop)
-        self.records.results.keep(self.step["id"], result, {"sql": self.step["sql"]})
+        transitions.end_judging(step, unjudged=left, rows_cut=cut, error=error)
+        tables.keep_rows(step, table, "unjudged" if left else step.source_stop, self.records.results)
 
     def _jobs(self) -> Iterator[_Job]:
-        for rows in _batches(self.records.results.by_id[self.step["id"]]["items"]):
-            key = digest(self.step["instruction"], self.step["fields"], rows)
+        for rows in _batches(self.records.results.by_id[self.step.id]["items"]):
+            key = digest(self.step.instruction, self.step.fields, rows)
             yield _Job(key, rows, dict(self.records.ledger.answers.get(key, {})))
 
-    def _settle(self, job: _Job, judge: Judge) -> None:
+    def _settle(self, job: _Job, judge: RowJudge) -> None:
         """Ask for the batch, then for what is missing, and then for each row that is still missing by itself."""
 
         def missing() -> list[str]:
@@ -151,12 +147,12 @@ class Judging:
             if self._ask(job, numbers, judge) and shelf:
                 shelf.put(job.key, {"version": 1, "value": dict(job.answers)})
 
-    def _ask(self, job: _Job, numbers: list[str], judge: Judge) -> bool:
+    def _ask(self, job: _Job, numbers: list[str], judge: RowJudge) -> bool:
         """Make one call, and say whether any answer was usable. Two that differ for one row are not."""
         self.services.caller.check()
-        schema = answer_schema(self.step["fields"])
+        schema = answer_schema(self.step.fields)
         lines = [_line(int(number), job.rows[number]) for number in numbers]
-        reply = judge(Batch(self.step["instruction"], schema, lines), self.services)
+        reply = judge(Batch(self.step.instruction, schema, lines), self.services)
         job.usage.append({**reply.usage, "model_calls": 1})
         job.error = reply.error or job.error
         valid = map(compile_schema(schema).check_partly, reply.entries)
@@ -165,14 +161,12 @@ class Judging:
         for number in numbers:
             own = [entry for entry in whole if entry["row"] == int(number)]
             if own and all(entry == own[0] for entry in own):
-                job.answers[number] = {name: own[0][name] for name in self.step["fields"]}
+                job.answers[number] = {name: own[0][name] for name in self.step.fields}
         return len(job.answers) > before
 
     def _record(self, job: _Job) -> None:
-        ledger, step, spent = self.records.ledger, self.step, self.records.task["spent"]
-        ledger.put("answers", job.key, job.answers)
-        failures = 0 if job.answers else step.get("failures_in_a_row", 0) + 1
-        ledger.update_step(step, failures_in_a_row=failures, error=job.error or step.get("error"))
+        transitions.record_batch(self.records.ledger, self.step, job.key, job.answers, job.error)
+        spent = self.records.task["spent"]
         for usage in job.usage:
             spent.update({name: spent.get(name, 0) + amount for name, amount in usage.items()})
 

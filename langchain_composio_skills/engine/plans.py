@@ -90,7 +90,7 @@ class Plans:
             asked = {key: query.get(key) for key in ("use_case", "known_fields", "expected_tools")}
             self.queries.append(plan.new_query(asked, query["number"], "tool_search"))
         in_use = {slug for other in self.queries if other["stage"] in ("answered", "live") for slug in all_tools(other)}
-        in_use.update(step.get("tool", "") for step in self._ledger.steps.values())
+        in_use.update(step.tool for step in self._ledger.call_steps())
         for slug in all_tools(query):
             if slug not in in_use and not self._catalog.is_named(slug):
                 self._catalog.remove(slug)

@@ -1,13 +1,15 @@
-"""Turns a step, as it was asked, into valid requests. Every request of a bulk call is checked before any is sent."""
+"""Turns a call, as it was asked, into valid requests. Every request of a bulk call is checked before any is sent."""
 
 from collections.abc import Callable
 from typing import Any
 
-from langchain_composio_skills.engine import rows
+from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.catalog import Catalog
-from langchain_composio_skills.engine.ledger import Ledger, Step, is_bulk
+from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.records import Toolkit
 from langchain_composio_skills.engine.services import Rules
+from langchain_composio_skills.engine.steps import Bulk, Call, WithSql
+from langchain_composio_skills.engine.transitions import Selection
 from langchain_composio_skills.paging import begin
 from langchain_composio_skills.schemas import ArgumentError, Schema
 from langchain_composio_skills.storable import require_storable
@@ -16,39 +18,38 @@ from langchain_composio_skills.text import Json, digest
 EXTRAS = ("fetch", "account", "replaces", "again")
 """Arguments that we add to an app's tool. They belong to the step, and are not sent."""
 
-Select = Callable[[Step], tuple[list[Json], Step]]
+Select = Callable[[WithSql], Selection]
 
 
-def prepare(step: Step, ledger: Ledger, catalog: Catalog, rules: Rules, select: Select) -> None:
+def prepare(step: Call, ledger: Ledger, catalog: Catalog, rules: Rules, select: Select) -> None:
     """Add the step's requests to the ledger, or else refuse it as invalid."""
-    tool, arguments = step["tool"], dict(step["arguments"])
+    tool, arguments = step.tool, dict(step.arguments)
     schema = catalog.schema(tool)
     given = {name: arguments.pop(catalog.extra_name(tool, name), None) for name in EXTRAS}
-    extras = {name: value for name, value in given.items() if value not in (None, "")}
-    checked = checked_arguments(schema, arguments)
-    ledger.update_step(step, arguments=arguments, write=not catalog.reads(tool), checked=checked, **extras)
+    transitions.separate_extras(step, arguments, {name: each for name, each in given.items() if each not in (None, "")})
+    transitions.classify(step, write=not catalog.reads(tool), checked=checked_arguments(schema, arguments))
     try:
-        ledger.update_step(step, **_read_extras(step, catalog.connection_of(tool)))
-        if is_bulk(step):
-            parts = _expand(step, ledger, schema, rules.limits.bulk_calls, select)
+        transitions.separate_extras(step, arguments, _read_extras(step, catalog.connection_of(tool)))
+        if isinstance(step, Bulk):
+            parts = _expand(step, schema, rules.limits.bulk_calls, select)
         else:
-            parts = {step["id"]: ({}, _check(schema, arguments))}
+            parts = {step.id: ({}, _check(schema, arguments))}
     except ValueError as error:
-        ledger.refuse(step, "invalid", str(error))
+        transitions.refuse(ledger, step, "invalid", str(error))
         return
+    pages_by = {} if tool in rules.own_tools else catalog.tools[tool]["schema"]
+    marks_items = step.fetch or (isinstance(step, Bulk) and step.tables is not None)
     for number, (id_, (row, valid)) in enumerate(parts.items(), 1):
-        request = ledger.add_request(step, id_, valid)
-        if step["write"] and row:
-            ledger.update_request(request, row=[digest(row), f"{number} of {len(parts)}"])
-        elif not step["write"]:
-            pages_by = {} if tool in rules.own_tools else catalog.tools[tool]["schema"]
-            ledger.update_request(request, progress=begin(pages_by, valid, step.get("fetch"), rules.paging.get(tool)))
-            if row and (step.get("fetch") or "tables" in step):
-                ledger.update_request(request, columns=row)
+        if step.write:
+            known_by = [digest(row), f"{number} of {len(parts)}"] if row else []
+            transitions.add_request(ledger, step, id_, valid, row=known_by)
+        else:
+            request = transitions.add_request(ledger, step, id_, valid, columns=row if marks_items else None)
+            transitions.turn_page(request, begin(pages_by, valid, step.fetch, rules.paging.get(tool)))
 
 
 def checked_arguments(schema: Schema, arguments: Json) -> dict[str, str | None]:
-    """`Step.checked`. An argument that the tool does not have is left out, since a repair must drop it."""
+    """`Call.checked`. An argument that the tool does not have is left out, since a repair must drop it."""
     try:
         valid, faulty = schema.check(arguments), set()
     except ArgumentError as error:
@@ -62,13 +63,13 @@ def _check(schema: Schema, arguments: Json) -> Json:
     return schema.check(arguments)
 
 
-def _expand(step: Step, ledger: Ledger, schema: Schema, most: int, select: Select) -> dict[str, tuple[Json, Json]]:
+def _expand(step: Bulk, schema: Schema, most: int, select: Select) -> dict[str, tuple[Json, Json]]:
     """By request id: the row or batch, and the arguments made from it."""
-    parts, source = select(step)
-    ledger.update_step(step, **source)
-    if step.get("collect"):
-        parts = rows.collect(parts, schema, step["collect"], step.get("batch_size"))
-        ledger.update_step(step, collect=schema.real_name(step["collect"]))
+    transitions.select(step, selection := select(step))
+    parts = selection.rows
+    if step.collect:
+        parts = _collect(parts, schema, step.collect, step.batch_size)
+        transitions.name_array(step, schema.real_name(step.collect))
     if len(parts) > most:
         raise ArgumentError(
             f"That is {len(parts):,} requests and the limit is {most:,}. "
@@ -78,23 +79,39 @@ def _expand(step: Step, ledger: Ledger, schema: Schema, most: int, select: Selec
     for number, part in enumerate(parts, 1):
         try:
             columns = {name: value for name, value in part.items() if value is not None}
-            expanded[f"{step['id']}.{number}"] = part, _check(schema, {**step["arguments"], **columns})
+            expanded[f"{step.id}.{number}"] = part, _check(schema, {**step.arguments, **columns})
         except ValueError as error:
-            raise ArgumentError(f"{'Request' if step.get('collect') else 'Row'} {number}: {error}") from None
+            raise ArgumentError(f"{'Request' if step.collect else 'Row'} {number}: {error}") from None
     return expanded
 
 
-def _read_extras(step: Step, connection: Toolkit) -> Json:
-    """Our own arguments in their proper types, from however they were typed."""
-    replaces: Any = step.get("replaces") or []
+def _collect(rows: list[Json], schema: Schema, argument: str, batch_size: int | None) -> list[Json]:
+    """The rows gathered into an array argument, in as few batches as its limit and `batch_size` allow."""
+    name, array = schema.array(argument)
+    kind = array.get("items", {}).get("type")
+
+    def element(row: Json) -> object:
+        values = list(row.values())
+        if len(values) == 1 and (kind not in ("array", "object") or isinstance(values[0], list | dict)):
+            return values[0]
+        return values if kind == "array" else row
+
+    elements = [element(row) for row in rows]
+    size = min(array.get("maxItems") or len(rows), batch_size or len(rows)) or 1
+    return [{name: elements[start : start + size]} for start in range(0, len(rows), size)]
+
+
+def _read_extras(step: Call, connection: Toolkit) -> Json:
+    """Those of our own arguments that are not yet in their proper types, from however they were typed."""
+    replaces: Any = step.replaces or []
     names = replaces if isinstance(replaces, list) else str(replaces).replace(",", " ").split()
     read = {
-        "fetch": _read_fetch(step.get("fetch")),
-        "account": _choose_account(step.get("account"), connection),
+        "fetch": _read_fetch(step.fetch),
+        "account": _choose_account(step.account, connection),
         "replaces": [str(name).strip("[]\"' ") for name in names] or None,
-        "again": str(step.get("again")).lower() in ("true", "1") or None,
+        "again": str(step.again).lower() in ("true", "1") or None,
     }
-    return {name: value for name, value in read.items() if value is not None or name in step}
+    return {name: value for name, value in read.items() if value is not getattr(step, name)}
 
 
 def _read_fetch(fetch: Any) -> Any:

@@ -1,195 +1,222 @@
-"""What a person is asked, and what their answer does. The driver does the asking."""
+"""What a person is asked about open steps, and what their answer does. The driver does the asking."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
-from langchain_composio_skills.answers import Approve, Decisions, Edit, Reject, ResendAnswer, Responses, checked
+from langchain_composio_skills.engine import tables, transitions
+from langchain_composio_skills.engine.answers import (
+    Approve,
+    Decisions,
+    Edit,
+    Question,
+    Reject,
+    ResendAnswer,
+    Responses,
+    checked,
+)
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.gate import REWORDED, SKIPPED, Gate
-from langchain_composio_skills.engine.ledger import Ledger, Step, is_bulk
-from langchain_composio_skills.engine.left_out import leave_out
+from langchain_composio_skills.engine.ledger import Ledger, calls_among
 from langchain_composio_skills.engine.results import Results
 from langchain_composio_skills.engine.rewordings import same_target
 from langchain_composio_skills.engine.shortfalls import Stop
+from langchain_composio_skills.engine.steps import Bulk, Call, Request
 from langchain_composio_skills.gateway import consents
 from langchain_composio_skills.storable import require_storable
 from langchain_composio_skills.text import Json, counted, digest, in_words
+from langchain_composio_skills.writes.journal import write_key
 
 REJECTED = "The user rejected this call, so it was not sent."
+_LEFT_OUT = "The user left this out of the call, so it was not sent."
+_UNATTENDED = (
+    "This needs approval and was not sent. Allow it with writes=, or run it interactively with a checkpointer:"
+)
 _ADDRESS = re.compile(r"#[\w-]{1,60}|[\w.+-]{1,60}@[\w.-]{1,60}", re.ASCII)
 
 
-@dataclass(frozen=True)
-class Question:
-    value: Json
-    """What to show."""
-    schema: Any
-    """The type of the answer, which also refuses one that cannot be applied."""
-    about: Any
-    """Equal for two questions only if an answer to one is an answer to the other."""
-    apply: Callable[[Any], None]
-    unattended: Stop
-    """How the task ends if nobody can be asked."""
+@dataclass
+class Questions:
+    ledger: Ledger
+    results: Results
+    catalog: Catalog
+    gate: Gate
 
+    def next(self) -> Question | None:
+        """Composio's own questions come first, then doubts, then every approval as one question."""
+        waiting = {step: step.question for step in calls_among(self.ledger.open_steps()) if step.question}
+        for kind, put in (("input_required", self._input_required), ("outcome_unknown", self._outcome_unknown)):
+            for step, asked in waiting.items():
+                if asked["type"] == kind:
+                    return put(step, asked)
+        return self._approval(waiting) if waiting else None
 
-def next_question(ledger: Ledger, results: Results, catalog: Catalog, gate: Gate) -> Question | None:
-    """Composio's own questions come first, then doubts, then every approval as one question."""
-    waiting = [(question["type"], step) for step in ledger.open_steps() if (question := step.get("question"))]
-    if step := next((step for kind, step in waiting if kind == "input_required"), None):
-        return _input_required(step, ledger)
-    if step := next((step for kind, step in waiting if kind == "outcome_unknown"), None):
-        return _outcome_unknown(step, ledger, gate)
-    return _approval([step for _, step in waiting], ledger, results, catalog, gate) if waiting else None
+    def _approval(self, waiting: dict[Call, Json]) -> Question:
+        def check(answer: Decisions) -> None:
+            if len(answer.decisions) != len(waiting):
+                raise ValueError(f"give one decision per action request: {len(waiting)}, not {len(answer.decisions)}")
+            for (step, asked), decision in zip(waiting.items(), answer.decisions, strict=True):
+                self._check_decision(step, asked, decision)
 
+        def apply(answer: Decisions) -> None:
+            for (step, asked), decision in zip(waiting.items(), answer.decisions, strict=True):
+                self._apply_decision(step, asked, decision)
 
-def _approval(steps: list[Step], ledger: Ledger, results: Results, catalog: Catalog, gate: Gate) -> Question:
-    def edited(step: Step, edit: Edit) -> Json:
-        if edit.edited_action.name not in (None, step["tool"]):
-            raise ValueError(f"an edit cannot change the tool: keep the name {step['tool']}")
+        actions = [self._action_request(step, asked) for step, asked in waiting.items()]
+        value = {"action_requests": actions, "review_configs": list(map(self._review_config, waiting))}
+        text = f"This needs approval and was not sent: {'; '.join(map(self._in_a_few_words, waiting))}."
+        stop = Stop(
+            "approval", text, "\n".join([_UNATTENDED, *(each["description"] for each in actions)]), "needs_approval"
+        )
+        return Question(value, checked(Decisions, check), list(map(self._about, waiting)), apply, stop)
+
+    def _action_request(self, step: Call, asked: Json) -> Json:
+        action = {"name": step.tool, "args": asked["args"], "description": asked["description"]}
+        if isinstance(step, Bulk):
+            action |= {"collect": step.collect} if step.collect else {}
+            action["requests"] = [self.ledger.requests[id_].arguments for id_ in asked["requests"]]
+        return action
+
+    def _review_config(self, step: Call) -> Json:
+        if isinstance(step, Bulk):
+            return {"action_name": step.tool, "allowed_decisions": ["approve", "reject"]}
+        schema = self.catalog.schema(step.tool).json_schema
+        return {"action_name": step.tool, "allowed_decisions": ["approve", "edit", "reject"], "args_schema": schema}
+
+    def _check_decision(self, step: Call, asked: Json, decision: Approve | Edit | Reject) -> None:
+        """Raises ValueError if it cannot be applied."""
+        if isinstance(decision, Reject):
+            return
+        if isinstance(step, Bulk):
+            _rows_left_out(step, asked, decision)
+        elif isinstance(decision, Approve):
+            if decision.leave_out:
+                raise ValueError("leave_out is only for a bulk call")
+        elif self.gate.policy(step, [self._edited(step, decision)]) == "deny":
+            raise ValueError("the program's write policy forbids the edited call")
+
+    def _apply_decision(self, step: Call, asked: Json, decision: Approve | Edit | Reject) -> None:
+        if isinstance(decision, Reject):
+            why = f"{REJECTED} They said: {decision.message}" if decision.message else REJECTED
+            transitions.refuse(self.ledger, step, "rejected", why)
+            return
+        if isinstance(step, Bulk):
+            self._leave_out(step, asked, _rows_left_out(step, asked, decision))
+        elif isinstance(decision, Edit):
+            request, arguments = self.ledger.unsent(step)[0], self._edited(step, decision)
+            if arguments != request.arguments:
+                transitions.edit(step, request, arguments)
+        transitions.approve(step)
+
+    def _edited(self, step: Call, edit: Edit) -> Json:
+        if edit.edited_action.name not in (None, step.tool):
+            raise ValueError(f"an edit cannot change the tool: keep the name {step.tool}")
         require_storable(edit.edited_action.args)
-        return catalog.schema(step["tool"]).check(edit.edited_action.args)
+        return self.catalog.schema(step.tool).check(edit.edited_action.args)
 
-    def check(answer: Decisions) -> None:
-        if len(answer.decisions) != len(steps):
-            raise ValueError(f"give one decision per action request: {len(steps)}, not {len(answer.decisions)}")
-        for step, decision in zip(steps, answer.decisions, strict=True):
-            if isinstance(decision, Reject) or _rows_left_out(step, decision) or is_bulk(step):
-                continue
-            if isinstance(decision, Edit) and gate.judge(step, [edited(step, decision)]) == "deny":
-                raise ValueError("the program's write policy forbids the edited call")
+    def _leave_out(self, step: Bulk, asked: Json, numbers: Collection[int]) -> None:
+        """Reject some rows of a bulk call. They are numbered from 1, as the approval lists them."""
+        array, position = step.collect, count(1)
+        for request in [self.ledger.requests[id_] for id_ in asked["requests"]]:
+            rows = [(row, next(position) in numbers) for row in (request.arguments[array] if array else [None])]
+            left, kept = [row for row, out in rows if out], [row for row, out in rows if not out]
+            if left:
+                rejected = self._split(step, request, {array: kept}, {array: left}) if array and kept else request
+                transitions.settle(self.ledger, rejected, "rejected", _LEFT_OUT, cause="left_out")
+                tables.keep_reply(step, rejected, None, self.results)
 
-    def apply(answer: Decisions) -> None:
-        for step, decision in zip(steps, answer.decisions, strict=True):
-            if isinstance(decision, Reject):
-                ledger.refuse(
-                    step, "rejected", f"{REJECTED} They said: {decision.message}" if decision.message else REJECTED
-                )
-                continue
-            if is_bulk(step):
-                leave_out(step, numbers := _rows_left_out(step, decision), ledger, results)
-                ledger.update_step(step, question=None, approved=True, admitted=not numbers)
-                continue
-            request = ledger.unsent(step)[0]
-            changed = isinstance(decision, Edit) and (arguments := edited(step, decision)) != request["arguments"]
-            if changed:
-                new = {"arguments": arguments, "identity": digest(step["tool"], step.get("account"), arguments)}
-                ledger.update_request(request, **new, key=None, edited_from=request["identity"])
-            ledger.update_step(step, question=None, approved=True, admitted=not changed)
+    def _split(self, step: Bulk, batch: Request, kept: Json, left: Json) -> Request:
+        """Leave a batch with the rows that are kept, which makes it another write. Gives a request with the rest."""
+        ledger = self.ledger
+        transitions.change_arguments(step, batch, batch.arguments | kept)
+        taken = {request.key for request in ledger.requests.values()}
+        keys = (write_key(step.tool, step.account, batch.arguments, number) for number in count(1))
+        transitions.give_key(batch, next(key for key in keys if key not in taken))
+        id_ = f"{step.id}.{len(ledger.requests_of(step)) + 1}"
+        rest = transitions.add_request(ledger, step, id_, batch.arguments | left, row=batch.row)
+        transitions.give_key(rest, digest(batch.key, "left out"))
+        return rest
 
-    actions = [_action_request(step, ledger) for step in steps]
-    configs = [
-        {"action_name": step["tool"], "allowed_decisions": ["approve", "reject"]}
-        if is_bulk(step)
-        else {
-            "action_name": step["tool"],
-            "allowed_decisions": ["approve", "edit", "reject"],
-            "args_schema": catalog.schema(step["tool"]).json_schema,
-        }
-        for step in steps
-    ]
-    text = f"This needs approval and was not sent: {'; '.join(_in_a_few_words(step, ledger) for step in steps)}."
-    reason = "This needs approval and was not sent. Allow it with writes=, or run it interactively with a checkpointer:"
-    stop = Stop("approval", text, "\n".join([reason, *(each["description"] for each in actions)]), "needs_approval")
-    value = {"action_requests": actions, "review_configs": configs}
-    return Question(value, checked(Decisions, check), [_about(step, ledger) for step in steps], apply, stop)
+    def _outcome_unknown(self, step: Call, doubt: Json) -> Question:
+        unsent = self.ledger.unsent(step)
+        value = {"type": "outcome_unknown", "tool": step.tool, "arguments": doubt["arguments"]}
+        if not isinstance(step, Bulk) and unsent[0].arguments != doubt["arguments"]:
+            value["next_arguments"] = unsent[0].arguments
+
+        def apply(answer: ResendAnswer) -> None:
+            transitions.clear_doubt(step, doubt["key"], skip=answer.action == "skip")
+            if answer.action == "skip":
+                self._skip(step, doubt)
+            # Any other write goes on past the doubtful one, which stays guarded.
+            elif any(request.key == doubt["key"] for request in unsent):
+                self.gate.worker.journal.allow_resend(doubt["key"])
+                if len(unsent) == 1:  # the person was shown this write, and not the other rows of a bulk call
+                    transitions.approve(step)
+
+        text = "A write may or may not have gone through, and a person must decide."
+        stop = Stop("approval", text, status="needs_approval")
+        return Question(value, ResendAnswer, [doubt["key"], self._about(step)], apply, stop)
+
+    def _skip(self, step: Call, doubt: Json) -> None:
+        """In a bulk call it is the doubtful request that is skipped; the others were never sent."""
+        ledger, unsent = self.ledger, self.ledger.unsent(step)
+        doubtful = [request for request in unsent if same_target(request.arguments, doubt["arguments"])]
+        doubtful = [request for request in doubtful if request.key == doubt["key"]] or doubtful
+        if not isinstance(step, Bulk) or len(doubtful) in (0, len(unsent)):
+            transitions.refuse(ledger, step, "rejected", SKIPPED, "in_doubt")
+            return
+        for request in doubtful:
+            if request.key == doubt["key"]:
+                transitions.settle(ledger, request, "repeat")
+            else:
+                transitions.settle(ledger, request, "blocked", REWORDED, cause="reworded")
+
+    def _input_required(self, step: Call, asked: Json) -> Question:
+        ledger, forms = self.ledger, asked["requests"]
+
+        def check(answer: Responses) -> None:
+            if answer.responses.keys() != forms.keys():
+                raise ValueError(f"give one response for each of: {', '.join(forms)}")
+
+        def apply(answer: Responses) -> None:
+            responses = answer.model_dump(exclude_none=True)["responses"]
+            if consents(forms, responses):
+                transitions.respond(step, ledger.requests[asked["request"]], responses)
+                return
+            transitions.refuse(ledger, step, "rejected", REJECTED)
+            for request in ledger.requests_of(step):  # a list in mid-paging ends where it is
+                transitions.turn_page(request, None)
+
+        asks = " ".join(str(form.get("message")) for form in forms.values())
+        text = f"A person must answer Composio's question before this can run: {in_words(step.tool)}."
+        reason = f"Composio needs a person's answer before {step.tool} can run: {asks}"
+        value = {"type": "input_required", "tool": step.tool, "requests": forms}
+        stop = Stop("approval", text, reason, "needs_approval")
+        return Question(value, checked(Responses, check), [forms, self._about(step)], apply, stop)
+
+    def _about(self, step: Call) -> list[str]:
+        return [request.identity for request in self.ledger.unsent(step)]
+
+    def _in_a_few_words(self, step: Call) -> str:
+        """A write for the user to recognise. Only plain addresses are quoted, as other values may be an app's text."""
+        if isinstance(step, Bulk):
+            return f"{in_words(step.tool)} ({counted(step.rows or 0, 'row')})"
+        values = self.ledger.unsent(step)[0].arguments.values()
+        addresses = [value for value in values if isinstance(value, str) and _ADDRESS.fullmatch(value)]
+        return in_words(step.tool) + (f" ({', '.join(addresses)})" if addresses else "")
 
 
-def _rows_left_out(step: Step, decision: Approve | Edit) -> set[int]:
+def _rows_left_out(step: Bulk, asked: Json, decision: Approve | Edit) -> set[int]:
     """Raises ValueError if they are no rows of this call. A form that can only edit may add `leave_out` to the args."""
-    shown = (step["question"] or {})["args"]
+    shown: Any = asked["args"]
     if isinstance(decision, Edit):
-        if not is_bulk(step):
-            return set()
         args = dict(decision.edited_action.args)
         numbers = args.pop("leave_out", None)
-        if numbers is None or {**shown, **args} != shown or decision.edited_action.name not in (None, step["tool"]):
+        if numbers is None or {**shown, **args} != shown or decision.edited_action.name not in (None, step.tool):
             raise ValueError("a bulk call cannot be edited: approve it with leave_out, or reject it with a message")
         decision = Approve(type="approve", leave_out=numbers)
-    if decision.leave_out and not is_bulk(step):
-        raise ValueError("leave_out is only for a bulk call")
     if not all(1 <= number <= shown["count"] for number in decision.leave_out):
         raise ValueError(f"leave_out takes row numbers from 1 to {shown['count']}")
     return set(decision.leave_out)
-
-
-def _action_request(step: Step, ledger: Ledger) -> Json:
-    question = step["question"] or {}
-    requests = [ledger.requests[id_]["arguments"] for id_ in question["requests"]]
-    action = {"name": step["tool"], "args": question["args"], "description": question["description"]}
-    action |= {"collect": step["collect"]} if step.get("collect") else {}
-    return {**action, "requests": requests} if is_bulk(step) else action
-
-
-def _outcome_unknown(step: Step, ledger: Ledger, gate: Gate) -> Question:
-    asked, unsent = step["question"] or {}, ledger.unsent(step)
-    value = {"type": "outcome_unknown", "tool": step["tool"], "arguments": asked["arguments"]}
-    if not is_bulk(step) and unsent[0]["arguments"] != asked["arguments"]:
-        value["next_arguments"] = unsent[0]["arguments"]
-
-    def apply(answer: ResendAnswer) -> None:
-        ledger.update_step(step, question=None, doubts_cleared=[*step.get("doubts_cleared", ()), asked["key"]])
-        if answer.action == "resend":
-            # Any other write goes on past the doubtful one, which stays guarded.
-            if any(request["key"] == asked["key"] for request in unsent):
-                gate.worker.journal.allow_resend(asked["key"])
-                ledger.update_step(step, approved=step.get("approved") or len(unsent) == 1)
-            return
-        ledger.update_step(step, skipped=True)
-        # In a bulk call it is the doubtful request that is skipped; the others were never sent.
-        doubtful = [request for request in unsent if same_target(request["arguments"], asked["arguments"])]
-        doubtful = [request for request in doubtful if request["key"] == asked["key"]] or doubtful
-        if not is_bulk(step) or len(doubtful) in (0, len(unsent)):
-            ledger.refuse(step, "rejected", SKIPPED, "in_doubt")
-            return
-        for request in doubtful:
-            if request["key"] == asked["key"]:
-                ledger.settle(request, "repeat")
-            else:
-                ledger.settle(request, "blocked", REWORDED, cause="reworded")
-
-    stop = Stop("approval", "A write may or may not have gone through, and a person must decide.", "", "needs_approval")
-    return Question(value, ResendAnswer, [asked["key"], _about(step, ledger)], apply, stop)
-
-
-def _input_required(step: Step, ledger: Ledger) -> Question:
-    asked = step["question"] or {}
-    forms = asked["requests"]
-
-    def check(answer: Responses) -> None:
-        if answer.responses.keys() != forms.keys():
-            raise ValueError(f"give one response for each of: {', '.join(forms)}")
-
-    def apply(answer: Responses) -> None:
-        responses = answer.model_dump(exclude_none=True)["responses"]
-        if consents(forms, responses):
-            ledger.update_request(ledger.requests[asked["request"]], responses=responses)
-            ledger.update_step(step, question=None)
-            return
-        ledger.refuse(step, "rejected", REJECTED)
-        for request in ledger.requests_of(step):  # a list in mid-paging ends where it is
-            if request.get("progress"):
-                ledger.update_request(request, progress=None)
-
-    asks = " ".join(str(form.get("message")) for form in forms.values())
-    text = f"A person must answer Composio's question before this can run: {in_words(step['tool'])}."
-    stop = Stop(
-        "approval", text, f"Composio needs a person's answer before {step['tool']} can run: {asks}", "needs_approval"
-    )
-    value = {"type": "input_required", "tool": step["tool"], "requests": forms}
-    return Question(value, checked(Responses, check), [forms, _about(step, ledger)], apply, stop)
-
-
-def _about(step: Step, ledger: Ledger) -> list[str]:
-    return [request["identity"] for request in ledger.unsent(step)]
-
-
-def _in_a_few_words(step: Step, ledger: Ledger) -> str:
-    """A write for the user to recognise. Only plain addresses are quoted, since other values may be an app's text."""
-    if is_bulk(step):
-        return f"{in_words(step['tool'])} ({counted(step['rows'], 'row')})"
-    addresses = [
-        v for v in ledger.unsent(step)[0]["arguments"].values() if isinstance(v, str) and _ADDRESS.fullmatch(v)
-    ]
-    return in_words(step["tool"]) + (f" ({', '.join(addresses)})" if addresses else "")

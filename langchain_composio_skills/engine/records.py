@@ -1,7 +1,7 @@
 """What the engine keeps between runs, beside the ledger and the results. It is plain JSON, which a driver saves."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -66,6 +66,8 @@ class Task(TypedDict):
     spent: dict[str, int]
     """What judging has cost: `model_calls`, `input_tokens` and `output_tokens`."""
     wrote: bool
+    helped: NotRequired[bool]
+    """A subagent has done a part of it."""
     stop: tuple[Status, Shortfall] | None
     finished: bool
     finished_elsewhere: bool

@@ -1,45 +1,63 @@
-"""Brings into the ledger what it has not seen happen: writes that only the journal knows of, and other agents' work."""
+"""Brings into a task what it has not seen happen: writes that only the journal knows of, other agents' work, and the
+outcome that another worker stored.
+"""
 
-from langchain_composio_skills.engine.ledger import Step
+import re
+from typing import Any
+
+from langchain_composio_skills.engine import transitions
+from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.records import Records, new_id
+from langchain_composio_skills.engine.steps import Call, Request
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.text import Json
+from langchain_composio_skills.writes.journal import JournalEntry
 from langchain_composio_skills.writes.worker import Worker
 
-REPLIES_KEPT = 10
+_REPLIES_KEPT = 10
+_BYTES_STORED = 2_000_000
 
 
 def recover(records: Records, worker: Worker, plans: Plans, *, keep_replies: bool) -> None:
     """Add the writes of lost attempts. A crash can lose the turn that made one, and a retry starts with no turns."""
     ledger = records.ledger
     # A write that is still queued is not lost: sending it finds its entry.
-    known = {r.get("key") for r in ledger.requests.values() if r.get("outcome", "ok") in ("ok", "unknown")}
+    known = {request.key for request in ledger.requests.values() if request.outcome in (None, "ok", "unknown")}
     entries = worker.journal.entries().items()
     lost = [(key, entry) for key, entry in entries if key not in known and not worker.is_sibling(entry["origin"])]
     for position, (key, entry) in enumerate(lost):
-        done, tool, arguments = entry["state"] == "done", entry["tool"], entry["arguments"]
-        step = Step(id=new_id(records.thread), tool=tool, arguments=arguments, turn=records.task["turn"], write=True)
-        step = ledger.update_step(step, origin="recovered", closed=True, account=entry["account"])
-        request = ledger.add_request(step, step["id"], arguments, key=key)
-        ledger.settle(request, "ok" if done else "unknown", entry["error"], log_id=entry["log_id"])
-        plans.mark(tool, ok=done)
-        if done and keep_replies and position < REPLIES_KEPT:
-            records.results.keep(step["id"], Result(tool=tool, data=entry["data"]), arguments)
+        step = Call(
+            id=new_id(records.thread),
+            turn=records.task["turn"],
+            origin="recovered",
+            tool=entry["tool"],
+            arguments=entry["arguments"],
+            account=entry["account"],
+            write=True,
+        )
+        request = transitions.add_made(ledger, step, step.id)
+        transitions.give_key(request, key)
+        _settle_as(entry, request, ledger)
+        plans.mark(step.tool, ok=request.outcome == "ok")
+        if request.outcome == "ok" and keep_replies and position < _REPLIES_KEPT:
+            records.results.keep(step.id, Result(tool=step.tool, data=entry["data"]), step.arguments)
         records.task["wrote"] = True
 
 
-def settle_from_journal(records: Records, worker: Worker) -> None:
+def settle_from_journal(ledger: Ledger, worker: Worker) -> None:
     """Give queued writes the outcome that the journal has for them, since the task ends before they come up."""
     entries = worker.journal.entries()
-    doubtful = {
-        request.get("key") for request in records.ledger.requests.values() if request.get("outcome") == "unknown"
-    }
-    for request in records.ledger.requests.values():
-        entry = entries.get(request.get("key") or "")
-        if entry and "outcome" not in request and (entry["state"] == "done" or request["key"] not in doubtful):
-            done = entry["state"] == "done"
-            records.ledger.settle(request, "ok" if done else "unknown", entry["error"], log_id=entry["log_id"])
+    doubtful = {request.key for request in ledger.requests.values() if request.outcome == "unknown"}
+    for request in ledger.requests.values():
+        entry = entries.get(request.key or "")
+        if entry and not request.outcome and (entry["state"] == "done" or request.key not in doubtful):
+            _settle_as(entry, request, ledger)
+
+
+def _settle_as(entry: JournalEntry, request: Request, ledger: Ledger) -> None:
+    is_done = entry["state"] == "done"
+    transitions.settle(ledger, request, "ok" if is_done else "unknown", entry["error"], log_id=entry["log_id"])
 
 
 def adopt(records: Records, calls: list[Json], results: dict[str, Result]) -> list[str]:
@@ -50,9 +68,41 @@ def adopt(records: Records, calls: list[Json], results: dict[str, Result]) -> li
     for call in calls:
         old, dot, row = call["id"].partition(".")
         if call["outcome"] == "ok" and old in ids:
-            step = Step(id=ids[old], tool=call["tool"], arguments=call["arguments"], turn=0, write=False)
-            step = ledger.update_step(step, origin="adopted", closed=True)
-            ledger.settle(
-                ledger.add_request(step, f"{ids[old]}{dot}{row}", call["arguments"]), "ok", log_id=call["log_id"]
+            step = Call(
+                id=ids[old], turn=0, origin="adopted", tool=call["tool"], arguments=call["arguments"], write=False
             )
+            request = transitions.add_made(ledger, step, f"{step.id}{dot}{row}")
+            transitions.settle(ledger, request, "ok", log_id=call["log_id"])
     return list(ids.values())
+
+
+def pack_outcome(records: Records, output: Json) -> Json:
+    """The output with this task's results. Past a size, a result is stored empty and says that it is incomplete."""
+    room, results = _BYTES_STORED, {}
+    for id_, result in reversed(records.results.by_id.items()):
+        if int(id_[1:]) >= records.task["first_id"]:
+            fits = records.results.facts[id_]["bytes"] <= room
+            room -= records.results.facts[id_]["bytes"] * fits
+            empty = Result(tool=result["tool"], data=None, items=[], pages=0, complete=False, stop_reason="byte_limit")
+            results[id_] = result if fits else empty
+    ids = {"first_id": records.task["first_id"], "next_id": records.thread["next_id"]}
+    return {"output": output, "results": dict(reversed(results.items())), **ids}
+
+
+def unpack_outcome(records: Records, stored: Json) -> Json:
+    """Put the stored results in place of this task's own, and give the output. Ids move up if they are taken."""
+    shift = max(0, records.task["first_id"] - stored["first_id"])
+
+    def moved(id_: str) -> str:
+        return re.sub(r"^r(\d+)", lambda number: f"r{int(number[1]) + shift}", id_)
+
+    for id_ in [id_ for id_ in records.results.by_id if int(id_[1:]) >= records.task["first_id"]]:
+        records.results.drop(id_)
+    for id_, result in stored["results"].items():
+        records.results.keep(moved(id_), result)
+    records.thread["next_id"] = max(records.thread["next_id"], stored["next_id"] + shift)
+    output: dict[str, Any] = stored["output"]
+    for key in ("skill_calls", "skill_steps"):
+        output[key] = [{**entry, "id": moved(entry["id"])} for entry in output[key]]
+    reason = "This task had already been run, so this is its stored outcome, and its writes were not sent again."
+    return {**output, "skill_reason": " ".join(filter(None, [output["skill_reason"], reason]))}

@@ -7,11 +7,14 @@ done. Asking for a held write once more, with `again`, says that it is meant.
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
-from langchain_composio_skills.engine.ledger import Ledger, Request, Step, is_bulk
+from langchain_composio_skills.engine import transitions
+from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.open_requests import open_requests
 from langchain_composio_skills.engine.repeats import elements, unclaimed
+from langchain_composio_skills.engine.steps import Bulk, Call, Request
 from langchain_composio_skills.text import Json, digest
 
 _PROSE_NAME = re.compile(r"(text|body|subject|message|title|content|comment|summary|description|note)s?$", re.I)
@@ -19,58 +22,56 @@ _PROSE_NAME = re.compile(r"(text|body|subject|message|title|content|comment|summ
 Target = frozenset[tuple[str, str]]
 
 
-def reworded(step: Step, ledger: Ledger) -> list[Request]:
+def reworded(step: Call, ledger: Ledger) -> list[Request]:
     """The step's unsent requests that go where a suspect write went."""
     targets: dict[str, _Targets] = defaultdict(_Targets)
     """Under "" those that identify a write by themselves, and the others under the row that must match as well."""
     for request, identifies in _suspects(step, ledger):
-        for row in [""] if identifies else request["row"]:
-            targets[row].add(target(request["arguments"]))
-    if not targets or step.get("resumes"):
+        for row in [""] if identifies else request.row:
+            targets[row].add(target(request.arguments))
+    if not targets or (isinstance(step, Bulk) and step.resumes):
         return []
-    meant = {r["identity"] for r in ledger.requests.values() if step.get("again") and r.get("cause") == "reworded"}
+    meant = {r.identity for r in ledger.requests.values() if step.again and r.cause == "reworded"}
     return [
         request
         for request in ledger.unsent(step)
-        if request["identity"] not in meant
-        and any(target(request["arguments"]) in targets[row] for row in ["", *request.get("row", ())] if row in targets)
+        if request.identity not in meant
+        and any(target(request.arguments) in targets[row] for row in ["", *request.row] if row in targets)
     ]
 
 
-def leave_out_sent_rows(step: Step, ledger: Ledger) -> None:
+def leave_out_sent_rows(step: Bulk, array: str, ledger: Ledger) -> None:
     """Take out of a `collect` call the rows that suspect writes have sent, however those were batched."""
-    array, requests = step["collect"], ledger.unsent(step)
-    declined = [r for r in ledger.requests.values() if r.get("cause") == "left_out" and r["tool"] == step["tool"]]
+    requests = ledger.unsent(step)
+    declined = [r for r in ledger.requests.values() if r.cause == "left_out" and r.tool == step.tool]
     earlier = [*_earlier_batches(step, ledger), *declined]
     sent = elements(earlier, requests[0], array)
     left = sent.copy()
     twins: dict[str, list[str]] = defaultdict(list)
     for batch in reversed(earlier):
-        twins[batch["identity"]].append(batch["id"])
+        twins[batch.identity].append(batch.id)
     emptied = []
     for request in requests if sent else ():
         kept = []
-        for element in request["arguments"][array]:
+        for element in request.arguments[array]:
             if left[key := digest(element)]:
                 left[key] -= 1
             else:
                 kept.append(element)
         if kept:
-            arguments = {**request["arguments"], array: kept}
-            identity = digest(step["tool"], step.get("account"), arguments)
-            ledger.update_request(request, arguments=arguments, identity=identity)
+            transitions.change_arguments(step, request, {**request.arguments, array: kept})
         else:
             emptied.append(request)
     if left_out := sent - left:
-        # Only the oldest batches that held those rows are taken, since a later call with `again` may replay the rest.
+        # Only the oldest batches that held those rows are taken, since a later call with `again` may be for the rest.
         resumed, unexplained = [], left_out.copy()
         for batch in earlier:
             if shared := elements([batch], requests[0], array) & unexplained:
                 unexplained -= shared
-                resumed.append(batch["id"])
-        ledger.update_step(step, resumes=resumed, rows_left_out=left_out.total())
+                resumed.append(batch.id)
+        transitions.resume_rows(step, resumed, left_out.total())
         for request in emptied:
-            ledger.settle(request, "repeat", repeat_of=(twins[request["identity"]] or resumed[:1]).pop())
+            transitions.hold_repeat(ledger, request, (twins[request.identity] or resumed[:1]).pop())
 
 
 def target(arguments: Json) -> Target:
@@ -86,47 +87,47 @@ def same_target(one: Json, other: Json) -> bool:
     return target(one) <= target(other) or target(other) <= target(one)
 
 
-def _suspects(step: Step, ledger: Ledger) -> list[tuple[Request, bool]]:
+def _suspects(step: Call, ledger: Ledger) -> list[tuple[Request, bool]]:
     """This tool's successes that may be asked for again, each with whether its target alone identifies it."""
     alike = _alike(step, ledger)
-    found = [(request, True) for request in unclaimed(ledger) if request["step"] in alike]
+    found = [(request, True) for request in unclaimed(ledger) if request.step in alike]
     for other in alike.values() if _broke_half_way(alike, ledger) else ():
-        if is_bulk(other) and other.get("closed"):
+        if isinstance(other, Bulk) and other.closed:
             requests = ledger.requests_of(other)
-            distinct = len({target(request["arguments"]) for request in requests}) == len(requests) > 1
-            found += [(request, distinct) for request in requests if request["outcome"] == "ok"]
+            distinct = len({target(request.arguments) for request in requests}) == len(requests) > 1
+            found += [(request, distinct) for request in requests if request.outcome == "ok"]
     return found
 
 
-def _earlier_batches(step: Step, ledger: Ledger) -> list[Request]:
+def _earlier_batches(step: Call, ledger: Ledger) -> list[Request]:
     """The requests, made or queued, whose rows a `collect` call must not send again."""
 
-    def batches(each: Step) -> list[list[str] | None]:
-        return [request.get("row") for request in ledger.requests_of(each)]
+    def batches(each: Call) -> list[Sequence[str]]:
+        return [request.row for request in ledger.requests_of(each)]
 
     alike = _alike(step, ledger)
     # Once rows were left out of a call, its batches are not those that were asked for, and keys cannot find a repeat.
-    is_repeat = any(each.get("resumes") for each in alike.values()) and batches(step) in map(batches, alike.values())
-    if is_repeat or _broke_half_way(alike, ledger):
+    was_resumed = any(isinstance(each, Bulk) and each.resumes for each in alike.values())
+    if (was_resumed and batches(step) in map(batches, alike.values())) or _broke_half_way(alike, ledger):
         requests = (request for each in alike.values() for request in ledger.requests_of(each))
-        return [request for request in requests if request.get("key") and request.get("outcome", "ok") == "ok"]
-    return [request for request in unclaimed(ledger) if request["step"] in alike]
+        return [request for request in requests if request.key and request.outcome in (None, "ok")]
+    return [request for request in unclaimed(ledger) if request.step in alike]
 
 
-def _alike(step: Step, ledger: Ledger) -> dict[str, Step]:
+def _alike(step: Call, ledger: Ledger) -> dict[str, Call]:
     """By id, the other bulk calls and recovered writes of the step's tool and account."""
     return {
-        id_: other
-        for id_, other in ledger.steps.items()
-        if (other.get("tool"), other.get("account")) == (step["tool"], step.get("account")) and other is not step
-        if is_bulk(other) or other.get("origin") == "recovered"
+        other.id: other
+        for other in ledger.call_steps()
+        if (other.tool, other.account) == (step.tool, step.account) and other is not step
+        if isinstance(other, Bulk) or other.origin == "recovered"
     }
 
 
-def _broke_half_way(steps: dict[str, Step], ledger: Ledger) -> bool:
+def _broke_half_way(steps: dict[str, Call], ledger: Ledger) -> bool:
     """Whether one of these is a bulk call that has ended with a row still open."""
-    ended = {id_ for id_, step in steps.items() if is_bulk(step) and step.get("closed")}
-    return bool(ended) and any(request["step"] in ended and "row" in request for request in open_requests(ledger))
+    ended = {id_ for id_, step in steps.items() if isinstance(step, Bulk) and step.closed}
+    return bool(ended) and any(request.step in ended and request.row for request in open_requests(ledger))
 
 
 def _is_wording(name: str, value: Any) -> bool:

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_composio_skills.engine import tables
+from langchain_composio_skills.engine import tables, transitions
 from langchain_composio_skills.engine.catalog import Catalog
-from langchain_composio_skills.engine.ledger import Outcome, Request, Step, is_bulk
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.records import Records
 from langchain_composio_skills.engine.results import size
 from langchain_composio_skills.engine.services import Clock
 from langchain_composio_skills.engine.shortfalls import Stop
+from langchain_composio_skills.engine.steps import Bulk, Call, Cause, Outcome, Request
 from langchain_composio_skills.engine.transport import Transport
 from langchain_composio_skills.gateway import Reply
 from langchain_composio_skills.paging import Progress, advance, identities, smaller
@@ -27,7 +27,7 @@ _GIVEN_UP = "The bulk call stopped at an earlier request."
 class _Exchange:
     """One request's traffic: one reply, or several pages. It is gathered in a thread, and recorded afterwards."""
 
-    step: Step
+    step: Call
     request: Request
     progress: Progress | None
     reply: Reply | None = None
@@ -47,7 +47,7 @@ class Sender:
 
     def send(self, requests: list[Request]) -> None:
         """Send the requests at the same time. Whatever goes wrong with one, what came of the others is recorded."""
-        exchanges = [_Exchange(self.records.ledger.steps[r["step"]], r, r.get("progress")) for r in requests]
+        exchanges = [_Exchange(self.records.ledger.step_of(r), r, r.progress) for r in requests]
         concurrently(self._exchange, exchanges)
         for exchange in exchanges:
             self._record(exchange)
@@ -62,43 +62,44 @@ class Sender:
 
     def _exchange(self, exchange: _Exchange) -> None:
         step, request, progress = exchange.step, exchange.request, exchange.progress
-        further = "outcome" in request
+        arguments = progress["arguments"] if progress else request.arguments
+        further = request.outcome is not None
 
         def describe(reply: Reply) -> Json:
             if further and (now := exchange.progress):
                 return {"pages": now["pages"], "items": now["count"], "complete": now["complete"]}
-            return {"data": reply.data} if step["write"] else {"pages": 1, "data": reply.data}
+            return {"data": reply.data} if step.write else {"pages": 1, "data": reply.data}
 
         def send() -> Reply:
             if progress:
                 return self._pages(exchange, progress, _PAGES_BETWEEN_SAVES if further else 1)
-            exchange.reply = self.transport.send(step, request, request["arguments"], request.get("responses"))
+            exchange.reply = self.transport.send(step, request, arguments, request.responses)
             exchange.bytes = size(exchange.reply.data)
             return exchange.reply
 
         try:
-            if step["tool"] in self.transport.rules.own_tools:  # it traces itself
+            if step.tool in self.transport.rules.own_tools:  # it traces itself
                 send()
             else:
-                self.transport.services.trace(step["tool"], (progress or request)["arguments"], send, describe)
+                self.transport.services.trace(step.tool, arguments, send, describe)
         except BaseException as error:
             exchange.error = error
 
     def _pages(self, exchange: _Exchange, progress: Progress, most: int) -> Reply:
-        step, request, responses = exchange.step, exchange.request, exchange.request.get("responses")
-        if request["id"] not in self.seen:
-            self.seen[request["id"]] = identities(progress, tables.items_of(request, self.records.results))
+        step, request, responses = exchange.step, exchange.request, exchange.request.responses
+        if request.id not in self.seen:
+            self.seen[request.id] = identities(progress, tables.items_of(request, self.records.results))
         last_page = progress["pages"] + most
         while True:
             reply = exchange.reply = self.transport.send(step, request, progress["arguments"], responses)
             responses = None
             if reply.kind == "ok":
-                items, progress = advance(progress, reply.data, self.seen[request["id"]])
+                items, progress = advance(progress, reply.data, self.seen[request.id])
                 exchange.progress, exchange.bytes = progress, exchange.bytes + size(reply.data)
                 if items is not None:
                     exchange.items = (exchange.items or []) + items
                     page = {"page": progress["pages"], "items": progress["count"]}
-                    self.transport.services.emit("page", id=step["id"], tool=step["tool"], **page)
+                    self.transport.services.emit("page", id=step.id, tool=step.tool, **page)
                 if progress["done"] or progress["pages"] >= last_page or self._limit(progress, exchange.bytes):
                     return reply
                 if self.clock.is_time_to_save():
@@ -124,69 +125,56 @@ class Sender:
         if reply is None:
             return
         self.records.task["bytes"] += exchange.bytes
-        if request.get("responses"):
-            ledger.update_request(request, responses=None)
         set_aside = self._set_aside(step, request, reply)
-        if "outcome" not in request and not set_aside:
+        if not request.outcome and not set_aside:
             outcome: Outcome = reply.kind if reply.kind in ("ok", "unknown", "blocked") else "failed"
-            ledger.settle(
-                request, outcome, reply.error, log_id=reply.log_id, cause="not_found" if reply.not_found else None
-            )
+            cause: Cause | None = "not_found" if reply.not_found else None
+            transitions.settle(ledger, request, outcome, reply.error, cause=cause, log_id=reply.log_id)
             if outcome != "blocked":
-                self.plans.mark(step["tool"], ok=outcome == "ok")
-            if is_bulk(step):
-                ledger.update_step(
-                    step, failures_in_a_row=0 if outcome == "ok" else step.get("failures_in_a_row", 0) + 1
-                )
+                self.plans.mark(step.tool, ok=outcome == "ok")
+            if isinstance(step, Bulk):
+                transitions.count_failure(step, failed=outcome != "ok")
             tables.keep_reply(step, request, reply.data, self.records.results)
-        if (progress := exchange.progress) and request.get("outcome") == "ok":
+        if (progress := exchange.progress) and request.outcome == "ok":
             cut = self._limit(progress)
             if reply.kind != "ok" and not set_aside:
                 cut = cut or "error"
-                ledger.update_request(request, error=f"Page {progress['pages'] + 1} failed: {reply.error}")
+                transitions.fail_page(request, f"Page {progress['pages'] + 1} failed: {reply.error}")
             page = tables.Pages(progress, reply.data, exchange.items, cut)
             tables.keep_pages(step, request, page, self.records, self.catalog, self.transport.rules.limits.items)
         elif progress:
-            ledger.update_request(request, progress=progress if set_aside else None)
-        if not request.get("progress"):
-            self.seen.pop(request["id"], None)
+            transitions.turn_page(request, progress if set_aside else None)
+        if not request.progress:
+            self.seen.pop(request.id, None)
 
-    def _set_aside(self, step: Step, request: Request, reply: Reply) -> bool:
+    def _set_aside(self, step: Call, request: Request, reply: Reply) -> bool:
         """Keep a request for later, if the reply says that nothing ran and someone must sign in or answer first."""
-        ledger, toolkit, reconnects = (
-            self.records.ledger,
-            self.catalog.toolkit_of(step["tool"]),
-            request.get("reconnects", 0),
-        )
+        toolkit, reconnects = self.catalog.toolkit_of(step.tool), request.reconnects
         if reply.kind == "no_connection" and toolkit and reconnects < _MOST_RECONNECTS:
-            ledger.update_request(request, reconnects=reconnects + 1)
+            transitions.record_try(request, reconnects=reconnects + 1)
             # Refused twice, the connection is stale even if Composio calls it active.
             self.catalog.toolkits.setdefault(toolkit, {}).update({"active": False, "stale": reconnects > 0})
             return True
-        if reply.kind == "input_required":
-            if not step.get("question"):
-                self.transport.worker.journal.remember(step["id"], reply.request_state)
-                ledger.update_step(
-                    step, question={"type": "input_required", "request": request["id"], "requests": reply.data}
-                )
-            return True
-        if reconnects and reply.kind == "ok":
-            ledger.update_request(request, reconnects=0)
-        return False
+        transitions.record_try(request, reconnects=0 if reply.kind == "ok" else reconnects)
+        if reply.kind == "input_required" and not step.question:
+            self.transport.worker.journal.remember(step.id, reply.request_state)
+            transitions.ask(step, {"type": "input_required", "request": request.id, "requests": reply.data})
+        return reply.kind == "input_required"
 
     def _give_up_if_hopeless(self, exchange: _Exchange) -> None:
         """A bulk call stops at a write in doubt, or when it keeps failing. Other writes must pass the gate again."""
         ledger, step = self.records.ledger, exchange.step
-        in_doubt = exchange.request.get("outcome") == "unknown"
-        if in_doubt or step.get("failures_in_a_row", 0) >= _MOST_FAILURES_IN_A_ROW:
+        in_doubt = exchange.request.outcome == "unknown"
+        if in_doubt or (isinstance(step, Bulk) and step.failures_in_a_row >= _MOST_FAILURES_IN_A_ROW):
             for request in ledger.unsent(step):
-                if step["write"] and self.transport.worker.journal.answers_for(str(request["key"])):
+                if step.write and self.transport.worker.journal.answers_for(str(request.key)):
                     continue  # it was sent before a crash, beside the doubtful one, and its record is still to be read
-                ledger.settle(request, "blocked", _GIVEN_UP, cause="given_up", progress=None)
+                transitions.settle(ledger, request, "blocked", _GIVEN_UP, cause="given_up")
+                transitions.turn_page(request, None)
                 tables.keep_reply(step, request, None, self.records.results)
-        for other in ledger.open_steps() if in_doubt else ():
-            if other.get("tool") == step["tool"] and other is not step:
-                ledger.update_step(other, admitted=False)
+        for other in ledger.call_steps() if in_doubt else ():
+            if other.tool == step.tool and other is not step and not other.closed:
+                transitions.return_to_gate(other)
 
 
 def _may_be_too_big(reply: Reply) -> bool:

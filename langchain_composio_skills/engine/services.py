@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from langchain_composio_skills.engine.ledger import Step
 from langchain_composio_skills.engine.records import Task
 from langchain_composio_skills.engine.shortfalls import limit_reached
+from langchain_composio_skills.engine.steps import Call
 from langchain_composio_skills.files.folder import Location
 from langchain_composio_skills.gateway import Gateway, Reply
 from langchain_composio_skills.limits import Limits
@@ -42,7 +42,7 @@ class Judged(NamedTuple):
     """Why the call failed, if it did."""
 
 
-Judge = Callable[[Batch, "Services"], Judged]
+RowJudge = Callable[[Batch, "Services"], Judged]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +61,7 @@ class Rules:
     """Those that a model may call as tools, by name."""
     more_steps: Callable[[Any], bool] = lambda engine: False
     """Called when no step is open. It queues a recipe's next steps, and says whether it did anything."""
-    judge: Judge | None = None
+    judge: RowJudge | None = None
     """Makes one judging call, within the run whose services it is given. It is called from several threads."""
     folder_of: Callable[[str], Location] | None = None
     """From a user's id to the only folder that may be read or written for them."""
@@ -87,11 +87,11 @@ class Services:
         """Run `send`, as a span if anyone is tracing."""
         return send()
 
-    def around(self, step: Step, arguments: Json, send: Send) -> Reply:
+    def around(self, step: Call, arguments: Json, send: Send) -> Reply:
         """Run `send`, inside the program's hooks if it has any."""
         return send(arguments)
 
-    def run_own_tool(self, step: Step, arguments: Json) -> Reply:
+    def run_own_tool(self, step: Call, arguments: Json) -> Reply:
         raise NotImplementedError("A driver that has own tools must run them.")
 
 

@@ -1,9 +1,12 @@
-"""The host's view of one of our tool calls: a tool that joins its turn's batch, and gives an ordinary reply."""
+"""The host's view of one of our tool calls: a tool that waits for its turn, and gives an ordinary reply.
 
-import json
+The host runs each call as a task of its own. The earliest runs all that have come, as one batch, and the others wait
+for their replies. Calls that come late form a further batch, which goes on from what the last one wrote.
+"""
+
+import os
 from collections.abc import Callable
-from contextvars import copy_context
-from typing import Any
+from typing import Any, NamedTuple
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
@@ -11,17 +14,27 @@ from langchain_core.tools import BaseTool
 from pydantic import Field
 
 from langchain_composio_skills import compat
-from langchain_composio_skills.middleware import dispatch
-from langchain_composio_skills.middleware.batch import Batches
+from langchain_composio_skills.adapter.call_queue import PATIENCE, CallQueue
+from langchain_composio_skills.middleware import batch, dispatch
 from langchain_composio_skills.middleware.state import WORKING, for_host, for_nodes, updated
-from langchain_composio_skills.model.replies import Reply
-from langchain_composio_skills.runtime.services import progress_writer
+from langchain_composio_skills.model.replies import FAULTS
+from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller, with_caller
-from langchain_composio_skills.writes.journal import Journal
+from langchain_composio_skills.turn.calls import ModelCall
 
-FAULTS = "composio_skills_faults"
-"""Key in a reply's `response_metadata`: by call id, why a call must not be sent."""
+_A_MOMENT = 0.05
+"""Seconds for the other calls to come, where it costs nothing but time if they miss the batch."""
+
+
+class Answered(NamedTuple):
+    update: Json
+    """All that this turn's batches have changed so far. Each call writes it, as the host may lose any one's writes."""
+    text: str
+    is_error: bool
+
+
+Queue = CallQueue[ToolCall, Answered]
 
 
 class AppCall(BaseTool):
@@ -32,7 +45,7 @@ class AppCall(BaseTool):
     request: Any
     settings: Any
     graph: Any
-    is_ours: Callable[[ToolCall], bool]
+    is_ours: Callable[[str], bool]
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> ToolMessage:
         return self._run(input, config or {}, Caller())
@@ -41,67 +54,91 @@ class AppCall(BaseTool):
         return await with_caller(lambda caller: self._run(input, config or {}, caller))
 
     def _run(self, call: ToolCall, config: RunnableConfig, caller: Caller) -> ToolMessage:
-        messages = self.request.state["messages"]
-        turn = max(position for position, message in enumerate(messages) if isinstance(message, AIMessage))
-        asked, answered = messages[turn], {getattr(message, "tool_call_id", None) for message in messages[turn:]}
-        ours = [each["id"] for each in asked.tool_calls if each["id"] not in answered and self.is_ours(each)]
+        id_, replies = self.request.runtime.tool_call_id, {}
+        new = Queue(list(self._tasks(config)), lambda: {id_: task.state for id_, task in self._tasks(config).items()})
+        queue = compat.shared_by_step(config, "composio_skills_calls", new)
+        if not (answered := queue.join(id_, {**call, "id": id_})):
+            try:
+                replies = self._lead({**call, "id": id_}, queue, config, caller)
+                answered = replies[id_]
+                compat.write_state(config, answered.update)  # before the next batch can look for it
+            finally:
+                queue.leave(replies)
+        else:
+            compat.write_state(config, answered.update)
+        status = "error" if answered.is_error else "success"
+        return ToolMessage(answered.text, tool_call_id=id_, name=call["name"], status=status)
 
-        def run(calls: list[ToolCall]) -> dict[str, Reply]:
-            return self._run_batch(calls, asked, config, caller, is_whole_turn=len(calls) == len(ours))
+    def _tasks(self, config: RunnableConfig) -> dict[str, compat.HostTask]:
+        """By call id, the host's task for each call of ours in this turn."""
+        tasks = (task for task in compat.tasks_of_step(config) if isinstance(task.input, list))
+        return {call["id"]: task for task in tasks for call in task.input if self.is_ours(call["name"])}
 
-        batches = compat.shared_by_step(config, "composio_skills_batches", Batches(asked, ours))
-        text, is_error = batches.join(call, run)
-        return ToolMessage(text, tool_call_id=call["id"], name=call["name"], status="error" if is_error else "success")
+    def _lead(self, call: ToolCall, queue: Queue, config: RunnableConfig, caller: Caller) -> dict[str, Answered]:
+        id_, saved, is_resuming = str(call["id"]), self.request.state, compat.is_resuming(config)
+        reply = next(message for message in reversed(saved["messages"]) if isinstance(message, AIMessage))
+        patience = PATIENCE if _has_room(len(queue.order), config, caller) else _A_MOMENT
+        if queue.is_out_of_order(id_):
+            calls, is_resuming = [{**_as_passed(call, reply), "out_of_order": True}], False
+        else:
+            calls = [
+                _as_passed(each, reply)
+                for each in (call, *queue.following(id_, patience if is_resuming else _A_MOMENT))
+            ]
 
-    def _run_batch(
-        self, calls: list[ToolCall], asked: AIMessage, config: RunnableConfig, caller: Caller, *, is_whole_turn: bool
-    ) -> dict[str, Reply]:
-        """Run the calls and save what came of them.
+        tasks = self._tasks(config)
+        writes = [task.writes for task in tasks.values() if "skill_records" in task.writes]
+        state = updated(saved, max(writes, key=lambda each: each["skill_records"]["revision"], default={}))
+        whole = {key: value for key, value in for_nodes(state).items() if key in WORKING}
 
-        The host shows a task nothing that the other tasks of its step have saved. So where a turn takes several
-        batches, each leaves its update in the journal too, and the next goes on from there.
-        """
-        saved, store = self.request.state, self.request.runtime.store
-        task = saved["skill_records"]["skill_task"]
-        journal = Journal(
-            store or self.settings.memory_store(task["key"]["journal"]), task["key"]["journal"], task["key"]["origin"]
-        )
-        name = f"batches of {asked.tool_calls[0]['id']}"
-        state = saved if is_whole_turn else updated(saved, json.loads(journal.recall(name) or "{}"))
+        def late_calls() -> list[Json]:
+            return [_as_passed(each, reply) for each in queue.following(id_, patience)[len(calls) - 1 :]]
 
-        given = {key: value for key, value in for_nodes(state).items() if key in WORKING}
-        given["skill_ledger"] = _with_only(given["skill_ledger"], {call["id"] for call in calls})
-        faults = asked.response_metadata.get(FAULTS, {})
-        given["skill_turn"] = [
-            {**dispatch.as_call_tool(call, asked), "fault": faults.get(call["id"])} for call in calls
-        ]
-        after = self._invoke(given, config, caller)
+        def given(working: Json, calls: list[Json]) -> Any:
+            ledger = _with_only(working["skill_ledger"], whole["skill_ledger"], {each["id"] for each in calls})
+            return {
+                **working,
+                "skill_ledger": ledger,
+                "skill_turn": calls,
+                "skill_share": len(calls) / len(queue.order),
+            }
 
-        update = for_host(_new_since(saved, after), state, store)
-        if not is_whole_turn:
-            journal.remember(name, json.dumps(update))
-        compat.write_state(config, update)
-        return {call["id"]: Reply(*call["reply"]) for call in after["skill_turn"]}
-
-    def _invoke(self, given: Json, config: RunnableConfig, caller: Caller) -> Any:
-        """Run the subgraph, with its progress events reported as the host's own."""
-        host, inner = copy_context(), copy_context()
-        inner.run(progress_writer.set, lambda event: host.copy().run(self.request.runtime.stream_writer, event))
-        return inner.run(
-            caller.call, lambda: self.graph.invoke(given, config), lambda: self.graph.ainvoke(given, config)
-        )
+        with Run(self.settings, given(whole, calls), config, caller) as run:
+            is_over = not is_resuming and batch.run_directly(run, late_calls)
+            after = batch.state_after(run)
+            if not is_over:
+                withdrawn = [each for each, task in tasks.items() if task.state == "answered"]
+                config = {**config, "configurable": {**config["configurable"], batch.WITHDRAWN: withdrawn}}
+                after = batch.run_in_subgraph(self.graph, given(after, after["skill_turn"]), config, run)
+        update = for_host(_new_since(saved, after), state, run.services.store)
+        return {each["id"]: Answered(update, *each["reply"]) for each in after["skill_turn"]}
 
 
-def _with_only(ledger: Json, call_ids: set[str | None]) -> Json:
-    """The ledger without the queued steps of other calls, which the host has not let through yet."""
-    steps = ledger.get("steps", {}).items()
-    ours = {id_: step for id_, step in steps if step.get("closed") or step.get("reference") in call_ids}
-    requests = {id_: request for id_, request in ledger.get("requests", {}).items() if request["step"] in ours}
-    return {**ledger, "steps": ours, "requests": requests}
+def _as_passed(call: ToolCall, reply: AIMessage) -> Json:
+    fault = reply.response_metadata.get(FAULTS, {}).get(call["id"])
+    return dict(
+        dispatch.as_passed(ModelCall(id=str(call["id"]), name=call["name"], args=call["args"], fault=fault), reply)
+    )
+
+
+def _has_room(calls: int, config: RunnableConfig, caller: Caller) -> bool:
+    """Whether the host runs so many at once. If not, the last cannot come until the first have their replies."""
+    most = config.get("max_concurrency") or (None if caller.is_async else min(32, (os.cpu_count() or 1) + 4))
+    return most is None or calls < most
+
+
+def _with_only(ledger: Json, queued: Json, call_ids: set[str]) -> Json:
+    """The ledger with the `queued` steps of these calls, and not of those that the host has yet to let through."""
+    steps = {**queued.get("steps", {}), **ledger.get("steps", {})}
+    ours = {
+        id_: step for id_, step in steps.items() if step.get("closed") or step.get("reference") in (None, *call_ids)
+    }
+    requests = {**queued.get("requests", {}), **ledger.get("requests", {})}
+    return {**ledger, "steps": ours, "requests": {id_: each for id_, each in requests.items() if each["step"] in ours}}
 
 
 def _new_since(saved: Json, after: Json) -> Json:
-    """The subgraph's output, less the entries and results that the host has already."""
+    """The state after a batch, less the entries and results that the host has already."""
     entries, kept = saved.get("skill_entries", {}), saved.get("skill_kept", {})
     return {
         **{key: value for key, value in after.items() if key != "messages"},

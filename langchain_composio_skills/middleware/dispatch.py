@@ -8,26 +8,13 @@ sent back what it wrote, so that providers' caches and Claude's thinking hold.
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
-from langchain_composio_skills.engine.ledger import Asked
-from langchain_composio_skills.model.builtin import AGAIN, FETCH, REPLACES, definition
-from langchain_composio_skills.schemas import compile_schema
 from langchain_composio_skills.text import Json
-
-CALL_TOOL = "call_tool"
-_ARGUMENTS = {
-    "name": {"type": "string"},
-    "arguments": {"type": "object"},
-    "fetch": FETCH,
-    "account": {"type": "string"},
-}
-_SCHEMA = compile_schema(
-    {"type": "object", "properties": {**_ARGUMENTS, "replaces": REPLACES, "again": AGAIN}, "required": ["name"]}
-)
-DEFINITION = definition(CALL_TOOL, "Run an app tool that search_tools or load_tools has described.", _SCHEMA.parameters)
+from langchain_composio_skills.turn.calls import ModelCall
+from langchain_composio_skills.turn.tools import CALL_TOOL, check_builtin
 
 WRITTEN = "composio_skills_call_tool"
 """Key in a reply's `response_metadata`: by call id, the arguments that the model gave to `call_tool`."""
@@ -35,19 +22,12 @@ WRITTEN = "composio_skills_call_tool"
 
 def named_for_apps(reply: AIMessage, find_tool: Callable[[str], str | None]) -> AIMessage:
     renamed, written = {}, {}
-    for call in reply.tool_calls:
+    for call in (call for call in reply.tool_calls if call["name"] == CALL_TOOL):
         with suppress(ValueError):  # one with bad arguments keeps its name, and is refused when it runs
-            if call["name"] == CALL_TOOL and call["id"] and (slug := find_tool(_SCHEMA.check(call["args"])["name"])):
-                renamed[call["id"]], written[call["id"]] = (
-                    (slug, _SCHEMA.check(call["args"]).get("arguments", {})),
-                    call["args"],
-                )
-    reply = _with_calls(reply, renamed)
-    return (
-        reply.model_copy(update={"response_metadata": {**reply.response_metadata, WRITTEN: written}})
-        if written
-        else reply
-    )
+            given = check_builtin(CALL_TOOL, call["args"])
+            if slug := find_tool(given["name"]):
+                renamed[call["id"]], written[call["id"]] = (slug, given.get("arguments", {})), call["args"]
+    return marked(_with_calls(reply, renamed), WRITTEN, written) if written else reply
 
 
 def as_written(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
@@ -56,40 +36,38 @@ def as_written(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
     for message in messages:
         if isinstance(message, AIMessage):
             written = message.response_metadata.get(WRITTEN, {})
-            calls = {
-                str(c["id"]): (CALL_TOOL, _original(c, written[c["id"]]))
-                for c in message.tool_calls
-                if c["id"] in written
-            }
-            message = _with_calls(message, calls)
+            calls = [call for call in message.tool_calls if call["id"] in written]
+            message = _with_calls(message, {c["id"]: (CALL_TOOL, _original(c, written[c["id"]])) for c in calls})
         elif isinstance(message, ToolMessage) and message.tool_call_id in written:
             message = message.model_copy(update={"name": CALL_TOOL})
         restored.append(message)
     return restored
 
 
-def as_call_tool(call: ToolCall, reply: AIMessage) -> ToolCall:
-    """A renamed call with its `fetch` and the like again, and with its arguments as the host now has them."""
+def as_asked(call: ModelCall, reply: AIMessage) -> ModelCall:
+    """A call as the model made it."""
     written = reply.response_metadata.get(WRITTEN, {}).get(call["id"])
-    return call if written is None else ToolCall(name=CALL_TOOL, args=_original(call, written), id=call["id"])
+    return {**call, "name": CALL_TOOL, "args": written} if written else call
 
 
-def asked(arguments: Json) -> Asked:
-    """The step that a call of `call_tool` asks for. Raises ValueError."""
-    checked = _SCHEMA.check(arguments)
-    return cast("Asked", {"tool": checked.pop("name"), **checked})
+def as_passed(call: ModelCall, reply: AIMessage) -> ModelCall:
+    """A call with the name and arguments that the host's hooks have left it, and with its `fetch` and the like."""
+    written = reply.response_metadata.get(WRITTEN, {}).get(call["id"])
+    passed = {"name": call["name"], "arguments": call["args"]}
+    return {**call, "name": CALL_TOOL, "args": written | passed} if written else call
+
+
+def marked(message: AIMessage, key: str, value: Any) -> AIMessage:
+    return message.model_copy(update={"response_metadata": {**message.response_metadata, key: value}})
 
 
 def _original(call: ToolCall, written: Json) -> Json:
     """What the model wrote, unless the host has changed the arguments since, as a redaction does."""
-    return (
-        written
-        if _SCHEMA.check(written).get("arguments", {}) == call["args"]
-        else {**written, "arguments": call["args"]}
-    )
+    is_unchanged = check_builtin(CALL_TOOL, written).get("arguments", {}) == call["args"]
+    return written if is_unchanged else {**written, "arguments": call["args"]}
 
 
-def _with_calls(message: AIMessage, changes: Mapping[str, tuple[str, Json]]) -> AIMessage:
+def _with_calls(message: AIMessage, changes: Mapping[str | None, tuple[str, Json]]) -> AIMessage:
     """The message with other names and arguments on some calls, in its content blocks too, which some clients send."""
 
     def changed(block: Any) -> Any:

@@ -1,77 +1,170 @@
-"""What the middleware does at the start of the host's run, after each reply of its model, and at the end."""
+"""What the middleware does at the start of the host's run, round each call of its model, and at the end."""
 
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
-from langchain_core.messages import AIMessage, RemoveMessage
+from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, RemoveMessage, SystemMessage
+from langchain_core.runnables.config import merge_configs, var_child_runnable_config
+from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
+from langchain_composio_skills.engine import Engine, Rules
 from langchain_composio_skills.engine.shortfalls import shortfall
 from langchain_composio_skills.middleware import dispatch
-from langchain_composio_skills.middleware.app_call import FAULTS
-from langchain_composio_skills.middleware.history import answer_open_calls
-from langchain_composio_skills.middleware.model_call import CONCLUDES, record_unmade_calls
-from langchain_composio_skills.middleware.turn_graph import makes_a_step, submit
-from langchain_composio_skills.model import briefing
-from langchain_composio_skills.model.builtin import offered
-from langchain_composio_skills.model.transcript import spend
-from langchain_composio_skills.model.warnings import out_of_turns
-from langchain_composio_skills.nodes.finish import caveats_for, report
+from langchain_composio_skills.middleware.state import CLEARED
+from langchain_composio_skills.model.history import answer_open_calls
+from langchain_composio_skills.model.reasoning import keep_valid, stamp
+from langchain_composio_skills.model.replies import CallWatcher, call_in_text, checked
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.nodes.start import begin
+from langchain_composio_skills.turn import briefing, calls, prompts
+from langchain_composio_skills.turn.chat import spend
+from langchain_composio_skills.turn.tools import CALL_TOOL, IMMEDIATE_TOOLS, QUEUED_TOOLS, describe_tool
+
+Message = TypeVar("Message", AIMessage, SystemMessage)
+
+CONCLUDES = "composio_skills_concludes"
+"""Key in the `response_metadata` of an answer that has been given our last words: the length of its own text."""
+HOSTS = "composio_skills_hosts"
+"""Key in a reply's `response_metadata`: the tools that it calls which are the host's, though named like ours."""
+
+
+def is_ours(name: str, rules: Rules, apps: Collection[str], hosts: Collection[str]) -> bool:
+    """A call that was meant for us is ours even if there is no such tool, lest it pass for made."""
+    is_known = name in (CALL_TOOL, *IMMEDIATE_TOOLS, *QUEUED_TOOLS) or name in rules.recipes or name in apps
+    return name not in hosts and (is_known or bool(calls.SLUG.fullmatch(name)))
 
 
 def begin_task(run: Run) -> None:
+    """If a new message has taken the place of a resume, each open call is told what was and was not sent."""
     unfinished = run.has_task and not run.engine.task["finished"]
     made = briefing.abandoned(run.engine.worker.journal.entries(), []) if unfinished else []
-    if len(mended := answer_open_calls(run.messages, made)) > len(run.messages):
+    mended = answer_open_calls(run.messages, "\n".join([prompts.CUT_SHORT, *made, prompts.NOTHING_ELSE_SENT]))
+    if len(mended) > len(run.messages):
         run.update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
     with run.ending_early():
         begin(run)
         run.chat["folder"] = briefing.folder(run.engine) if run.settings.rules.pinned else []
+    _clear_status(run)
 
 
-def queue_steps(run: Run) -> None:
+def call_model(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any], ours: Collection[str]) -> Any:
+    """Nothing is saved from here. An answer gets our last words now, so that no message need be edited later."""
+    engine = run.engine
+    response = ModelResponse[Any]([AIMessage("")]) if engine.is_stopped else _ask(run, request, handler, ours)
+    *earlier, answer = response.result
+    if not isinstance(answer, AIMessage) or answer.tool_calls or response.structured_response is not None:
+        return response
+    _queue_steps(run, answer)
+    if added := run.turn.last_words(answer.text):
+        answer = dispatch.marked(_with_text(answer, added), CONCLUDES, len(answer.text))
+    return replace(response, result=[*earlier, answer])
+
+
+def accept_reply(run: Run) -> None:
     """Give the turn's steps their ids, in the model's order, before the host starts them all at once."""
     engine, reply = run.engine, next(each for each in reversed(run.messages) if isinstance(each, AIMessage))
-    if not (engine.task["stop"] or engine.task["finished_elsewhere"]):
-        spend(run.chat, {"model_calls": 1, **(reply.usage_metadata or {})})
-    engine.task["finished"] = False  # another `after_agent` may have sent the host back to its model
-    calls: list[Any] = [*reply.tool_calls, *reply.invalid_tool_calls]
-    run.chat["answer"] = None if calls else {"id": reply.id}
-    ours = {dispatch.CALL_TOOL, *offered(engine.rules), *engine.rules.recipes, *engine.catalog.tools}
-    if any(call["name"] in ours for call in calls):  # the host's other turns are its own affair
-        with run.ending_early():
-            engine.begin_turn()
-            if engine.task["turn"] > engine.rules.limits.model_turns:
-                raise out_of_turns(engine.rules.limits)
-    faults = reply.response_metadata.get(FAULTS, {})
-    for call in (dispatch.as_call_tool(call, reply) for call in reply.tool_calls):
-        if makes_a_step(engine, call["name"]):
-            with suppress(ValueError):  # it is raised again when the call runs, and the model is told then
-                submit(engine, call, faults.get(call["id"]))
-    own_text = reply.text[: reply.response_metadata.get(CONCLUDES)]
-    record_unmade_calls(engine, reply.model_copy(update={"content": own_text}))
+    if not engine.is_stopped:
+        spend(run.chat, {"model_calls": 1})
+    if engine.task["finished"]:  # another `after_agent` has sent the host back to its model
+        engine.task["finished"] = False
+        _clear_status(run)
+    run.chat["answer"] = None if reply.tool_calls or reply.invalid_tool_calls else {"id": reply.id}
+    _queue_steps(run, reply)
 
 
-def record_what_the_host_did(run: Run, state: Any) -> None:
-    """Calls that the host answered without running them, and tasks of subagents that fell short."""
-    run.engine.give_up_open_steps("The agent's own middleware did not let this call run.", "denied")
-    if state.get("skill_status") not in (None, "completed"):
-        reason = f"A subagent ended {state['skill_status']}: {state.get('skill_reason')}"
-        run.engine.ledger.add_gap(shortfall("subagent", "A part of the task was not done.", reason))
+def record_what_the_host_did(run: Run) -> None:
+    """Calls that the host answered without running them, and what its subagents have made of their parts."""
+    engine, status = run.engine, run.state.get("skill_status")
+    engine.abandon_steps(prompts.WITHHELD, "denied")
+    if status in ("completed", "partial"):
+        engine.task["helped"] = True
+    if status not in (None, "completed"):
+        reason = f"A subagent fell short: {run.state.get('skill_reason') or status}"
+        engine.add_gap(shortfall("subagent", "A part of the task was not done.", reason))
 
 
 def end_task(run: Run) -> None:
-    if stored := run.engine.finish_as_stored():
-        run.update |= {key: value for key, value in stored.items() if key.startswith("skill_")}
-        return
     last = run.messages[-1]
     if last.type == "ai" and not run.chat["answer"] and run.engine.ledger.steps:
         reason = "The agent's run ended before its model had answered, as at a limit of the agent's own."
-        run.engine.ledger.add_gap(shortfall("limit", "The task was stopped before its end.", reason))
-    ending, answer = run.engine.finish(), str(last.text)
-    # The run may have ended with no answer to add them to, as with `response_format` or a limit of the host's.
-    if CONCLUDES not in last.response_metadata and (added := caveats_for(run, ending, answered=True)):
-        run.update["messages"], answer = [AIMessage(added)], f"{answer}\n\n{added}"
-    report(run, ending, answer)
+        run.engine.add_gap(shortfall("limit", "The task was stopped before its end.", reason))
+    # The run may have ended with no answer to add our words to, as with `response_format` or a limit of the host's.
+    if added := run.conclude(str(last.text), has_last_words=CONCLUDES in last.response_metadata):
+        run.update["messages"] = [AIMessage(added)]
+
+
+def _clear_status(run: Run) -> None:
+    run.update |= {"skill_status": None, "skill_reason": CLEARED if run.state.get("skill_reason") else None}
+
+
+def _queue_steps(run: Run, reply: AIMessage) -> None:
+    engine, turn, hosts = run.engine, run.turn, reply.response_metadata.get(HOSTS, ())
+    ours = [call for call in turn.accept(reply) if is_ours(call["name"], engine.rules, engine.catalog.tools, hosts)]
+    if ours:  # the host's other turns are its own affair
+        with run.ending_early():
+            engine.begin_turn()
+            if engine.task["turn"] > engine.rules.limits.model_turns:
+                raise turn.out_of_turns()
+    for call in (dispatch.as_asked(call, reply) for call in ours):
+        if calls.makes_a_step(engine, call["name"]):
+            with suppress(ValueError):  # it is raised again when the call runs, and the model is told then
+                calls.queue(engine, call)
+    if not reply.tool_calls:
+        _record_call_in_text(engine, AIMessage(reply.text[: reply.response_metadata.get(CONCLUDES)]))
+
+
+def _record_call_in_text(engine: Engine, reply: AIMessage) -> None:
+    """The host takes a call that was written as text for an answer, so the model gets no turn in which to mend it."""
+    is_a_call = call_in_text(reply, [CALL_TOOL, "for_each", *engine.catalog.tools])
+    if is_a_call and (slug := calls.slug_in(engine, reply.text)) in engine.catalog.tools:
+        engine.submit({"tool": str(slug)}, fault="The model did not write it as a valid tool call.")
+
+
+def _ask(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any], ours: Collection[str]) -> Any:
+    catalog, watcher = run.engine.catalog, CallWatcher()
+    named = [describe_tool(catalog, slug, pitfalls=False) for slug in sorted(filter(catalog.is_named, catalog.bound))]
+    lines = [f"{prompts.IN_A_HOST} {prompts.RULES} {briefing.today(run.zone)}", *named, *run.chat.get("folder", ())]
+    system = _with_text(request.system_message or SystemMessage(""), "\n".join(lines))
+    # Those lines change with the day, the zone and the folder, and Claude's earlier thinking is then no longer valid.
+    messages: Any = keep_valid(system, request.tools, dispatch.as_written(request.messages))
+    tags = [] if run.turn.may_stream() else [TAG_NOSTREAM]
+    token = var_child_runnable_config.set(merge_configs(run.config, {"callbacks": [watcher], "tags": tags}))
+    try:
+        response = handler(request.override(system_message=system, messages=messages))
+    finally:
+        var_child_runnable_config.reset(token)
+    given, *others = response.result
+    if not isinstance(given, AIMessage):
+        return response
+    reply = stamp(checked(given, watcher.cut_calls(given), messages), system, request.tools, messages)
+    hosts = {getattr(tool, "name", "") for tool in request.tools} - set(ours)
+    return replace(response, result=[_for_the_history(reply, run.engine, hosts), *_with_new_ids(others, given, reply)])
+
+
+def _for_the_history(reply: AIMessage, engine: Engine, hosts: set[str]) -> AIMessage:
+    called = hosts & {call["name"] for call in reply.tool_calls}
+    if alike := sorted(name for name in called if is_ours(name, engine.rules, engine.catalog.tools, ())):
+        reply = dispatch.marked(reply, HOSTS, alike)
+    return dispatch.named_for_apps(reply, lambda name: None if (slug := engine.catalog.find(name)) in hosts else slug)
+
+
+def _with_new_ids(messages: list[Any], old: AIMessage, new: AIMessage) -> list[Any]:
+    """With `response_format`, the host has answered a call already, under the id that the model gave it."""
+    ids = {(was["id"], was["name"]): now["id"] for was, now in zip(old.tool_calls, new.tool_calls, strict=True)}
+    return [
+        each.model_copy(update={"tool_call_id": ids.get((each.tool_call_id, each.name), each.tool_call_id)})
+        if each.type == "tool"
+        else each
+        for each in messages
+    ]
+
+
+def _with_text(message: Message, text: str) -> Message:
+    """The message with a paragraph added, and its other blocks as they are."""
+    if isinstance(message.content, list):
+        return message.model_copy(update={"content": [*message.content, {"type": "text", "text": f"\n\n{text}"}]})
+    return message.model_copy(update={"content": "\n\n".join(filter(None, [message.content, text]))})

@@ -9,10 +9,10 @@ from typing import Annotated, Any, NotRequired
 from langchain.agents.middleware.types import AgentState, OmitFromInput, OmitFromOutput, PrivateStateAttr
 from langgraph.store.base import BaseStore
 
+from langchain_composio_skills.adapter import stash
 from langchain_composio_skills.engine import Status
 from langchain_composio_skills.engine.ledger import Entries, merge_ledger
 from langchain_composio_skills.results import Result
-from langchain_composio_skills.runtime import stash
 from langchain_composio_skills.state import LEDGER, RESULTS, Clearable
 from langchain_composio_skills.text import Json
 
@@ -20,6 +20,8 @@ _RECORDS = ("skill_thread", "skill_task", "skill_chat", "skill_handover")
 _OUTPUT = ("status", "reason", "searches", "plan", "pitfalls", "steps", "calls", "usage")
 _SHARED = ("messages", "skill_task_id", *(f"skill_{name}" for name in _OUTPUT))
 WORKING = (*_RECORDS, "skill_ledger", "skill_results")
+CLEARED = ""
+"""What is written to `skill_reason` to make it None."""
 
 
 def _last(old: Any, new: Any) -> Any:
@@ -30,16 +32,25 @@ def _newest(old: Json, new: Json) -> Json:
     return new if new["revision"] >= old.get("revision", 0) else old
 
 
-def _worst(old: Status | None, new: Status | None) -> Status | None:
-    """One subagent's success does not hide another's failure. A new task writes None first."""
-    return old if old and new == "completed" else new
+def _together(old: Status | None, new: Status | None) -> Status | None:
+    """One subagent's success does not hide another's failure, nor its failure the success. None clears it."""
+    if old is None or new is None or old == new:
+        return new
+    if {old, new} <= {"completed", "partial", "failed"}:
+        return "partial"
+    return old if new == "completed" else new
+
+
+def _last_given(old: str | None, new: str | None) -> str | None:
+    """A subagent that has nothing to say does not wipe out another's reason."""
+    return None if new == CLEARED else new or old
 
 
 class SkillAgentState(AgentState[Any]):
     skill_task_id: NotRequired[Annotated[str | None, OmitFromOutput, Clearable]]
 
-    skill_status: NotRequired[Annotated[Status | None, OmitFromInput, _worst]]
-    skill_reason: NotRequired[Annotated[str | None, OmitFromInput, _last]]
+    skill_status: NotRequired[Annotated[Status | None, OmitFromInput, _together]]
+    skill_reason: NotRequired[Annotated[str | None, OmitFromInput, _last_given]]
     skill_searches: NotRequired[Annotated[list[Json], OmitFromInput, _last]]
     skill_plan: NotRequired[Annotated[list[Json], OmitFromInput, _last]]
     skill_pitfalls: NotRequired[Annotated[list[Json], OmitFromInput, _last]]
@@ -64,11 +75,10 @@ def for_nodes(state: Any) -> Any:
 
 
 def updated(state: Json, update: Json) -> Json:
-    """The host's state as it will be once an update from `for_host` is applied."""
+    """Our keys of the host's state, as they will be once an update from `for_host` is applied."""
     entries = merge_ledger(state.get("skill_entries") or {}, [update.get("skill_entries", {})])
     return {
-        **state,
-        **update,
+        "skill_records": update.get("skill_records") or state["skill_records"],
         "skill_entries": entries,
         "skill_kept": state.get("skill_kept", {}) | update.get("skill_kept", {}),
     }

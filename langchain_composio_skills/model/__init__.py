@@ -1,1 +1,1 @@
-"""The model's side of a task: what it is shown, what it may call, and what its reply sets in motion."""
+"""A chat model as its provider needs it called: a valid history in, and a reply that can be trusted and stored out."""

@@ -1,7 +1,6 @@
-"""One call of the model, through the user's middleware."""
+"""One call of the model, through the program's middleware."""
 
 import re
-import uuid
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -10,14 +9,18 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.constants import TAG_NOSTREAM
 
+from langchain_composio_skills.adapter.hooks import Hooks
+from langchain_composio_skills.adapter.services import NodeServices
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.model.cut_calls import CallWatcher
 from langchain_composio_skills.model.reasoning import keep_valid, stamp
-from langchain_composio_skills.runtime.hooks import Hooks
-from langchain_composio_skills.runtime.services import NodeServices
-from langchain_composio_skills.storable import storable
+from langchain_composio_skills.model.replies import CallWatcher, checked
+from langchain_composio_skills.text import Json
 
 _NO_TOOL_SUPPORT = re.compile(r"not support (tool|function)|(tool|function)[\w ]{0,12} not supported", re.IGNORECASE)
+
+
+def definition(name: str, description: str, parameters: Json) -> Json:
+    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
 
 
 @dataclass
@@ -26,40 +29,29 @@ class ModelClient:
     hooks: Hooks
     services: NodeServices
 
-    def call(
-        self, system: SystemMessage, messages: list[BaseMessage], tools: list[Any], *, stream: bool
-    ) -> tuple[AIMessage, list[int]]:
-        """The model's reply, with an id of its own on every call; and the positions of calls that were cut short."""
+    def call(self, system: SystemMessage, messages: list[BaseMessage], tools: list[Any], *, stream: bool) -> AIMessage:
         watcher = CallWatcher()
         config = merge_configs(self.services.config, {"callbacks": [watcher], "tags": [] if stream else [TAG_NOSTREAM]})
         try:
             if self.hooks:
                 message = self._through_hooks(system, messages, tools, config)
             else:
-                request = _Request(self.model, system, messages, tools, {}, config)
+                request = _Bound(self.model, system, messages, tools, {}, config)
                 message = self.services.caller.call(request.invoke, request.ainvoke)
         except Exception as error:
             if _NO_TOOL_SUPPORT.search(str(error)):
                 raise SetupError(f"The model cannot call tools ({error}). Choose one that can.") from error
             raise
-        cut = watcher.cut_calls(message)
-        seen = {None, "", *(getattr(each, "tool_call_id", None) for each in messages)}
-        calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
-        for call in calls:
-            if call["id"] in seen:
-                call["id"] = f"call_{uuid.uuid4().hex[:24]}"
-            seen.add(call["id"])
-        message.content = storable(message.content)
-        return message, cut
+        return checked(message, watcher.cut_calls(message), messages)
 
     def _through_hooks(
         self, system: SystemMessage, messages: Any, tools: list[Any], config: RunnableConfig
     ) -> AIMessage:
         from langchain.agents.middleware import ModelRequest, ModelResponse
 
-        def final(asked: ModelRequest[Any]) -> _Request:
+        def final(asked: ModelRequest[Any]) -> _Bound:
             settings = {**({"tool_choice": asked.tool_choice} if asked.tool_choice else {}), **asked.model_settings}
-            return _Request(asked.model, asked.system_message, asked.messages, asked.tools, settings, config)
+            return _Bound(asked.model, asked.system_message, asked.messages, asked.tools, settings, config)
 
         async def ahandler(asked: ModelRequest[Any]) -> ModelResponse[Any]:
             return ModelResponse([await final(asked).ainvoke()])
@@ -79,7 +71,7 @@ class ModelClient:
         return cast("AIMessage", response if isinstance(response, AIMessage) else response.result[0])
 
 
-class _Request:
+class _Bound:
     """A request as it goes to the provider, after every hook: only here is it known which reasoning is still valid."""
 
     def __init__(

@@ -9,9 +9,11 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from langchain_core.messages import (
     AIMessage,
+    AnyMessage,
     BaseMessage,
     ChatMessage,
     FunctionMessage,
@@ -21,7 +23,6 @@ from langchain_core.messages import (
     message_chunk_to_message,
 )
 
-from langchain_composio_skills.model.blocks import blocks_of, says_nothing
 from langchain_composio_skills.results import fence
 from langchain_composio_skills.schemas import tool_name
 
@@ -30,10 +31,13 @@ CONTINUING = "(The conversation continues.)"
 ORPHANED_REPLY = "An earlier tool call returned: {reply}"
 EMPTY_REPLY = "(No output.)"
 
+_REASONING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 _MAX_ID_LENGTH = 40
-_CALL_BLOCKS = ("tool_use", "tool_call", "tool_call_chunk", "invalid_tool_call", "function_call", "custom_tool_call")
+CALL_BLOCKS = ("tool_use", "tool_call", "tool_call_chunk", "invalid_tool_call", "function_call", "custom_tool_call")
 _RAW_CALLS = ("tool_calls", "function_call")
 _NOT_IN_A_NAME = re.compile(r"[\s<|\\/>]+")
+
+Block = dict[str, Any]
 
 
 @dataclass
@@ -60,6 +64,38 @@ def repair(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
             repaired.append(HumanMessage(CONTINUING))
         repaired += group
     return repaired
+
+
+def answer_open_calls(messages: Sequence[AnyMessage], text: str) -> list[AnyMessage]:
+    """For a history that is stored, where nothing may be dropped: the same, with this reply to each unanswered call."""
+    answered = {message.tool_call_id for message in messages if isinstance(message, ToolMessage)}
+    mended: list[AnyMessage] = []
+    for message in messages:
+        unanswered = [call for call in getattr(message, "tool_calls", ()) if call["id"] not in answered]
+        mended += [
+            message,
+            *(ToolMessage(text, tool_call_id=c["id"], name=c["name"], status="error") for c in unanswered),
+        ]
+    return mended
+
+
+def blocks_of(message: BaseMessage) -> list[Block]:
+    """The content as its provider wrote it. `content_blocks` would translate it, and add the tool calls."""
+    content = [message.content] if isinstance(message.content, str) else message.content
+    return [{"type": "text", "text": block} if isinstance(block, str) else block for block in content]
+
+
+def is_reasoning(block: Block) -> bool:
+    """In any provider's spelling, or in LangChain's, which wraps the blocks that it has no name for."""
+    return (block.get("value", {}) if block.get("type") == "non_standard" else block).get("type") in _REASONING
+
+
+def says_nothing(message: BaseMessage) -> bool:
+    """Whether the content holds only reasoning and blank text."""
+    return all(
+        not block.get("text", "").strip() if block.get("type") == "text" else is_reasoning(block)
+        for block in blocks_of(message)
+    )
 
 
 def _pair(messages: Sequence[BaseMessage]) -> list[tuple[BaseMessage, list[_Exchange]]]:
@@ -118,7 +154,7 @@ def _turn(message: AIMessage, exchanges: list[_Exchange], used_ids: set[str]) ->
 
     ids = {call["id"] for call in calls}
     blocks = blocks_of(message)
-    content = [b for b in blocks if b.get("type") not in _CALL_BLOCKS or b.get("call_id", b.get("id")) in ids]
+    content = [b for b in blocks if b.get("type") not in CALL_BLOCKS or b.get("call_id", b.get("id")) in ids]
     has_raw_calls = any(key in message.additional_kwargs for key in _RAW_CALLS)
     if not is_rewritten and len(calls) == len(exchanges) and content == blocks and (calls or not has_raw_calls):
         return [message, *replies]

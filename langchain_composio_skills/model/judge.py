@@ -9,12 +9,12 @@ from typing import Any
 from langchain_core.messages import HumanMessage, SystemMessage
 from langgraph.errors import GraphBubbleUp
 
+from langchain_composio_skills.adapter.hooks import Hooks
 from langchain_composio_skills.engine.services import Batch, Judged
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.model.builtin import definition
-from langchain_composio_skills.model.client import ModelClient
+from langchain_composio_skills.model.client import ModelClient, definition
+from langchain_composio_skills.model.replies import CUT_CALL, FAULTS
 from langchain_composio_skills.results import fence
-from langchain_composio_skills.runtime.hooks import Hooks
 from langchain_composio_skills.schemas import compile_schema
 from langchain_composio_skills.storable import storable
 
@@ -33,14 +33,15 @@ class ModelJudge:
         system = SystemMessage(f"{ROLE}\n{batch.instruction}")
         data = HumanMessage(fence("\n".join(["", *batch.lines, ""])))
         try:
-            message, cut = ModelClient(self.model, self.hooks, services).call(
+            message = ModelClient(self.model, self.hooks, services).call(
                 system, [data], [definition("answer", "Give the answers.", parameters)], stream=False
             )
         except (SetupError, CancelledError, GraphBubbleUp):
             raise
         except Exception as error:
             return Judged([], {}, storable(f"{type(error).__name__}: {error}"[:300]))
-        calls = [call for at, call in enumerate(message.tool_calls) if call["name"] == "answer" and at not in cut]
+        faults = message.response_metadata.get(FAULTS, {})
+        calls = [call for call in message.tool_calls if call["name"] == "answer" and faults.get(call["id"]) != CUT_CALL]
         spent: Any = message.usage_metadata or {}
         usage = {name: spent.get(name, 0) for name in ("input_tokens", "output_tokens")}
         return Judged([entry for call in calls for entry in _entries(call["args"].get("rows"))], usage)

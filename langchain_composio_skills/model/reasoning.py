@@ -15,7 +15,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from langchain_composio_skills.model.blocks import Block, blocks_of, is_reasoning, says_nothing
+from langchain_composio_skills.model.history import Block, blocks_of, is_reasoning, says_nothing
 
 STAMP = "composio_skills_reasoning"
 """The key in `response_metadata`. It holds three digests: `prompt`, the request apart from its thinking; `thinking`,

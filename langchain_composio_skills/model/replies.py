@@ -1,236 +1,172 @@
-"""The replies to the model's calls, written from the ledger and kept within a budget for each turn and each task."""
+"""A model's reply, checked: calls that share an id, were cut short, cannot be stored, or were written as text.
 
-from collections import Counter
-from itertools import zip_longest
-from typing import NamedTuple
+LangChain closes the JSON of a streamed call that stops halfway, so half an email looks like a whole one. The stop
+reason usually gives it away, but some servers say "tool_calls" all the same, and then only the raw text shows it.
+"""
 
-from typing_extensions import TypedDict
+import json
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+from uuid import uuid4
 
-from langchain_composio_skills.engine import Engine
-from langchain_composio_skills.engine.ledger import Replay, Request, Step, is_bulk, is_local
-from langchain_composio_skills.engine.questions import REJECTED
-from langchain_composio_skills.model import prompts
-from langchain_composio_skills.model.actions import Awaited
-from langchain_composio_skills.model.toolbox import fetch_argument
-from langchain_composio_skills.results import ResultError, fence, read, row_count, show
-from langchain_composio_skills.results.text import room_for
-from langchain_composio_skills.text import Json, brief, counted
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.utils.json import parse_partial_json
 
-_LEAST_TOKENS = 150
-"""Enough for a result's id, its count, and how to get at the rest."""
-_FAILURES_REPORTED = 10
+from langchain_composio_skills.model.history import CALL_BLOCKS
+from langchain_composio_skills.storable import require_storable, storable
 
+FAULTS = "composio_skills_faults"
+"""Key in a reply's `response_metadata`: by call id, why a call must not be sent."""
+CUT_CALL = "Your reply was cut off in the middle of this call, so it was not sent. Make it again, shorter."
 
-class Shown(TypedDict):
-    """How much the model has been shown in this task."""
+_STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+_OUT_OF_TOKENS = {"length", "max_tokens", "model_context_window_exceeded", "incomplete"}
+_FILTERED = {"content_filter", "content_filtered", "refusal"}
 
-    tokens: int
-    rows: dict[str, list[tuple[int, int]]]
-    """By result, the ranges of its rows."""
-
-
-class Reply(NamedTuple):
-    text: str
-    is_error: bool = False
+_MAX_PROSE = 200
+_NAME_KEYS = ("name", "tool", "tool_name", "function", "action")
+_ARGUMENT_KEYS = {"arguments", "args", "parameters", "params", "input", "tool_input", "action_input"}
+_CALL_TAG = re.compile(r"<\|?(tool_call|function_call|python_tag)s?\|?>|\[TOOL_CALLS\]")
+_MARKUP = re.compile(r"```\w*|</?[\w|]+>|[\[\],\s]+")
+_THOUGHT = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+_SHOWS_A_CALL = re.compile(r"\b(example|e\.g|would|looks? like|I (have )?(sent|called|used|made|ran))\b", re.IGNORECASE)
 
 
-class Replies:
-    def __init__(self, engine: Engine, shown: Shown) -> None:
-        self._engine, self._shown, self._limits = engine, shown, engine.rules.limits
+class CallWatcher(BaseCallbackHandler):
+    """Sees the raw chunks of one model call. Add it to that call's callbacks; it does not turn streaming on."""
 
-    def turn_budget(self) -> int:
-        """A turn gets at most a third of what the task has left, so that there is always room for another."""
-        turn = max(self._limits.turn_tokens, self._limits.result_tokens)
-        return min(turn, (max(self._limits.task_tokens, 3 * turn) - self._shown["tokens"]) // 3)
+    run_inline = True
 
-    def to_turn(self, calls: list[Awaited]) -> list[Reply]:
-        """A reply to each call. They share the budget evenly, and what the small ones leave goes to the big ones."""
-        facts, left, replies = self._engine.results.facts, self.turn_budget(), {}
-        ids = [call["read"]["id"] if "read" in call else call.get("step") for call in calls]
-        sizes = [facts[id_]["bytes"] if id_ in facts else 0 for id_ in ids]
-        for done, position in enumerate(sorted(range(len(calls)), key=sizes.__getitem__)):
-            replies[position] = self.to_call(calls[position], left // (len(calls) - done))
-            left -= tokens(replies[position].text)
-        return [replies[position] for position in range(len(calls))]
+    def __init__(self) -> None:
+        self._chunks: list[AIMessageChunk] = []
 
-    def to_call(self, call: Awaited, budget: int) -> Reply:
-        budget = max(_LEAST_TOKENS, min(budget, self._limits.result_tokens))
-        if "replay" in call:
-            return self._of_replay(self._engine.ledger.replays[call["replay"]], budget)
-        reply = (
-            self._of_step(self._engine.ledger.steps[call["step"]], budget)
-            if "step" in call
-            else self._read(call, budget)
-        )
-        self._shown["tokens"] += tokens(reply.text)
-        return reply
+    def on_chat_model_start(self, *arguments: Any, **options: Any) -> None:
+        """Forget an attempt that a retry or a fallback replaces."""
+        self._chunks = []
 
-    def view(self, id_: str, budget: int) -> str:
-        result = self._engine.results.by_id[id_]
-        view = show(id_, result, budget, fetch=fetch_argument(self._engine.catalog, result["tool"]))
-        self._shown["rows"].setdefault(id_, []).append((0, view.shown))
-        return view.text
+    def on_llm_new_token(self, token: Any, *, chunk: Any = None, **options: Any) -> None:
+        message = getattr(chunk, "message", None)
+        if isinstance(message, AIMessageChunk) and message.tool_call_chunks:
+            self._chunks.append(message)
 
-    def unseen(self) -> list[str]:
-        """For `skill_reason`: lists of which the model read only a part, and whose rest no query covered."""
-        steps, results, found = self._engine.ledger.steps, self._engine.results.by_id, []
-        queried = {id_ for step in steps.values() for id_ in step.get("sources", ())}
-        for id_, ranges in self._shown["rows"].items():
-            if id_ in results and id_ not in queried and (id_ in steps or len(ranges) > 1):
-                seen, total = len({row for each in ranges for row in range(*each)}), row_count(results[id_])
-                if seen < total > 1:
-                    found.append(
-                        f"The model was shown {seen:,} of the {total:,} items fetched by {results[id_]['tool']}."
-                    )
-        return found
+    def cut_calls(self, reply: AIMessage) -> list[int]:
+        """The positions in `reply.tool_calls` of those that must not be sent. Ask before changing any call's id."""
+        raw = (AIMessageChunk(content="") + self._chunks).tool_call_chunks
+        broken = {(call["id"], call["name"]) for call in raw if not _is_whole(call["args"])}
+        cut = {position for position, call in enumerate(reply.tool_calls) if (call["id"], call["name"]) in broken}
+        # If there is an invalid call, that is the one at which the reply stopped.
+        if reply.tool_calls and not reply.invalid_tool_calls and _stop_reasons(reply) & (_OUT_OF_TOKENS | _FILTERED):
+            cut.add(len(reply.tool_calls) - 1)
+        return sorted(cut)
 
-    def _read(self, call: Awaited, budget: int) -> Reply:
-        id_, asked = call["read"]["id"], call["read"]
-        result = self._engine.results.by_id[id_]
-        fetch = fetch_argument(self._engine.catalog, result["tool"])
+
+def checked(reply: AIMessage, cut: Collection[int], history: Sequence[BaseMessage]) -> AIMessage:
+    """A copy that can be stored, in which each call has an id of its own and its fault, if it has one.
+
+    The reply itself is not changed, since a model's cache hands that very object to other runs.
+    """
+    given: list[Any] = [*reply.tool_calls, *reply.invalid_tool_calls]
+    used = {message.tool_call_id for message in history if hasattr(message, "tool_call_id")}
+    calls, faults = [], {}
+    for position, call in enumerate(given):
+        id_ = call["id"] if call["id"] and call["id"] not in used else f"call_{uuid4().hex[:24]}"
+        used.add(id_)
+        calls.append({**call, "id": id_, "args": storable(call["args"])})
         try:
-            part = read(id_, result, budget, asked.get("fields"), asked.get("offset", 0), fetch=fetch)
-        except ResultError as error:
-            return Reply(str(error), True)
-        self._shown["rows"].setdefault(id_, []).append((part.rows.start, part.rows.stop))
-        return Reply(part.text)
-
-    def _of_replay(self, replay: Replay, budget: int) -> Reply:
-        """A recipe's answer; or else what it did and what is left, for the model to take over."""
-        recipe, ids = replay["recipe"], replay["steps"]
-        if "answer" not in replay:
-            return Reply(prompts.STOPPED, True)
-        if "stopped" not in replay:
-            ledger, kept = self._engine.ledger, [id_ for id_ in ids if id_ in self._engine.results.by_id]
-            lines = [prompts.RECIPE_DONE.format(ids=", ".join(kept)), fence(replay["answer"][: room_for(budget)])]
-            held = any("repeat_of" in request for request in ledger.requests.values() if request["step"] in ids)
-            text = "\n".join([*lines, *[prompts.RECIPE_REPEATED] * held]) if replay["answer"] else prompts.PREVIEWED
-            self._shown["tokens"] += tokens(text)
-            return Reply(text)
-        lines = [prompts.RECIPE_STOPPED.format(reason=fence(replay["stopped"]["reason"]))]
-        for step, id_ in zip_longest(recipe["steps"], ids):
-            lines.append(f"{f'Made, as {id_}' if id_ else 'NOT made'}: {brief(step, 1_000)}")
-            lines += [self.to_call({"step": id_}, budget // len(ids)).text] if id_ else []
-        return Reply("\n".join([*lines, prompts.TAKE_OVER if replay["drifted"] else prompts.LEAVE_IT]))
-
-    def _of_step(self, step: Step, budget: int) -> Reply:
-        requests = self._engine.ledger.requests_of(step)
-        if is_local(step):
-            return self._of_local(step, budget)
-        if is_bulk(step) and (not requests or requests[0]["id"] != step["id"]):
-            return self._of_bulk(step, requests, budget)
-        if not requests:  # a query
-            return Reply(self.view(step["id"], budget))
-        request, lines = requests[0], []
-        if "edited_from" in request:
-            lines.append(prompts.EDITED.format(arguments=brief(request["arguments"], 2_000)))
-        if earlier := request.get("repeat_of"):
-            original = self._engine.ledger.requests.get(earlier)
-            if original and (original["outcome"] != "ok" or original.get("edited_from") == request["identity"]):
-                outcome = "edited by the user" if original["outcome"] == "ok" else original["outcome"]
-                return Reply(prompts.REPEAT_OF_UNMADE.format(earlier=earlier, outcome=outcome), True)
-            lines.append(self._named(step, prompts.REPEAT.format(earlier=earlier)))
-        if request["outcome"] == "previewed":
-            return Reply(prompts.PREVIEWED)
-        if request["outcome"] not in ("ok", "repeat"):
-            return Reply("\n".join([*lines, self._of_failure(step, request, budget)]), True)
-        lines += [fence(request["error"][: room_for(budget) // 4])] if request["error"] else []  # a later page's
-        lines += [self.view(step["id"], budget)] if step["id"] in self._engine.results.by_id else []
-        return Reply("\n".join(lines))
-
-    def _of_local(self, step: Step, budget: int) -> Reply:
-        error, replace = step.get("error"), prompts.REPLACE.format(id=step["id"])
-        if step["id"] in self._engine.results.by_id:
-            lines = [fence(error), prompts.UNJUDGED, replace] if error else []
-            lines += [prompts.ROWS_CUT.format(rows=counted(step["rows_cut"], "row"))] if step["rows_cut"] else []
-            lines += _tallies(step, self._engine.results.by_id[step["id"]]["items"])
-            return Reply("\n".join([*lines, self.view(step["id"], budget)]), 0 < step["unjudged"] == step["rows"])
-        if error:
-            return Reply(f"{error}\n{replace}", True)
-        saved = prompts.SAVED.format(name=brief(step["name"]), size=counted(step["saved_bytes"], "byte"))
-        return Reply(f"{saved} {prompts.SAVED_PART}" if step["source_stop"] else saved)
-
-    def _of_bulk(self, step: Step, requests: list[Request], budget: int) -> Reply:
-        made = [request for request in requests if request["outcome"] != "repeat"]
-        wrong = [request for request in made if request["outcome"] not in ("ok", "previewed")]
-        wrong = [request for request in wrong if request.get("cause") != "left_out"]
-        counts = ", ".join(f"{n} {outcome}" for outcome, n in Counter(request["outcome"] for request in made).items())
-        lines = [f"{step['id']}: {step.get('rows', 0)} rows; requests: {counts or 'none new'}."]
-        lines += [prompts.PREVIEWED] if any(request["outcome"] == "previewed" for request in made) else []
-        lines += [prompts.LEFT_OUT] if any(request.get("cause") == "left_out" for request in made) else []
-        if left_out := step.get("rows_left_out") or len(requests) - len(made):
-            what = "request" if step.get("collect") and not step.get("rows_left_out") else "row"
-            lines.append(prompts.REPEATED_ROWS.format(rows=counted(left_out, what)))
-        lines += [self._of_failure(step, request, budget // 2) for request in wrong[:1]]
-        others = [request for request in wrong[1:] if request["error"] != wrong[0]["error"]][:_FAILURES_REPORTED]
-        room = min(300, room_for(budget) // 4 // _FAILURES_REPORTED)
-        lines += [f"{each['id']} {each['outcome']}: {fence((each['error'] or '')[:room])}" for each in others]
-        if short := sum(
-            read["step"] == step["id"] and read["stop_reason"] == "one_page"
-            for read in self._engine.ledger.lists.values()
-        ):
-            lines.append(f'Only one page was read per row, and {short} of those lists go on: add fetch="all".')
-        if step["id"] in self._engine.results.by_id:
-            table = f"Table {step['id']} has each request's row, outcome, error and data."
-            advice = prompts.RETRY_ROWS.format(id=step["id"]) if wrong else ""
-            lines.append(table + advice if step["write"] else self.view(step["id"], budget))
-            if step["write"] and len(requests) == 1 and requests[0]["outcome"] == "ok":
-                reply = self._engine.results.by_id[step["id"]]["items"][0].get("data")
-                lines.append(fence(brief(reply, room_for(budget) // 4)))
-        # Marked as an error, a call that mostly worked would invite the model to make all of it again.
-        return Reply("\n".join(lines), 0 < len(wrong) == len(made))
-
-    def _of_failure(self, step: Step, request: Request, budget: int) -> str:
-        error, catalog = (request["error"] or "")[: room_for(budget)], self._engine.catalog
-        pitfalls = (
-            [f"Pitfall: {text}" for text in catalog.tools[step["tool"]]["pitfalls"]]
-            if step["tool"] in catalog.tools
-            else []
-        )
-        # Where some rows of a bulk call worked, its own id would close all the others along with this one.
-        some_worked = any(each["outcome"] == "ok" for each in self._engine.ledger.requests_of(step))
-        replace = self._named(step, prompts.REPLACE.format(id=request["id"] if some_worked else step["id"]))
-        match request.get("cause"), request["outcome"]:
-            case "jumped", _:
-                lines = [prompts.STEP_JUMPED.format(steps="\n".join(step["jumped"]))]
-            case "no_such_tool", _:
-                lines = [
-                    f"{error} {prompts.USE_ONE_OF.format(tools=', '.join(catalog.tools) or 'search_tools')}",
-                    replace,
-                ]
-            case "reworded", _:
-                lines = [self._named(step, prompts.REWORDED.format(error=error))]
-            case "denied" | "in_doubt", _:
-                lines = [prompts.HELD.format(error=error)]
-            case _, "invalid":
-                lines = [
-                    prompts.INVALID.format(error=error),
-                    *pitfalls,
-                    self._named(step, prompts.REPAIR.format(id=step["id"])),
-                ]
-            case _, "rejected":
-                lines = [error, prompts.REJECTED if error == REJECTED else replace]
-            case _, "unknown":
-                lines = [f"{request['id']} unknown: {fence(error)}", prompts.UNKNOWN]
-            case cause, outcome:
-                answered = cause == "not_found" and not step["write"]
-                lines = [f"{request['id']} {outcome}: {fence(error)}", *pitfalls, *([] if answered else [replace])]
-        return "\n".join(lines)
-
-    def _named(self, step: Step, advice: str) -> str:
-        """Advice with our arguments under the names that they have on this tool."""
-        catalog = self._engine.catalog
-        for name in ("replaces", "again") if step["tool"] in catalog.bound and not is_bulk(step) else ():
-            advice = advice.replace(f" {name}=", f" {catalog.extra_name(step['tool'], name)}=")
-        return advice
+            require_storable(call["args"])
+        except ValueError as error:
+            faults[id_] = str(error)
+        faults |= {id_: CUT_CALL} if position in cut else {}
+    # A cache leaves a usage with no counts in it, which no message can be made from again.
+    usage = reply.usage_metadata and {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0, **reply.usage_metadata}
+    update = {
+        "content": _with_ids(storable(reply.content), given, calls),
+        "tool_calls": calls[: len(reply.tool_calls)],
+        "invalid_tool_calls": calls[len(reply.tool_calls) :],
+        "usage_metadata": usage,
+        "response_metadata": {**reply.response_metadata, **({FAULTS: faults} if faults else {})},
+    }
+    return reply.model_copy(update=update)
 
 
-def _tallies(step: Step, rows: list[Json]) -> list[str]:
-    """For each judged column with a fixed set of values, how many rows have each."""
-    names = [name for name, kind in step["fields"].items() if kind not in ("number", "string")]
-    counts = {name: Counter(row[name] for row in rows).most_common() for name in names}
-    return [f"{name}: {', '.join(f'{n:,} {brief(value)}' for value, n in counts[name])}" for name in names if rows]
+def _with_ids(content: Any, given: list[Any], calls: list[Any]) -> Any:
+    """The content with the calls' new ids in their blocks, which some clients send in place of `tool_calls`."""
+    if isinstance(content, str):
+        return content
+    new_ids: dict[str | None, list[str]] = {}
+    for old, new in zip(given, calls, strict=True):
+        new_ids.setdefault(old["id"], []).append(new["id"])
+
+    def renamed(block: Any) -> Any:
+        key = "call_id" if "call_id" in block else "id"
+        is_call = isinstance(block, dict) and block.get("type") in CALL_BLOCKS and new_ids.get(block.get(key))
+        return {**block, key: new_ids[block.get(key)].pop(0)} if is_call else block
+
+    return list(map(renamed, content))
 
 
-def tokens(text: str) -> int:
-    return len(text.encode(errors="replace")) * 100 // room_for(100)
+def was_cut_off(message: AIMessage) -> bool:
+    """Whether the model ran out of tokens, in any provider's words."""
+    return bool(_stop_reasons(message) & _OUT_OF_TOKENS)
+
+
+def call_in_text(message: AIMessage, tool_names: Collection[str]) -> str | None:
+    """The tool's name, if the text is a call of one of `tool_names` written as JSON, not an answer that has JSON."""
+    text = _THOUGHT.sub("", message.text)
+    tag = _CALL_TAG.search(text)
+    start = text.find("{", tag.end() if tag else 0)
+    if start < 0:
+        return None
+    value, rest = _read_json(text[start:])
+    # More calls may follow the first.
+    prose = _MARKUP.sub(" ", f"{text[:start]} {rest.partition('{')[0]} {rest.rpartition('}')[2] * ('{' in rest)}")
+    if _SHOWS_A_CALL.search(prose) or (not tag and len(prose.strip()) > _MAX_PROSE):
+        return None
+    return _called_name(value, tool_names, is_marked=bool(tag))
+
+
+def _stop_reasons(message: AIMessage) -> set[str]:
+    return {str(message.response_metadata.get(key)).lower() for key in _STOP_KEYS}
+
+
+def _is_whole(arguments: str | None) -> bool:
+    """A call without arguments may have no text at all."""
+    try:
+        json.loads(arguments or "{}", strict=False)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _read_json(text: str) -> tuple[Any, str]:
+    """The object at the start of `text`, closed if it stops halfway, and what follows it."""
+    try:
+        value, end = json.JSONDecoder(strict=False).raw_decode(text)
+    except (ValueError, RecursionError):
+        try:
+            # The name comes early, and closing JSON takes quadratic time at worst.
+            return parse_partial_json(text[:_MAX_PROSE]), ""
+        except ValueError:
+            return None, ""
+    return value, text[end:]
+
+
+def _called_name(value: Any, tool_names: Collection[str], *, is_marked: bool) -> str | None:
+    """A call has a known name, arguments and nothing else. What is marked as a call may go without arguments."""
+    if isinstance(value, list) and value:
+        value = value[0]
+    if not isinstance(value, dict):
+        return None
+    for key in ("tool_calls", "tool_call", "function_call", "function"):
+        if isinstance(value.get(key), dict | list):
+            return _called_name(value[key], tool_names, is_marked=is_marked or key != "function")
+    if not value.keys() <= {*_NAME_KEYS, *_ARGUMENT_KEYS, "type", "id", "call_id"}:
+        return None
+    names = [value[key].removeprefix("functions.") for key in _NAME_KEYS if isinstance(value.get(key), str)]
+    return (
+        next((name for name in names if name in tool_names), None)
+        if is_marked or value.keys() & _ARGUMENT_KEYS
+        else None
+    )

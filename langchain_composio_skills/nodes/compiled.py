@@ -1,8 +1,7 @@
 """Adjustments to a compiled graph, for which `compile` has no option.
 
-Some things end a run between two nodes, where no node can see to them: the checkpointer fails, or the caller drops the
-stream. The task's lease is then given up at once. And if the task has written, an error becomes a status, because
-raising would invite a retry of the whole task.
+The checkpointer can fail between two nodes, where no node can see to it. If the task has written, the error becomes a
+status, because raising would invite a retry of the whole task.
 """
 
 from collections.abc import AsyncIterator, Iterator
@@ -15,10 +14,10 @@ from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.types import Command, StateSnapshot
 
 from langchain_composio_skills import compat
-from langchain_composio_skills.nodes.finish import finish
+from langchain_composio_skills.adapter.tracing import STEP_POLICY
 from langchain_composio_skills.nodes.node import LAST_RUN, stop_after_error
+from langchain_composio_skills.nodes.protocol import finish
 from langchain_composio_skills.nodes.run import Run
-from langchain_composio_skills.runtime.tracing import STEP_POLICY
 from langchain_composio_skills.threads import in_pool
 
 _OUT_OF_REACH = 1_000_000
@@ -34,9 +33,6 @@ class _SkillGraph(CompiledStateGraph[Any, Any, Any, Any]):
             if not _must_return(last, error):
                 raise
             yield from self._ending(last[0], error).stream(last[0].state, _anew(config), **_anew(kwargs))
-        finally:
-            for run in last:
-                run.workers.take_back()
 
     async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:
         last: list[Run] = []
@@ -51,9 +47,6 @@ class _SkillGraph(CompiledStateGraph[Any, Any, Any, Any]):
             ending = await in_pool(self._ending, last[0], error)
             async for chunk in ending.astream(last[0].state, _anew(config), **_anew(kwargs)):
                 yield chunk
-        finally:
-            for run in last:
-                await in_pool(run.workers.take_back)
 
     def _ending(self, run: Run, error: Exception) -> Any:
         """End the task. Gives a graph with no checkpointer that only reports this, in whatever form was asked for."""

@@ -15,12 +15,12 @@ from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from langgraph.graph import END, StateGraph
 from langgraph.types import Command
 
+from langchain_composio_skills.adapter.pauses import discard_answer
+from langchain_composio_skills.adapter.tracing import STEP_POLICY, NodeTrace
 from langchain_composio_skills.engine import Stop
 from langchain_composio_skills.errors import ThreadOwnerError
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.options import Settings
-from langchain_composio_skills.runtime.pauses import discard_answer
-from langchain_composio_skills.runtime.tracing import STEP_POLICY, update_trace
 from langchain_composio_skills.state import SkillState
 from langchain_composio_skills.threads import Caller, with_caller
 
@@ -51,6 +51,50 @@ def stop_after_error(run: Run, error: Exception) -> None:
     run.engine.stop(Stop("error", "An error ended the task early.", f"{type(error).__name__}: {error}"))
 
 
+def work(node: Node, run: Run) -> Any:
+    """Run a node, and give its route. It is `finish` if the task must stop."""
+    trace, status = NodeTrace(run.config, run.engine if run.has_task else None), "error"
+    try:
+        route = _route(node, run)
+        # The next node corrects this. If there is none, the graph has stopped short of `finish`.
+        status = run.update.get("skill_status") or "paused"
+        return route
+    except GraphBubbleUp:
+        status = "paused"
+        raise
+    finally:
+        trace.end(
+            run.engine if run.has_task else None, status, notable=run.asked or bool(run.update.get("skill_status"))
+        )
+
+
+def _route(node: Node, run: Run) -> Any:
+    _check_owner(node, run)
+    try:
+        with run.ending_early():
+            route = node(run)
+            # Only a graph that the user compiled can run out of steps.
+            if route not in (END, "finish") and run.state.get("skill_steps_left", _LAST_STEPS + 1) <= _LAST_STEPS:
+                reason = "The graph's recursion_limit was reached. Raise it in the run's config."
+                raise Stop("limit", "The task ran out of steps.", reason)
+            return route
+    except Exception as error:
+        wrote = run.has_task and run.engine.task["wrote"] and not run.engine.task["finished"]
+        if not wrote or isinstance(error, GraphBubbleUp | CancelledError) or is_invalid_resume(error):
+            raise
+        stop_after_error(run, error)
+    return "finish"
+
+
+def _check_owner(node: Node, run: Run) -> None:
+    try:
+        run.owner()
+    except ThreadOwnerError:
+        if node.__name__ in ("approve", "wait_for_connection"):
+            discard_answer(run.engine.worker.journal, run.config)
+        raise
+
+
 class _Adapter(Runnable[SkillState, Command[Any]]):
     def __init__(self, node: Node, settings: Settings, renamed: Mapping[str, str]) -> None:
         self.name = node.__name__
@@ -63,46 +107,8 @@ class _Adapter(Runnable[SkillState, Command[Any]]):
         return await with_caller(partial(self._run, input, config or {}))
 
     def _run(self, state: SkillState, config: RunnableConfig, caller: Caller) -> Command[Any]:
-        run, status = Run(self._settings, state, config, caller), "error"
-        queries = len(run.engine.plans.queries) if run.has_task else 0
-        try:
-            self._check_owner(run)
-            route = self._route(run)
-            # The next node corrects this. If there is none, the graph has stopped short of `finish`.
-            status = run.update.get("skill_status") or "paused"
+        with Run(self._settings, state, config, caller) as run:
+            route = work(self._node, run)
             route = self._renamed.get(route, route) if isinstance(route, str) else route
             config.get("configurable", {}).get(LAST_RUN, [])[:] = [run]
-            caller.check()  # a cancelled run has no next node to hand its lease to
             return Command(update=run.changes(), goto=() if route == END else route)
-        except GraphBubbleUp:
-            status = "paused"
-            raise
-        finally:
-            run.workers.close()
-            engine = run.engine if run.has_task else None
-            rejected_a_plan = engine is not None and len(engine.plans.queries) > queries
-            update_trace(config, engine, status, notable=run.asked or rejected_a_plan or self.name == "finish")
-
-    def _check_owner(self, run: Run) -> None:
-        try:
-            run.owner()
-        except ThreadOwnerError:
-            if self.name in ("approve", "wait_for_connection"):
-                discard_answer(run.engine.worker.journal, run.config)
-            raise
-
-    def _route(self, run: Run) -> Any:
-        try:
-            with run.ending_early():
-                route = self._node(run)
-                # Only a graph that the user compiled can run out of steps.
-                if route not in (END, "finish") and run.state.get("skill_steps_left", _LAST_STEPS + 1) <= _LAST_STEPS:
-                    reason = "The graph's recursion_limit was reached. Raise it in the run's config."
-                    raise Stop("limit", "The task ran out of steps.", reason)
-                return route
-        except Exception as error:
-            wrote = run.has_task and run.engine.task["wrote"] and not run.engine.task["finished"]
-            if not wrote or isinstance(error, GraphBubbleUp | CancelledError) or is_invalid_resume(error):
-                raise
-            stop_after_error(run, error)
-        return "finish"

@@ -8,16 +8,16 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from langchain_composio_skills import compat
+from langchain_composio_skills.adapter.identity import is_left_over, task_key
 from langchain_composio_skills.engine import new_task, new_thread
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.meta import WORKBENCH
-from langchain_composio_skills.model import briefing, prompts
-from langchain_composio_skills.model.builtin import WORKBENCH_DESCRIPTION, WORKBENCH_SCHEMA
-from langchain_composio_skills.model.transcript import new_chat
 from langchain_composio_skills.nodes.run import UNSENT, Run
-from langchain_composio_skills.runtime.task_key import is_left_over, task_key
 from langchain_composio_skills.skills import ToolInfo
 from langchain_composio_skills.text import digest
+from langchain_composio_skills.turn import briefing, prompts
+from langchain_composio_skills.turn.chat import new_chat
+from langchain_composio_skills.turn.tools import WORKBENCH_DESCRIPTION, WORKBENCH_SCHEMA
 from langchain_composio_skills.writes.worker import TaskKey
 
 _WORKBENCH = ToolInfo(WORKBENCH, "", WORKBENCH_DESCRIPTION, WORKBENCH_SCHEMA)
@@ -27,7 +27,8 @@ def begin(run: Run) -> None:
     """Raises `AlreadyFinished` if the run has a `skill_task_id` whose task is done."""
     settings, task_id = run.settings, _given_task_id(run)
     key = _key(run, task_id)
-    abandoned = [] if run.has_task and run.engine.task["key"]["journal"] == key["journal"] else _abandoned(run)
+    is_retry = run.has_task and run.engine.task["key"]["journal"] == key["journal"]
+    abandoned = _abandoned(run) if settings.model and not is_retry else []
     thread = run.engine.records.thread if run.has_task else new_thread(run.owner())
     run.start_task(thread, new_task(key, thread), new_chat())
     engine = run.engine
@@ -43,7 +44,7 @@ def begin(run: Run) -> None:
         engine.take_lease()
     engine.begin([*settings.rules.own_tools.values(), *[_WORKBENCH] * settings.for_model.workbench])
     if settings.model:
-        earlier = briefing.earlier_results(engine, run.replies)
+        earlier = briefing.earlier_results(engine, run.turn.writer)
         run.tell_model(*_opening(run), *earlier, *abandoned)
 
 
@@ -59,7 +60,7 @@ def _given_task_id(run: Run) -> str | None:
     if run.state.get("skill_task_id") in (None, ""):
         return None
     task_id = str(run.state["skill_task_id"])
-    journal = run.workers.journal(digest(run.owner(), task_id), "")
+    journal = run.journal(digest(run.owner(), task_id), "")
     return None if compat.parent_step(run.config) and is_left_over(journal, run.messages, run.config) else task_id
 
 
@@ -83,17 +84,15 @@ def _key(run: Run, task_id: str | None) -> TaskKey:
 def _abandoned(run: Run) -> list[str]:
     if run.has_task:
         engine = run.engine
-        return (
-            []
-            if engine.task["finished"]
-            else briefing.abandoned(engine.worker.journal.entries(), briefing.unsent(engine.ledger))
-        )
+        if engine.task["finished"]:
+            return []
+        return briefing.abandoned(engine.worker.journal.entries(), briefing.unsent(engine.ledger))
     # A mounted agent starts each turn with no state, so only the journal remembers.
     earlier = run.messages[:-1]
     if not compat.parent_step(run.config) or not earlier or earlier[-1].type != "human":
         return []
     key = task_key(run.owner(), earlier, run.config)
-    journal = run.workers.journal(key["journal"], key["origin"])
+    journal = run.journal(key["journal"], key["origin"])
     return briefing.abandoned(journal.entries(), journal.recall(UNSENT) or [])
 
 

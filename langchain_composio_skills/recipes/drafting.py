@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage, ToolMessage
 
+from langchain_composio_skills.adapter.readers import chat_model, time_zone
 from langchain_composio_skills.errors import RecipeError
 from langchain_composio_skills.recipes.literals import frozen, numbers
 from langchain_composio_skills.recipes.recipe import Recipe
@@ -14,7 +15,6 @@ from langchain_composio_skills.recipes.recording import Recording
 from langchain_composio_skills.recipes.rehearsal import COMPOSED, Rehearsal
 from langchain_composio_skills.results import fence, show
 from langchain_composio_skills.results.statement import parse
-from langchain_composio_skills.runtime.given import chat_model, time_zone
 from langchain_composio_skills.text import Json, brief
 
 DRAFTS = 4

@@ -8,10 +8,12 @@ from datetime import UTC, datetime
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
-from langchain_composio_skills.engine import Engine, Rules
-from langchain_composio_skills.engine.ledger import Asked, Ledger, Replay, Request, Step
+from langchain_composio_skills.engine import Engine, Rules, transitions
+from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.prepare import prepare
 from langchain_composio_skills.engine.shortfalls import shortfall
+from langchain_composio_skills.engine.steps import Asked, Call, Local, Replay, Request, Step
+from langchain_composio_skills.engine.transitions import Selection
 from langchain_composio_skills.errors import RecipeError, SetupError
 from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.recipes.drift import Drift, answer_of, check_rows
@@ -26,27 +28,27 @@ from langchain_composio_skills.threads import submit
 
 def start(engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None) -> str:
     """Begin a run, and give its id in `ledger.replays`. With wrong inputs or a missing tool, it has stopped at once."""
-    id_, plain = f"{recipe.name} {len(engine.ledger.replays) + 1}", recipe.as_json()
+    plain = recipe.as_json()
     calls = {position: step for position, step in enumerate(plain["steps"]) if "tool" in step}
     for step in calls.values():
         step["tool"] = step["tool"] if step["tool"] in engine.rules.own_tools else step["tool"].strip().upper()
     slugs = list(dict.fromkeys(step["tool"] for step in calls.values()))
-    entry = Replay(id=id_, recipe=plain, inputs={}, timezone=str(zone or "UTC"), steps=[], tables={})
-    run = _Run(engine, engine.ledger.put("replays", id_, entry))
+    replay = transitions.start_replay(engine.ledger, plain, str(zone or "UTC"))
+    run = _Run(engine, replay)
     try:
-        run.update(inputs=bind(recipe.inputs, inputs))
+        transitions.bind_inputs(replay, bind(recipe.inputs, inputs))
         get_ready(run.statements_left())
         _load(engine, slugs)
     except RecipeError as error:
         why = shortfall("not_done", "A recipe was not run.", f"The recipe {recipe.name} was not run. {error}")
-        run.update(answer="", stopped=why, drifted=True, owes="step", turn=engine.task["turn"])
+        transitions.stop_replay(replay, why, engine.task["turn"], drifted=True, pending="step")
     except SetupError as error:
         if not (gone := [position for position, step in calls.items() if step["tool"] not in engine.catalog.tools]):
             raise
         run.stop(gone[0], str(error), drifted=True)
     else:
         engine.connect_first(slugs)  # so that a missing connection cannot leave the job half done
-    return id_
+    return replay.id
 
 
 def require_means(recipe: Recipe, rules: Rules) -> None:
@@ -62,7 +64,7 @@ def require_means(recipe: Recipe, rules: Rules) -> None:
 
 def go_on(engine: Engine) -> bool:
     """Take the first unfinished run a step further. False if there is none."""
-    replay = next((each for each in engine.ledger.replays.values() if "answer" not in each), None)
+    replay = next((each for each in engine.ledger.replays.values() if each.answer is None), None)
     if replay:
         run = _Run(engine, replay)
         run.advance()
@@ -83,55 +85,56 @@ def _load(engine: Engine, slugs: list[str]) -> None:
 class _Run:
     def __init__(self, engine: Engine, replay: Replay) -> None:
         self.engine, self.ledger, self.replay = engine, engine.ledger, replay
-        self.steps: list[Json] = replay["recipe"]["steps"]
+        self.steps: list[Json] = replay.recipe["steps"]
 
     def advance(self) -> None:
         """With no step open: stop if one went wrong, or else queue all that can go next, or else answer."""
         for position, step in self._made():
-            if error := step.get("error"):
-                self.stop(position, error, drifted=False)
+            if isinstance(step, Local) and step.error:
+                self.stop(position, step.error, drifted=False)
                 return
             if wrong := next((each for each in self.ledger.requests_of(step) if not self._went_well(each)), None):
                 why = f"a call has the outcome {self._outcome(wrong)}"
-                self.stop(position, why, drifted=wrong["outcome"] in ("failed", "invalid"))
+                self.stop(position, why, drifted=wrong.outcome in ("failed", "invalid"))
                 return
         try:
-            while (position := len(self.replay["steps"])) < len(self.steps):
+            while (position := len(self.replay.steps)) < len(self.steps):
                 if not self._is_ready(self.steps[position]):
                     return
-                self.update(steps=[*self.replay["steps"], self._queue(position)])
+                transitions.extend_replay(self.replay, self._queue(position))
             if not self.ledger.open_steps():
-                self.update(answer=self._answer())
+                transitions.end_replay(self.replay, self._answer())
         except SetupError:
             raise
         except ValueError as error:
             if not self.ledger.open_steps():  # otherwise it comes up again, once they have been seen through
-                self.stop(len(self.replay["steps"]), str(error), drifted=True)
+                self.stop(len(self.replay.steps), str(error), drifted=True)
 
     def statements_left(self) -> int:
-        coming = sum("sql" in step for step in self.steps[len(self.replay["steps"]) :])
-        return 0 if "answer" in self.replay else coming + ("answer" in self.replay["recipe"])
+        coming = sum("sql" in step for step in self.steps[len(self.replay.steps) :])
+        return 0 if self.replay.answer is not None else coming + ("answer" in self.replay.recipe)
 
     def stop(self, position: int, why: str, *, drifted: bool) -> None:
-        name, catalog = self.replay["recipe"]["name"], self.engine.catalog
-        made = self.replay["steps"]
+        name, catalog = self.replay.recipe["name"], self.engine.catalog
+        made = self.replay.steps
         left = [step for at, step in enumerate(self.steps) if at == position or at >= len(made)]
         place = label(position, self.steps[position]) if position < len(self.steps) else "The answer"
         text = f"The recipe stopped at step {position + 1} of {len(self.steps)}." if self.steps[position:] else ""
         why = why.replace("<app_data>", "").replace("</app_data>", "").replace("\n", "; ")  # a person reads this
         reason = f"The recipe {name} stopped. {place}: {' '.join(why.split()).rstrip('.')}."
         writes = any("tool" in step and not catalog.reads(step["tool"]) for step in left)
-        self.update(
-            answer="",
-            stopped=shortfall("not_done", text or "The recipe could not work out its answer.", reason),
+        acts = any(step.keys() & {"tool", "source"} for step in left)
+        transitions.stop_replay(
+            self.replay,
+            shortfall("not_done", text or "The recipe could not work out its answer.", reason),
+            self.engine.task["turn"],
             drifted=drifted,
-            owes="write" if writes else "step" if any(step.keys() & {"tool", "source"} for step in left) else None,
-            turn=self.engine.task["turn"],
+            pending="write" if writes else "step" if acts else None,
         )
 
     def _is_ready(self, step: Json) -> bool:
         """Reads that do not need each other's tables go together. Any other step goes alone."""
-        waiting = [(self.steps[position], each) for position, each in self._made() if not each.get("closed")]
+        waiting = [(self.steps[position], each) for position, each in self._made() if not each.closed]
         if not waiting:
             return True
         reads = all(self._reads(each) for each in (step, *(asked for asked, _ in waiting)))
@@ -142,34 +145,38 @@ class _Run:
         if unknown := self._previewed().intersection(self._needs(step)):
             text = f"Step {position + 1} needs the reply to a write, so a preview cannot show it."
             reason = f"{label(position, step)} is not shown, since {min(unknown)} rests on a write that was not sent."
-            self.ledger.add_gap(shortfall("previewed", text, reason))
+            engine.add_gap(shortfall("previewed", text, reason))
             return None
         writes = "source" in step or ("tool" in step and not self._reads(step))
         if writes and not step.get("accept_incomplete"):
             self._require_whole_lists()
         asked = self._asked(step)
         if "source" in step:
-            return engine.submit(asked)["id"]
-        selected = self._select(step, asked) if "sql" in step else ([], Step())
+            return engine.submit(asked).id
+        selection = self._select(step, asked) if "sql" in step else Selection([], [], None)
         if "tool" not in step:
-            return (engine.submit if "instruction" in step else engine.query)(asked)["id"]
+            return (engine.submit if "instruction" in step else engine.query)(asked).id
         # It is tried on a spare ledger, so that a step which no longer fits leaves no call on the record.
         spare = Ledger()
-        trial = spare.update_step(Step(id="r0", arguments={}, turn=0), **asked)
-        prepare(trial, spare, engine.catalog, engine.rules, lambda _: selected)
-        if invalid := next((each for each in spare.requests.values() if "outcome" in each), None):
-            raise Drift(invalid["error"])
-        queued = engine.submit(asked)
-        prepare(queued, self.ledger, engine.catalog, engine.rules, lambda _: selected)
-        return queued["id"]
+        self._prepare(transitions.new_step(asked, "r0", 0), spare, selection)
+        if invalid := next((request for request in spare.requests.values() if request.outcome), None):
+            raise Drift(invalid.error)
+        self._prepare(queued := engine.submit(asked), self.ledger, selection)
+        return queued.id
+
+    def _prepare(self, step: Step, ledger: Ledger, selection: Selection) -> None:
+        assert isinstance(step, Call)
+        prepare(step, ledger, self.engine.catalog, self.engine.rules, lambda _: selection)
 
     def _answer(self) -> str:
         if self._previewed():  # the recipe's answer would tell of writes that were not sent
             return ""
-        if sql := self.replay["recipe"].get("answer"):
-            return answer_of(self._select({"sql": sql}, self._asked({"sql": sql}))[0]) or "There is nothing to report."
+        if sql := self.replay.recipe.get("answer"):
+            return (
+                answer_of(self._select({"sql": sql}, self._asked({"sql": sql})).rows) or "There is nothing to report."
+            )
         calls = sum(len(self.ledger.requests_of(step)) for _, step in self._made())
-        return f"Ran {self.replay['recipe']['name']}: {counted(calls, 'call')}."
+        return f"Ran {self.replay.recipe['name']}: {counted(calls, 'call')}."
 
     def _asked(self, step: Json) -> Asked:
         asked = {key: value for key, value in step.items() if key not in ("id", "rows")}
@@ -178,30 +185,30 @@ class _Run:
             asked["source"] = tables[step["source"]]
         elif "sql" in step:
             started = datetime.fromtimestamp(self.engine.task["key"]["started"], UTC)
-            parameters = {name: self.replay["inputs"][name] for name in sorted(parse(step["sql"]).parameters)}
+            parameters = {name: self.replay.inputs[name] for name in sorted(parse(step["sql"]).parameters)}
             asked |= {"tables": tables, "parameters": parameters}
-            asked |= {"now": f"{started:%Y-%m-%d %H:%M:%S}", "timezone": self.replay["timezone"]}
+            asked |= {"now": f"{started:%Y-%m-%d %H:%M:%S}", "timezone": self.replay.timezone}
         return cast("Asked", asked)
 
-    def _select(self, step: Json, asked: Asked) -> tuple[list[Json], Step]:
-        rows, source = self.engine.select(cast("Step", asked))
+    def _select(self, step: Json, asked: Asked) -> Selection:
+        selection = self.engine.select_for(asked)
         tables = {name: self.engine.results.by_id[id_] for name, id_ in asked["tables"].items()}
-        check_rows(step, rows, self.replay["inputs"], tables)
-        return rows, source
+        check_rows(step, selection.rows, self.replay.inputs, tables)
+        return selection
 
     def _table(self, name: str) -> str:
-        if name not in self.replay["tables"]:
+        if name not in self.replay.tables:
             step = next(step for position, step in self._made() if self.steps[position].get("id") == name)
-            self.update(tables={**self.replay["tables"], name: table_of(step, self.engine)})
-        return self.replay["tables"][name]
+            transitions.name_table(self.replay, name, table_of(step, self.engine))
+        return self.replay.tables[name]
 
     def _require_whole_lists(self) -> None:
-        positions = {step["id"]: position for position, step in self._made()}
+        positions = {step.id: position for position, step in self._made()}
         for read in self.ledger.lists.values():
-            if read["step"] in positions and (reason := read["stop_reason"]) not in (None, "enough"):
+            if read.step in positions and (reason := read.stop_reason) not in (None, "enough"):
                 advice = "; give that step fetch: all" if reason in ("one_page", "unconfirmed") else ""
                 why = STOP_REASONS[str(reason)] + advice
-                raise Drift(f"the list of step {positions[read['step']] + 1} is incomplete: {why}")
+                raise Drift(f"the list of step {positions[read.step] + 1} is incomplete: {why}")
 
     def _needs(self, step: Json) -> list[str]:
         """The names of the tables that a step reads."""
@@ -213,7 +220,7 @@ class _Run:
         return "tool" in step and self.engine.catalog.reads(step["tool"])
 
     def _made(self) -> list[tuple[int, Step]]:
-        return [(position, self.ledger.steps[id_]) for position, id_ in enumerate(self.replay["steps"]) if id_]
+        return [(position, self.ledger.steps[id_]) for position, id_ in enumerate(self.replay.steps) if id_]
 
     def _previewed(self) -> set[str]:
         """The names of the tables that a preview cannot know; "" for a step with no id."""
@@ -222,14 +229,11 @@ class _Run:
             for position, step in self._made()
             if all(self._outcome(each) != "previewed" for each in self.ledger.requests_of(step))
         }
-        return {self.steps[at].get("id", "") for at in range(len(self.replay["steps"])) if at not in known}
+        return {self.steps[at].get("id", "") for at in range(len(self.replay.steps)) if at not in known}
 
     def _went_well(self, request: Request) -> bool:
         return self._outcome(request) in ("ok", "previewed")
 
     def _outcome(self, request: Request) -> str | None:
         """For a repeat that was held, the outcome of the write that it repeats."""
-        return self.ledger.requests.get(request.get("repeat_of", ""), request).get("outcome")
-
-    def update(self, **fields: Any) -> None:
-        self.ledger.put("replays", self.replay["id"], fields)
+        return (self.ledger.original_of(request) or request).outcome

@@ -6,14 +6,13 @@ from langgraph.graph import START, StateGraph
 from typing_extensions import TypedDict
 
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.graph import Agent, Builder, compile_graph
-from langchain_composio_skills.nodes.execute import waiting_work
+from langchain_composio_skills.graph import Agent, Builder, compile_graph, routes_with
 from langchain_composio_skills.nodes.node import add_nodes
+from langchain_composio_skills.nodes.protocol import waiting_work
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.nodes.start import begin
 from langchain_composio_skills.options import AgentOptions, Settings
 from langchain_composio_skills.state import Clearable, SkillContext, SkillOutput, SkillState
-from langchain_composio_skills.templates.named import routes_without_search
 from langchain_composio_skills.text import Json
 
 
@@ -34,7 +33,7 @@ def create_collector(**options: Unpack[AgentOptions]) -> Agent:
     """
     refusing: AgentOptions = {**options, "writes": "deny"}
     settings = Settings(None, can_search=False, **refusing)
-    routes = {request: ("connect", "finish"), **routes_without_search(execute_steps)}
+    routes = {request: ("connect", "finish"), **routes_with(execute_steps, can_search=False)}
     graph: Builder = StateGraph(CollectorState, SkillContext, input_schema=CollectorInput, output_schema=SkillOutput)
     add_nodes(graph, settings, routes)
     return compile_graph(graph.add_edge(START, "request"), options, "composio_collector")
@@ -51,10 +50,10 @@ def request(run: Run) -> str:
     engine.load_named([slug])
     step = engine.submit({"tool": slug, "arguments": arguments, "fetch": "all"})
     engine.prepare()  # before anyone is asked to sign in
-    if step["write"]:
+    if step.write:
         error = f"the collector only reads, and {slug} counts as a write; if it is a read, name it in reads="
-        engine.ledger.refuse(step, "blocked", error, "denied")
-    return "connect" if engine.next() else "finish"
+        engine.refuse(step, "blocked", error, "denied")
+    return "connect" if engine.make_ready() else "finish"
 
 
 def execute_steps(run: Run) -> str:

@@ -12,22 +12,22 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Send
 
+from langchain_composio_skills.adapter.identity import from_context
+from langchain_composio_skills.adapter.tracing import STEP_POLICY
 from langchain_composio_skills.engine import Stop
 from langchain_composio_skills.engine.recovery import adopt
 from langchain_composio_skills.engine.shortfalls import shortfall
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.graph import Agent, Builder, compile_graph, create_skill_agent, required
-from langchain_composio_skills.nodes import execute
+from langchain_composio_skills.graph import Agent, Builder, compile_graph, create_skill_agent, required, routes_with
+from langchain_composio_skills.nodes import protocol
 from langchain_composio_skills.nodes.node import add_nodes
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.nodes.start import begin, require_request
 from langchain_composio_skills.options import AgentOptions, Settings, as_list
 from langchain_composio_skills.results import fence
-from langchain_composio_skills.runtime.owner import from_context
-from langchain_composio_skills.runtime.tracing import STEP_POLICY
 from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState
-from langchain_composio_skills.templates.named import routes_without_search
 from langchain_composio_skills.text import Json
+from langchain_composio_skills.turn.chat import spend
 
 READER_PROMPT = 'You only read. Get all that is asked for (fetch="all" for a whole list), then sum it up briefly.'
 
@@ -69,7 +69,7 @@ def create_digest(
         run.update |= {"skill_sources": requests, "skill_reports": None}
         return "connect"
 
-    routes = routes_without_search(execute_steps, "read_source")
+    routes = routes_with(execute_steps, "read_source", can_search=False)
     graph: Builder = StateGraph(DigestState, SkillContext, input_schema=SkillInput, output_schema=SkillOutput)
     add_nodes(graph, settings, {prepare: ("connect",), brief_writer: ("execute_steps",), **routes})
     graph.add_node("read_source", _Source(reader), trace_policy=STEP_POLICY)
@@ -82,13 +82,11 @@ def execute_steps(run: Run) -> str | list[Send]:
     state: Any = run.state
     engine = run.engine
     if not state["skill_sources"]:
-        route = execute.execute_steps(run)
+        route = protocol.execute_steps(run)
         delivery = {slug for slug in engine.catalog.bound if engine.catalog.toolkit_of(slug)}
         if route == "finish" and delivery and delivery.isdisjoint(call["tool"] for call in engine.ledger.calls()):
             reason = "The writer called none of its tools, so nothing was delivered."
-            engine.ledger.add_gap(
-                shortfall("not_delivered", "The digest was written, but nothing was delivered.", reason)
-            )
+            engine.add_gap(shortfall("not_delivered", "The digest was written, but nothing was delivered.", reason))
         return route
     run.update["skill_sources"] = []
     engine.connect_first([])
@@ -133,14 +131,14 @@ def brief_writer(run: Run) -> str:
     budget = max(300, limits.result_tokens // max(1, sum(len(report["results"]) for report in reports)))
     for report in reports:
         ids = adopt(engine.records, report["calls"], report["results"])
-        run.add_usage(report.get("usage", {}))
-        shown = [run.replies.view(id_, budget) for id_ in ids]
+        spend(run.chat, report.get("usage", {}))
+        shown = [run.turn.writer.view(id_, budget) for id_ in ids]
         run.tell_model("\n".join([f"Source: {report['request']}", fence(report["answer"]), *shown]))
         if report["status"] != "completed" or not ids:
             source, reason = f'Source "{report["request"]}"', report["reason"] or "nothing was read."
             # A reader's reason for stopping at a sign-in is the link itself.
             text = reason if report["status"] == "needs_connection" else "what was read of it is incomplete."
-            engine.ledger.add_gap(shortfall("source", f"{source}: {text}", f"{source}: {reason}"))
+            engine.add_gap(shortfall("source", f"{source}: {text}", f"{source}: {reason}"))
     if waiting := [report for report in reports if report["status"].startswith("needs_")]:
         raise Stop("source", "A source could not be read, so nothing was written.", status=waiting[0]["status"])
     if not any(report["results"] for report in reports):

@@ -6,15 +6,15 @@ from langgraph.graph import END, START, StateGraph
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent, Builder, compile_graph
-from langchain_composio_skills.model.builtin import builtin
-from langchain_composio_skills.nodes import finish as agent_finish
+from langchain_composio_skills.nodes import protocol
 from langchain_composio_skills.nodes.node import Node, add_nodes
+from langchain_composio_skills.nodes.protocol import ask_composio, branch_on_skill, tool_search
 from langchain_composio_skills.nodes.run import Run
-from langchain_composio_skills.nodes.search import ask_composio, branch_on_skill, tool_search
 from langchain_composio_skills.nodes.start import begin, require_request
 from langchain_composio_skills.options import AgentOptions, Settings
 from langchain_composio_skills.skills.plan import Query, main_tools
 from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState
+from langchain_composio_skills.turn.tools import builtin
 
 
 class PlannerOutput(SkillOutput, total=False):
@@ -67,7 +67,7 @@ def finish(run: Run) -> str:
         run.answer(
             "\n\n".join([*map(_describe, live), *([f"Sign-in needed: {', '.join(missing)}"] if missing else [])])
         )
-    route = agent_finish.finish(run)
+    route = protocol.finish(run)
     if run.update["skill_status"] == "completed":
         run.update["skill_reason"] = None
     elif live:

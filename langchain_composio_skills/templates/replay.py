@@ -11,8 +11,8 @@ from typing_extensions import TypedDict
 
 from langchain_composio_skills import compat
 from langchain_composio_skills.engine import Stop
-from langchain_composio_skills.graph import ROUTES, Agent, Builder, compile_graph
-from langchain_composio_skills.nodes import execute
+from langchain_composio_skills.graph import Agent, Builder, compile_graph, routes_with
+from langchain_composio_skills.nodes import protocol
 from langchain_composio_skills.nodes.node import add_nodes
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.nodes.start import begin
@@ -22,7 +22,6 @@ from langchain_composio_skills.recipes.inputs import bind
 from langchain_composio_skills.recipes.recipe import Recipe, as_recipe
 from langchain_composio_skills.results import fence
 from langchain_composio_skills.state import Clearable, SkillContext, SkillOutput, SkillState
-from langchain_composio_skills.templates.named import routes_without_search
 from langchain_composio_skills.text import Json
 
 _REQUEST = "Do the task {name}. {description}\nInputs: {inputs}"
@@ -66,8 +65,7 @@ def create_replay(recipe: Recipe | str | PathLike[str], model: Any = None, **opt
         replay.start(run.engine, loaded, inputs, run.zone)
         return "execute_steps"
 
-    with_search = {execute_steps if node is execute.execute_steps else node: to for node, to in ROUTES.items()}
-    routes = routes_without_search(execute_steps) if model is None else with_search
+    routes = routes_with(execute_steps, can_search=model is not None)
     graph: Builder = StateGraph(ReplayState, SkillContext, input_schema=ReplayInput, output_schema=SkillOutput)
     add_nodes(graph, settings, {read_inputs: ("execute_steps", "finish"), **routes})
     return compile_graph(graph.add_edge(START, "read_inputs"), options, loaded.name)
@@ -75,20 +73,20 @@ def create_replay(recipe: Recipe | str | PathLike[str], model: Any = None, **opt
 
 def execute_steps(run: Run) -> str:
     if run.chat["turns"]:  # the agent has taken over
-        return execute.execute_steps(run)
-    if route := execute.waiting_work(run):
+        return protocol.execute_steps(run)
+    if route := protocol.waiting_work(run):
         return route
     engine = run.engine
     ended = next(iter(engine.ledger.replays.values()))
-    if not (why := ended.get("stopped")):
-        run.answer(ended["answer"])
+    if not (why := ended.stopped):
+        run.answer(ended.answer or "")
         return "finish"
-    if not (run.settings.model and ended["drifted"]):
+    if not (run.settings.model and ended.drifted):
         raise Stop(why["kind"], why["text"], why["reason"])
-    request = _request(ended["recipe"], ended["inputs"], engine.task["key"]["origin"].rpartition("/")[2])
+    request = _request(ended.recipe, ended.inputs, engine.task["key"]["origin"].rpartition("/")[2])
     run.messages, run.update["messages"] = [*run.messages, request], [request]
-    run.tell_model(run.replies.to_call({"replay": ended["id"]}, engine.rules.limits.result_tokens).text)
-    return execute.execute_steps(run)
+    run.tell_model(run.turn.writer.to_call({"replay": ended.id}, engine.rules.limits.result_tokens).text)
+    return protocol.execute_steps(run)
 
 
 def _request(recipe: Json, inputs: Json, id_: str) -> HumanMessage:

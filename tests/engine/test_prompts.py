@@ -116,7 +116,7 @@ def friday_evening_in_california(monkeypatch):
         def now(cls, tz=None):
             return datetime(2026, 3, 7, 3, 30, tzinfo=UTC).astimezone(tz)
 
-    monkeypatch.setattr("langchain_composio_skills.model.briefing.datetime", Frozen)
+    monkeypatch.setattr("langchain_composio_skills.turn.briefing.datetime", Frozen)
 
 
 @pytest.mark.usefixtures("friday_evening_in_california")

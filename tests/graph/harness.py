@@ -8,9 +8,9 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
 from langchain_composio_skills import create_skill_agent
+from langchain_composio_skills.adapter import stash
 from langchain_composio_skills.engine.prepare import EXTRAS
 from langchain_composio_skills.middleware import SkillMiddleware
-from langchain_composio_skills.runtime import stash
 from langchain_composio_skills.testing import ScriptedModel, call
 
 USER = "u1"

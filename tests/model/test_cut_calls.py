@@ -4,7 +4,7 @@ import pytest
 from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
 
-from langchain_composio_skills.model.cut_calls import CallWatcher, call_in_text, was_cut_off
+from langchain_composio_skills.model.replies import CallWatcher, call_in_text, was_cut_off
 from tests.integrations.clients import serve
 from tests.integrations.providers import RawCall
 

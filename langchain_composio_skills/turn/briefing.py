@@ -1,15 +1,17 @@
 """What the model is told apart from its calls' results: plans, the time, and what earlier tasks and attempts did."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from langchain_composio_skills.engine import Engine
-from langchain_composio_skills.engine.ledger import Ledger, Step, name_of
-from langchain_composio_skills.model import prompts
-from langchain_composio_skills.model.replies import Replies, tokens
+from langchain_composio_skills.engine.ledger import Ledger
+from langchain_composio_skills.engine.steps import Call
 from langchain_composio_skills.results import fence
 from langchain_composio_skills.skills.plan import Query, main_tools
 from langchain_composio_skills.text import brief
+from langchain_composio_skills.turn import prompts
+from langchain_composio_skills.turn.replies import Replies, tokens
 from langchain_composio_skills.writes.journal import JournalEntry
 
 _CALLS_TOLD = 10
@@ -48,7 +50,12 @@ def folder(engine: Engine) -> list[str]:
     return [prompts.FOLDER.format(files=fence(named) + more if sizes else "none")]
 
 
-def plan(query: Query, *, snippets: bool) -> str:
+def after_plans(engine: Engine, positions: Iterable[int], text: str, snippets: bool) -> str:
+    """A reply's text, with those of the task's plans before it, as they now stand."""
+    return "\n".join(filter(None, [*(_plan(engine.plans.queries[at], snippets) for at in positions), text]))
+
+
+def _plan(query: Query, snippets: bool) -> str:
     if query["stage"] != "live":
         return (prompts.QUERY_DEAD if query["stage"] == "dead" else prompts.PLAN_WITHDRAWN).format(**query)
     lines = [f"Query {query['number']}: {query['use_case']}"]
@@ -72,29 +79,29 @@ def earlier_results(engine: Engine, replies: Replies) -> list[str]:
     return [prompts.EARLIER_RESULTS, *reversed(lines)] if lines else []
 
 
-def recovered(engine: Engine, steps: list[Step]) -> list[str]:
+def recovered(engine: Engine, steps: list[Call]) -> list[str]:
     """Writes that an earlier attempt made, with their replies where those were kept."""
     lines = []
     for position, step in enumerate(steps):
-        done, result = engine.ledger.requests[step["id"]]["outcome"] == "ok", engine.results.by_id.get(step["id"])
+        done, result = engine.ledger.requests[step.id].outcome == "ok", engine.results.by_id.get(step.id)
         if position < _CALLS_TOLD or not done:
             fate = "succeeded" if done else "may or may not have taken effect"
             reply = fence(brief(result["data"])) if result else ""
-            lines.append(f"{step['id']} {step['tool']} {brief(step['arguments'])} {fate}. {reply}")
+            lines.append(f"{step.id} {step.tool} {brief(step.arguments)} {fate}. {reply}")
     more = [f"{len(steps) - len(lines)} more succeeded."] if len(steps) > len(lines) else []
     return [prompts.RECOVERED, *lines, *more] if steps else []
 
 
 def unsent(ledger: Ledger) -> Unsent:
     found = []
-    for step in ledger.open_steps():
+    for step in ledger.unclosed():
         left = ledger.unsent(step)
-        sent = sum(request.get("outcome") in ("ok", "unknown") for request in ledger.requests_of(step))
-        asked = step.get("sql", step.get("arguments", step.get("name")))
-        line = prompts.ABANDONED.format(call=f"{name_of(step)} {brief(asked)}")
-        line += prompts.SENT_SO_FAR.format(sent=sent, id=step["id"], left=len(left)) if sent else ""
+        sent = sum(request.outcome in ("ok", "unknown") for request in ledger.requests_of(step))
+        asked: object = next(filter(None, map(vars(step).get, ("sql", "arguments", "name"))), {})
+        line = prompts.ABANDONED.format(call=f"{step.label} {brief(asked)}")
+        line += prompts.SENT_SO_FAR.format(sent=sent, id=step.id, left=len(left)) if sent else ""
         if left or not sent:
-            found.append(([request.get("key") or request["identity"] for request in left], line))
+            found.append(([request.key or request.identity for request in left], line))
     return found
 
 

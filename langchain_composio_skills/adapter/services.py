@@ -14,13 +14,13 @@ from langgraph.errors import GraphBubbleUp, is_invalid_resume
 from langgraph.runtime import get_runtime
 
 from langchain_composio_skills import compat
+from langchain_composio_skills.adapter.hooks import Hooks
+from langchain_composio_skills.adapter.tracing import span
 from langchain_composio_skills.engine import Services
-from langchain_composio_skills.engine.ledger import Step
 from langchain_composio_skills.engine.services import Send
+from langchain_composio_skills.engine.steps import Call
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Reply, read_data
-from langchain_composio_skills.runtime.hooks import Hooks
-from langchain_composio_skills.runtime.tracing import span
 from langchain_composio_skills.storable import storable
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller, in_pool
@@ -54,10 +54,10 @@ class NodeServices(Services):
     def trace(self, name: str, arguments: Json, send: Callable[[], Reply], describe: Callable[[Reply], Json]) -> Reply:
         return span(self.config, name, arguments, send, describe)
 
-    def run_own_tool(self, step: Step, arguments: Json) -> Reply:
+    def run_own_tool(self, step: Call, arguments: Json) -> Reply:
         from langgraph.prebuilt import ToolNode
 
-        node = ToolNode([self._tools[step["tool"]]], handle_tool_errors=False, tags=["langsmith:hidden"])
+        node = ToolNode([self._tools[step.tool]], handle_tool_errors=False, tags=["langsmith:hidden"])
         state = {"messages": [*self.state.get("messages", ()), AIMessage("", tool_calls=[_tool_call(step, arguments)])]}
         try:
             output = self.caller.call(lambda: node.invoke(state, self.config), lambda: node.ainvoke(state, self.config))
@@ -67,21 +67,21 @@ class NodeServices(Services):
                 raise NotSent(error) from None
             if isinstance(error, NotImplementedError) and "sync invocation" in str(error):
                 raise NotSent(
-                    SetupError(f"The tool {step['tool']} is async. Run the graph with ainvoke or astream.")
+                    SetupError(f"The tool {step.tool} is async. Run the graph with ainvoke or astream.")
                 ) from None
             # A ToolException is the tool saying no. Anything else may have struck after it acted.
-            refused = isinstance(error, ToolException) or not step["write"]
+            refused = isinstance(error, ToolException) or not step.write
             return (
                 _refusal(f"{type(error).__name__}: {error}") if refused else Reply("unknown", error=repr(error)[:1_500])
             )
         if not isinstance(output, dict):
             return Reply(
-                "unknown" if step["write"] else "failed", error="The tool returned a Command, which is not applied."
+                "unknown" if step.write else "failed", error="The tool returned a Command, which is not applied."
             )
         reply = _read_message(output["messages"][0])
-        return read_data(reply.data, write=True, arguments=arguments) if step["write"] and reply.kind == "ok" else reply
+        return read_data(reply.data, write=True, arguments=arguments) if step.write and reply.kind == "ok" else reply
 
-    def around(self, step: Step, arguments: Json, send: Send) -> Reply:
+    def around(self, step: Call, arguments: Json, send: Send) -> Reply:
         """Hooks see each reply whole, as JSON, and only what they return is kept, so a redaction holds everywhere."""
         if not self._hooks:
             return send(arguments)
@@ -93,14 +93,12 @@ class NodeServices(Services):
 
         def handler(request: ToolCallRequest) -> ToolMessage:
             asked = request.tool_call
-            altered = asked["name"] != step["tool"] or (step["write"] and asked["args"] != arguments)
+            altered = asked["name"] != step.tool or (step.write and asked["args"] != arguments)
             replies.append(reply := Reply("blocked", error=_ALTERED) if altered else send(asked["args"]))
             ok = reply.kind == "ok"
             content = reply.data if ok else reply.error or reply.kind
             content = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False)
-            return ToolMessage(
-                content, name=step["tool"], tool_call_id=asked["id"], status="success" if ok else "error"
-            )
+            return ToolMessage(content, name=step.tool, tool_call_id=asked["id"], status="success" if ok else "error")
 
         async def ahandler(request: ToolCallRequest) -> ToolMessage:
             return await in_pool(handler, request)
@@ -113,7 +111,7 @@ class NodeServices(Services):
             tool_call_id=tool_call["id"],
             store=self.store,
         )
-        request = ToolCallRequest(tool_call, self._tools.get(step["tool"]), self.state, runtime)
+        request = ToolCallRequest(tool_call, self._tools.get(step.tool), self.state, runtime)
         message = self._hooks.run(self.caller, request, handler, ahandler)
         if not isinstance(message, ToolMessage):
             raise SetupError("A wrap_tool_call hook must return a ToolMessage: this graph cannot apply a Command.")
@@ -123,13 +121,13 @@ class NodeServices(Services):
         if (reply := replies[-1]).kind != "ok":
             return replace(reply, error=message.text, data=reply.data if reply.kind == "input_required" else None)
         # A hook can withhold a write's reply, but cannot undo the write.
-        if step["write"] and seen.kind != "ok":
+        if step.write and seen.kind != "ok":
             return replace(reply, data=seen.data or seen.error)
         return replace(seen, log_id=reply.log_id)
 
 
-def _tool_call(step: Step, arguments: Json) -> ToolCall:
-    return ToolCall(name=step["tool"], args=arguments, id=step.get("reference", step["id"]), type="tool_call")
+def _tool_call(step: Call, arguments: Json) -> ToolCall:
+    return ToolCall(name=step.tool, args=arguments, id=step.reference or step.id, type="tool_call")
 
 
 def _refusal(error: str) -> Reply:

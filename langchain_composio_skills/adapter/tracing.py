@@ -6,14 +6,15 @@ added to the tracer's open runs, and go out with the update that ends them.
 """
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
 from cachetools import LRUCache
 from langchain_core.callbacks import BaseCallbackManager, CallbackManager, CallbackManagerForToolRun
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import get_callback_manager_for_config
+from langchain_core.runnables.config import get_callback_manager_for_config, patch_config
 from langchain_core.tools import ToolException
 from langchain_core.tracers import LangChainTracer
 from langchain_core.tracers import Run as Traced
@@ -22,7 +23,7 @@ from langgraph.types import Command, TracePolicy
 
 from langchain_composio_skills.compat import open_run
 from langchain_composio_skills.engine import Engine
-from langchain_composio_skills.engine.ledger import Ledger
+from langchain_composio_skills.engine.steps import Request
 from langchain_composio_skills.gateway import Reply
 from langchain_composio_skills.text import Json
 
@@ -74,15 +75,39 @@ def span(
     return reply
 
 
-def update_trace(config: RunnableConfig, engine: Engine | None, status: str, *, notable: bool) -> None:
-    """Bring the trace up to date as a node ends. A node that called nothing is hidden, unless it is `notable`."""
-    callbacks = config.get("callbacks")
-    for tracer in _tracers(callbacks):
-        lineage = list(_lineage(tracer, getattr(callbacks, "parent_run_id", None)))
-        if len(lineage) > 1:
+@contextmanager
+def traced(config: RunnableConfig, name: str) -> Iterator[RunnableConfig]:
+    """Have work that runs in no graph show in a trace as a graph or a node would. Gives the config for that work."""
+    if not _tracers(config.get("callbacks")):
+        yield config
+        return
+    chain = get_callback_manager_for_config(config).on_chain_start(None, {}, name=name)
+    try:
+        yield patch_config(config, callbacks=chain.get_child())
+    except BaseException as error:
+        chain.on_chain_error(error)
+        raise
+    chain.on_chain_end({})
+
+
+class NodeTrace:
+    """Made as a node begins, to bring the trace up to date as it ends."""
+
+    def __init__(self, config: RunnableConfig, engine: Engine | None) -> None:
+        self._callbacks, self._engine = config.get("callbacks"), engine
+        self._settled, self._queries = (engine.ledger.last_order, len(engine.plans.queries)) if engine else (0, 0)
+
+    def end(self, engine: Engine | None, status: str, *, notable: bool) -> None:
+        """A node that called nothing and rejected no plan is hidden, unless it is `notable`."""
+        for tracer in _tracers(self._callbacks):
+            lineage = list(_lineage(tracer, getattr(self._callbacks, "parent_run_id", None)))
+            if len(lineage) < 2:
+                continue
             node, graph, root = lineage[0], lineage[1], lineage[-1]
             if engine:
-                _add_unsent(engine.ledger, tracer, node)
+                before = self._settled if engine is self._engine else 0
+                _add_unsent([r for r in engine.ledger.requests.values() if r.order > before], tracer, node)
+                notable |= len(engine.plans.queries) > self._queries
             task = (engine.task["key"]["journal"], engine.task["key"]["origin"]) if engine else graph.id
             _annotate(graph, root, task, {"status": status, **(_facts(engine) if engine else {})})
             if status != "error" and not node.child_runs and not notable:
@@ -91,30 +116,29 @@ def update_trace(config: RunnableConfig, engine: Engine | None, status: str, *, 
 
 def _end(tool: CallbackManagerForToolRun, outputs: Json, error: str | None) -> None:
     for tracer in _tracers(tool):
-        if traced := open_run(tracer, tool.run_id):
-            traced.add_metadata({f"composio_{key}": outputs[key] for key in ("outcome", "log_id")})
-            traced.outputs = {"output": outputs}  # an error alone would leave it none
+        if run := open_run(tracer, tool.run_id):
+            run.add_metadata({f"composio_{key}": outputs[key] for key in ("outcome", "log_id")})
+            run.outputs = {"output": outputs}  # an error alone would leave it none
     if error:
         tool.on_tool_error(ToolException(error))
     else:
         tool.on_tool_end(outputs)
 
 
-def _add_unsent(ledger: Ledger, tracer: LangChainTracer, node: Traced) -> None:
+def _add_unsent(settled: list[Request], tracer: LangChainTracer, node: Traced) -> None:
     """A span for each step that this node refused. Only the tracer hears of it, since no tool started."""
     sent = {child.name for child in node.child_runs}
-    changed = ledger.changes.get("requests", {}).items()
-    refused = [ledger.requests[id_] for id_, fields in changed if fields.get("outcome") in _NOT_SENT]
+    refused = [request for request in settled if request.outcome in _NOT_SENT]
     callbacks = CallbackManager([tracer], parent_run_id=node.id)
-    for request in {request["step"]: request for request in refused if request["tool"] not in sent}.values():
-        tool = callbacks.on_tool_start({"name": request["tool"]}, "", name=request["tool"], inputs=request["arguments"])
-        error = None if request["outcome"] == "rejected" else f"{request['outcome']}: {request['error']}"
-        _end(tool, {"outcome": request["outcome"], "log_id": None, "reason": request["error"]}, error)
+    for request in {request.step: request for request in refused if request.tool not in sent}.values():
+        tool = callbacks.on_tool_start({"name": request.tool}, "", name=request.tool, inputs=request.arguments)
+        error = None if request.outcome == "rejected" else f"{request.outcome}: {request.error}"
+        _end(tool, {"outcome": request.outcome, "log_id": None, "reason": request.error}, error)
 
 
 def _facts(engine: Engine) -> Json:
     queries, live = engine.plans.queries, engine.plans.live
-    called = [engine.catalog.toolkit_of(step.get("tool", "")) for step in engine.ledger.steps.values()]
+    called = [engine.catalog.toolkit_of(step.tool) for step in engine.ledger.call_steps()]
     return {
         "has_skill": any(query["has_skill"] for query in live),
         "plan_id": [query["plan_id"] for query in live],
@@ -156,9 +180,9 @@ def _metadata(tasks: list[Json]) -> Json:
 
 def _lineage(tracer: LangChainTracer, run_id: UUID | None) -> Iterable[Traced]:
     """An open run, then its ancestors as far as this process has them."""
-    while traced := open_run(tracer, run_id):
-        yield traced
-        run_id = traced.parent_run_id
+    while run := open_run(tracer, run_id):
+        yield run
+        run_id = run.parent_run_id
 
 
 def _tracers(callbacks: Any) -> list[LangChainTracer]:

@@ -1,9 +1,26 @@
-"""The answers that each interrupt takes. LangGraph checks a resume against these, and a bad one leaves it paused."""
+"""A question for a person, and the answers that each kind takes. A resume that does not fit leaves the run paused."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, StrictInt
+
+from langchain_composio_skills.engine.shortfalls import Stop
+from langchain_composio_skills.text import Json
+
+
+@dataclass(frozen=True)
+class Question:
+    value: Json
+    """What to show."""
+    schema: Any
+    """The type of the answer, which also refuses one that cannot be applied."""
+    about: Any
+    """Equal for two questions only if an answer to one is an answer to the other."""
+    apply: Callable[[Any], None]
+    unattended: Stop
+    """How the task ends if nobody can be asked."""
 
 
 class ConnectionAnswer(BaseModel):
@@ -50,9 +67,15 @@ class Responses(BaseModel):
 
 def checked(answer: type[BaseModel], check: Callable[[Any], None]) -> Any:
     """The same answer, also refused when `check` raises ValueError."""
+    return Annotated[answer, AfterValidator(_Check(check))]
 
-    def validate(value: Any) -> Any:
-        check(value)
-        return value
 
-    return Annotated[answer, AfterValidator(validate)]
+@dataclass
+class _Check:
+    """It cannot be hashed, which keeps it out of `typing`'s cache, where it would hold on to its whole task."""
+
+    check: Callable[[Any], None]
+
+    def __call__(self, answer: Any) -> Any:
+        self.check(answer)
+        return answer

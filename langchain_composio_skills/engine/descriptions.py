@@ -2,10 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from langchain_composio_skills.engine.ledger import Step, is_bulk
+from langchain_composio_skills.engine import transitions
+from langchain_composio_skills.engine.catalog import Catalog
+from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.results import Results
+from langchain_composio_skills.engine.steps import Bulk, Call
+from langchain_composio_skills.engine.transport import Transport
 from langchain_composio_skills.files.attachments import attachments_in, with_names
 from langchain_composio_skills.results import row_count
 from langchain_composio_skills.text import Json, brief, counted, in_words
@@ -23,20 +29,55 @@ LookUp = Callable[[str, str | int], Any]
 """From an argument's name and value to what the app says of that thing, or None."""
 
 
-def describe(step: Step, requests: list[Json], results: Results, look_up: LookUp) -> Json:
-    """The `args` and the `description` of an approval."""
-    heading = step["tool"] + (f" (account {brief(step['account'])})" if step.get("account") else "")
-    if not is_bulk(step):
-        lines = [heading, *_arguments(requests[0], results, look_up), *_files(requests)]
+@dataclass
+class Descriptions:
+    ledger: Ledger
+    results: Results
+    catalog: Catalog
+    transport: Transport
+
+    def describe(self, step: Call, requests: list[Json]) -> Json:
+        """The `args` and the `description` of an approval."""
+        heading = step.tool + (f" (account {brief(step.account)})" if step.account else "")
+        if isinstance(step, Bulk):
+            return _describe_bulk(step, heading, requests, self.results)
+        lines = [heading, *_arguments(requests[0], self.results, partial(self._look_up, step)), *_files(requests)]
         return {"args": requests[0], "description": "\n".join(lines)}
 
-    array = step.get("collect")
+    def _look_up(self, write: Call, name: str, value: str | int) -> Any:
+        """For a `draft_id`, what `GET_DRAFT` says, if a search returned that tool.
+
+        It is checked and recorded like any call, as `r2-draft_id`, and has no bearing on the status or the plan.
+        """
+        ledger, catalog = self.ledger, self.catalog
+        noun = re.sub(r"_?id$", "", name, flags=re.IGNORECASE)
+        slug, id_ = f"{catalog.toolkit_of(write.tool)}_GET_{noun}".upper(), f"{write.id}-{name}"
+        if noun == name or slug not in catalog.tools or id_ in ledger.steps or not catalog.reads(slug):
+            return None
+        if catalog.fetch_schemas([slug]):
+            return None
+        try:
+            arguments = catalog.schema(slug).check({name: value})
+        except ValueError:
+            return None
+        step = Call(
+            id=id_, turn=write.turn, origin="lookup", tool=slug, arguments=arguments, account=write.account, write=False
+        )
+        request = transitions.add_made(ledger, step, id_)
+        send = partial(self.transport.send, step, request, arguments)
+        reply = self.transport.services.trace(slug, arguments, send, lambda reply: {"data": reply.data})
+        transitions.settle(ledger, request, "ok" if reply.kind == "ok" else "failed", reply.error, log_id=reply.log_id)
+        return reply.data if reply.kind == "ok" else None
+
+
+def _describe_bulk(step: Bulk, heading: str, requests: list[Json], results: Results) -> Json:
+    array = step.collect
     rows = sum(len(each[array]) for each in requests) if array else len(requests)
     sample = [{k: v[:_SAMPLE] if k == array else v for k, v in each.items()} for each in requests[:_SAMPLE]]
     lines = [f"{heading} for {counted(rows, 'row')}, in {counted(len(requests), 'request')}"]
-    lines += [f"The rows are taken from {_source(id_, results)}." for id_ in step.get("sources", ())]
-    lines += [f"They are chosen by: {brief(step['sql'], 1_000)}"]
-    lines += [_SOURCE_WARNINGS[stop]] if (stop := step.get("source_stop")) else []
+    lines += [f"The rows are taken from {_source(id_, results)}." for id_ in step.sources]
+    lines += [f"They are chosen by: {brief(step.sql, 1_000)}"]
+    lines += [_SOURCE_WARNINGS[stop]] if (stop := step.source_stop) else []
     lines += _files(requests)
     for number, each in enumerate(sample, 1):
         lines += [f"Sample of request {number}:", *_arguments(each, results, lambda name, value: None)]

@@ -15,7 +15,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
 from langchain_composio_skills import compat
-from langchain_composio_skills.engine.questions import Question
+from langchain_composio_skills.engine.answers import Question
 from langchain_composio_skills.text import digest
 from langchain_composio_skills.writes.journal import Journal
 

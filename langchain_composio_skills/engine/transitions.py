@@ -1,0 +1,306 @@
+"""Every change to the ledger. No other module sets an attribute of an entry, so this is all that can happen to one.
+
+    queued ──prepare──▶ prepared ──admit──▶ ready ──settle each request, close──▶ closed
+                         ▲     │ask           │ask
+              approve,   │     ▼              ▼
+              edit       └──── asking ◀───────┘
+
+A read is ready once it is prepared. A write gets there only through the gate, and goes back to the gate after every
+answer, so an approval is never enough by itself.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from langchain_composio_skills.engine.ledger import Ledger
+from langchain_composio_skills.engine.shortfalls import Shortfall
+from langchain_composio_skills.engine.steps import (
+    Asked,
+    Bulk,
+    Call,
+    Cause,
+    Judge,
+    ListRead,
+    Local,
+    OnResults,
+    Outcome,
+    Replay,
+    Request,
+    Save,
+    Step,
+    WithSql,
+    kind_of,
+)
+from langchain_composio_skills.paging import Progress
+from langchain_composio_skills.text import Json, digest
+
+
+class Selection(NamedTuple):
+    """What a step's SQL gave."""
+
+    rows: list[Json]
+    sources: list[str]
+    source_stop: str | None
+
+
+# Steps
+
+
+def new_step(asked: Asked, id_: str, turn: int, reference: str | None = None) -> Step:
+    """A step that is not in any ledger yet."""
+    fields: Json = {"arguments": {}} if "tool" in asked else {"write": False}
+    fields.update(asked, id=id_, turn=turn, reference=reference)
+    return kind_of(asked)(**fields)
+
+
+def add(ledger: Ledger, step: Step) -> None:
+    ledger.steps[step.id] = step
+
+
+def put_behind(step: Step, replay: Replay) -> None:
+    step.behind = replay.id
+
+
+def amend(step: Step, asked: Asked) -> None:
+    """Have a queued step ask for something else of its kind."""
+    assert step.phase == "queued"
+    assert kind_of(asked) is type(step)
+    vars(step).update(asked)
+
+
+def classify(step: Call, *, write: bool, checked: Mapping[str, str | None] | None = None) -> None:
+    """Say whether a call writes, which ends its time in the queue."""
+    step.write = write
+    if checked is not None:
+        step.checked = checked
+
+
+def separate_extras(step: Call, arguments: Json, extras: Json) -> None:
+    """Leave a call with the app's own arguments. Ours, such as `fetch`, belong to the step."""
+    vars(step).update(extras, arguments=arguments)
+
+
+def select(step: WithSql, selection: Selection) -> None:
+    step.rows = len(selection.rows)
+    rest_on(step, selection.sources, selection.source_stop)
+
+
+def rest_on(step: OnResults, sources: Sequence[str], source_stop: str | None) -> None:
+    step.sources, step.source_stop = sources, source_stop
+
+
+def name_array(step: Bulk, real_name: str) -> None:
+    step.collect = real_name
+
+
+def admit(step: Call) -> None:
+    step.admitted = True
+
+
+def return_to_gate(step: Call) -> None:
+    if step.admitted:
+        step.admitted = False
+
+
+def send_back(ledger: Ledger, step: Call, jumped: list[str]) -> None:
+    step.jumped = jumped
+    refuse(ledger, step, "invalid", "It jumped a required step of the plan.", "jumped")
+
+
+def refuse(ledger: Ledger, step: Call, outcome: Outcome, error: str, cause: Cause | None = None) -> None:
+    """Settle all that a step has not sent. A step that has no request yet gets one, so that it is on record."""
+    if not ledger.requests_of(step):
+        add_request(ledger, step, step.id, step.arguments)
+    for request in ledger.unsent(step):
+        settle(ledger, request, outcome, error, cause=cause)
+        turn_page(request, None)
+    step.question = None
+
+
+def count_failure(step: Bulk | Judge, *, failed: bool) -> None:
+    step.failures_in_a_row = step.failures_in_a_row + 1 if failed else 0
+
+
+def close(step: Step) -> None:
+    step.closed = True
+    if isinstance(step, Call) and step.question:
+        step.question = None
+
+
+# Questions and answers
+
+
+def ask(step: Call, question: Json) -> None:
+    step.question = question
+
+
+def approve(step: Call) -> None:
+    step.question, step.approved = None, True
+    return_to_gate(step)
+
+
+def edit(step: Call, request: Request, arguments: Json) -> None:
+    """A person's edit makes it another write, which needs a key of its own."""
+    request.edited_from, request.key = request.identity, None
+    change_arguments(step, request, arguments)
+
+
+def clear_doubt(step: Call, key: str, *, skip: bool) -> None:
+    step.question, step.doubts_cleared = None, [*step.doubts_cleared, key]
+    if skip:
+        step.skipped = True
+
+
+def respond(step: Call, request: Request, responses: Json) -> None:
+    step.question, request.responses = None, responses
+
+
+# Requests
+
+
+def add_request(
+    ledger: Ledger, step: Call, id_: str, arguments: Json, *, row: Sequence[str] = (), columns: Json | None = None
+) -> Request:
+    identity = digest(step.tool, step.account, arguments)
+    request = ledger.requests[id_] = Request(
+        id=id_, step=step.id, tool=step.tool, arguments=arguments, identity=identity
+    )
+    if row:
+        request.row = row
+    if columns:
+        request.columns = columns
+    ledger.requests[id_] = request
+    ledger.by_step[step.id].append(request)
+    return request
+
+
+def add_made(ledger: Ledger, step: Call, id_: str) -> Request:
+    """Put on record a call that no step of the queue led to, and give its request, to be settled."""
+    add(ledger, step)
+    close(step)
+    return add_request(ledger, step, id_, step.arguments)
+
+
+def change_arguments(step: Call, request: Request, arguments: Json) -> None:
+    request.arguments, request.identity = arguments, digest(step.tool, step.account, arguments)
+
+
+def give_key(request: Request, key: str) -> None:
+    request.key = key
+
+
+def settle(
+    ledger: Ledger,
+    request: Request,
+    outcome: Outcome,
+    error: str | None = None,
+    *,
+    cause: Cause | None = None,
+    log_id: str | None = None,
+) -> None:
+    """Give a request its outcome."""
+    ledger.last_order += 1
+    request.outcome, request.order, request.error = outcome, ledger.last_order, error
+    if cause:
+        request.cause = cause
+    if log_id:
+        request.log_id = log_id
+
+
+def mark_repeat(request: Request, original: str) -> None:
+    request.repeat_of = original
+
+
+def hold_repeat(ledger: Ledger, request: Request, original: str) -> None:
+    mark_repeat(request, original)
+    settle(ledger, request, "repeat")
+
+
+def resume_rows(step: Bulk, earlier_requests: list[str], rows: int) -> None:
+    step.resumes, step.rows_left_out = earlier_requests, rows
+
+
+def record_try(request: Request, *, reconnects: int) -> None:
+    """A try uses up the answers that went with it."""
+    if request.responses or request.reconnects != reconnects:
+        request.responses, request.reconnects = None, reconnects
+
+
+# Lists
+
+
+def turn_page(request: Request, progress: Progress | None) -> None:
+    """Move a read on in its list. None ends the list."""
+    if progress or request.progress:
+        request.progress = progress
+
+
+def fail_page(request: Request, error: str) -> None:
+    request.error = error
+
+
+def record_list(ledger: Ledger, read: ListRead) -> None:
+    vars(ledger.lists.setdefault(read.id, read)).update(vars(read))
+
+
+def use_list(read: ListRead) -> None:
+    read.used = True
+
+
+# Judging and saving
+
+
+def fail(step: Local, error: str) -> None:
+    step.error = error
+
+
+def record_batch(ledger: Ledger, step: Judge, key: str, answers: dict[str, Json], error: str | None) -> None:
+    ledger.answers[key], step.error = answers, error or step.error
+    count_failure(step, failed=not answers)
+
+
+def pause_judging(step: Judge, batches_tried: int) -> None:
+    step.batches_tried = batches_tried
+
+
+def end_judging(step: Judge, *, unjudged: int, rows_cut: int, error: str | None) -> None:
+    step.unjudged, step.rows_cut, step.error = unjudged, rows_cut, error
+
+
+def record_save(step: Save, size: int) -> None:
+    step.saved_bytes = size
+
+
+# Recipes, and what else falls short
+
+
+def start_replay(ledger: Ledger, recipe: Json, timezone: str) -> Replay:
+    id_ = f"{recipe['name']} {len(ledger.replays) + 1}"
+    ledger.replays[id_] = Replay(id=id_, recipe=recipe, inputs={}, timezone=timezone, steps=[], tables={})
+    return ledger.replays[id_]
+
+
+def bind_inputs(replay: Replay, inputs: Json) -> None:
+    replay.inputs = inputs
+
+
+def extend_replay(replay: Replay, step: str | None) -> None:
+    replay.steps = [*replay.steps, step]
+
+
+def name_table(replay: Replay, name: str, result: str) -> None:
+    replay.tables = {**replay.tables, name: result}
+
+
+def end_replay(replay: Replay, answer: str) -> None:
+    replay.answer = answer
+
+
+def stop_replay(
+    replay: Replay, why: Shortfall, turn: int, *, drifted: bool, pending: Literal["write", "step"] | None
+) -> None:
+    replay.answer, replay.stopped, replay.turn, replay.drifted, replay.owes = "", why, turn, drifted, pending
+
+
+def add_gap(ledger: Ledger, shortfall: Shortfall) -> None:
+    ledger.gaps[digest(shortfall)] = shortfall
