@@ -8,11 +8,9 @@ from rich.console import Group
 from rich.panel import Panel
 
 from langchain_composio_skills.cli import questions
-from langchain_composio_skills.cli.driver import Driver, Halt
-from langchain_composio_skills.cli.progress import Display, count
+from langchain_composio_skills.cli.driver import FAKE_USER, Display, Driver, Halt
 from langchain_composio_skills.cli.report import Report
-from langchain_composio_skills.cli.source import FAKE_USER
-from langchain_composio_skills.cli.terminal import Terminal, one_line, styled
+from langchain_composio_skills.cli.terminal import Terminal, count, one_line, styled
 from langchain_composio_skills.graph import create_skill_agent
 from langchain_composio_skills.recipes.drafting import make_recipe
 from langchain_composio_skills.templates import create_replay

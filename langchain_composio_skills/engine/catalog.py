@@ -9,7 +9,7 @@ from langchain_composio_skills.gateway import MetaTools
 from langchain_composio_skills.gateway.meta import META_TOOLS, WORKBENCH
 from langchain_composio_skills.paging import Paging, detect
 from langchain_composio_skills.schemas import Schema, SchemaError, compile_schema, is_read, tool_name
-from langchain_composio_skills.schemas.files import takes_files, taking_names
+from langchain_composio_skills.schemas.schema import takes_files, taking_names
 from langchain_composio_skills.skills import ToolInfo
 
 MISSING = "does not exist"

@@ -7,7 +7,8 @@ from langchain_composio_skills.model import prompts
 from langchain_composio_skills.model.builtin import AGAIN, FETCH, REPLACES, definition
 from langchain_composio_skills.recipes.inputs import as_one_schema
 from langchain_composio_skills.recipes.recipe import Recipe
-from langchain_composio_skills.schemas import compile_schema, tool_name, wording
+from langchain_composio_skills.schemas import compile_schema, tool_name
+from langchain_composio_skills.schemas.bound import trimmed
 from langchain_composio_skills.schemas.portable import compact
 from langchain_composio_skills.text import Json
 
@@ -53,7 +54,7 @@ def fetch_argument(catalog: Catalog, slug: str) -> str | None:
 
 
 def _description(catalog: Catalog, slug: str) -> str:
-    return wording.trimmed(catalog.tools[slug]["description"]) or slug
+    return trimmed(catalog.tools[slug]["description"]) or slug
 
 
 def _pitfalls(catalog: Catalog, slug: str) -> list[str]:

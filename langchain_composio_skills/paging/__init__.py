@@ -4,11 +4,8 @@ Half a list that is called complete is worse than a whole one that is doubted, s
 """
 
 from langchain_composio_skills.paging.detection import detect
-from langchain_composio_skills.paging.duplicates import identities
-from langchain_composio_skills.paging.progress import Progress, begin
-from langchain_composio_skills.paging.reasons import STOP_REASONS
-from langchain_composio_skills.paging.shrinking import smaller
-from langchain_composio_skills.paging.spec import Paging
-from langchain_composio_skills.paging.walk import advance
+from langchain_composio_skills.paging.progress import Progress, begin, smaller
+from langchain_composio_skills.paging.spec import STOP_REASONS, Paging
+from langchain_composio_skills.paging.walk import advance, identities
 
 __all__ = ["STOP_REASONS", "Paging", "Progress", "advance", "begin", "detect", "identities", "smaller"]

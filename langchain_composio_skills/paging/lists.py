@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.paging.duplicates import ID_NAMES, own_id
-from langchain_composio_skills.paging.lookalikes import own_fields
-from langchain_composio_skills.paging.paths import MAX_DEPTH, read, snake
+from langchain_composio_skills.paging.paths import MAX_DEPTH, Path, leaves, read, snake
 
+ID_NAMES = ("id", "gid", "uuid", "guid", "uid", "sid", "sys_id", "object_id", "identity", "sha", "ts", "key")
 _USUAL = re.compile(r"items|results?|data|values?|records|rows|entries|edges|nodes|hits|response_data|details")
 _DECOY = re.compile(
     r"(\w+_)?(errors?|warnings?|links)|(warning|error)_\w+|default_\w+|included|includes|facets|aggregations"
@@ -17,6 +16,30 @@ _RECORD_FIELD = re.compile(rf"{'|'.join(ID_NAMES)}|(?!request|log|trace)\w+_id|(
 _PAGE_FIELD = re.compile(r"has_more|next_(page\w*|cursor)|total_(count|results)|pagination|paging|page_info")
 _PARTS = re.compile(r"items|entries|details")
 """Usual names for a list that a record also gives to its own parts, as an order does."""
+
+_ENVELOPE = re.compile(
+    r"kind|etag|object|ok|success(ful)?|status|(status_)?code|message|query|took|url|href|(request|log|trace)_id"
+    r"|(\w+_)?(page|pages|cursor|token|offset|limit|count|size|more|next|prev|previous|total)(_\w+)?|skip|start|done"
+)
+
+
+def own_fields(holder: dict[str, Any]) -> list[str]:
+    """The names of the values in an object that are neither lists nor remarks about the request."""
+    names = (snake(path[-1]) for path, value in leaves(holder) if path and not isinstance(value, list))
+    return [name for name in names if not _ENVELOPE.fullmatch(name)]
+
+
+def own_id(item: Any, list_path: Path = ()) -> str | int | None:
+    """The item's own id, as opposed to one that it refers to: `id`, or `ContactID` in a list named `Contacts`."""
+    if not isinstance(item, dict):
+        return None
+    fields = {snake(key): value for key, value in item.items()}
+    noun = snake(list_path[-1]).removesuffix("s") if list_path else ""
+    for name in (*ID_NAMES, f"{noun}_id"):
+        value = fields.get(name)
+        if isinstance(value, str | int) and value != "":
+            return value
+    return own_id(fields.get("node") or fields.get("data"))
 
 
 class Found(NamedTuple):

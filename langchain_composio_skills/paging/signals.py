@@ -1,19 +1,23 @@
-"""Reads what a reply says around its list: the next token, a flag, totals, and whatever is left unexplained.
+"""Reads what a reply says around its list: the next token, a flag, totals, gaps, and whatever is left unexplained.
 
 Only fields beside the list or in paging objects are believed; an object is one by its name, or by what it holds. The
 unexplained matters because a reply without a token that we know is either the last page or one whose token has a name
 that we do not know.
+
+A tool that cannot page has answered in full unless its reply says otherwise. There a field with an everyday name is a
+sign of more only if nothing explains it better: an order's `total` is a price, and a task's `done` is its state.
 """
 
+import math
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from langchain_composio_skills.paging.lookalikes import is_lookalike
+from langchain_composio_skills.paging.lists import is_record, own_fields
 from langchain_composio_skills.paging.paths import Path, leaves, read, snake, squash, whole_number
 from langchain_composio_skills.paging.progress import Progress
-from langchain_composio_skills.paging.truncation import admits_gaps
 
 _HOLDER = re.compile(r"pag(e|ing|ination)|meta|link|cursor|next|info|additional|context|^(data|result|response)")
 _NOT_NEXT = re.compile(r"(^|_)(prev|previous|before|sync|delta|self|first|current|csrf|access|refresh)(_|$)")
@@ -257,3 +261,123 @@ def _is_unexplained(field: Field, progress: Progress) -> bool:
         return True
     opaque = isinstance(field.value, str) and not re.search(r"\s|^\d{4}-\d\d-\d\d|^\d{1,4}$", field.value)
     return opaque and not _HARMLESS.fullmatch(field.name) and field.value not in progress["arguments"].values()
+
+
+_EVERYDAY = re.compile(r"(\w+_)?next(_(id|number|key|start|start_at))?|after|marker|bookmark|done|last|pages")
+_PAGING_OBJECT = re.compile(r"pag(e|ing|ination)|cursor|links|meta")
+_PROSE = re.compile(r"\s|^\d{4}-\d\d-\d\d|^\d\d?:\d\d")
+_BILL = re.compile(
+    r"currency(_\w+)?|sub_?total|tax(es)?|shipping|discount|tip|(order|invoice|cart|receipt|bill)_(id|number|no)"
+)
+_PRICE = re.compile(r"(\w+_)?(price|amount|cost)(_\w+)?")
+_QUANTITY = re.compile(r"quantity|qty")
+_PAGE_PLACE = re.compile(r"page|per_page|page_size|limit|offset|skip")
+
+
+def is_lookalike(name: str, path: Path, data: Any, list_path: Path) -> bool:
+    """Whether the field at `path` is the app's own data, though its name could be about paging."""
+    if not isinstance(data, dict) or any(_PAGING_OBJECT.search(snake(key)) for key in path[:-1]):
+        return False
+    value = read(data, path)
+    if name.startswith("total") or name == "count":
+        return _is_sum(value, _objects(data, list_path)) or (
+            name in ("total", "total_value") and _is_price(data, path, list_path)
+        )
+    if not _EVERYDAY.fullmatch(name) or isinstance(value, list) or re.match(r"https?://|\S*\?\S+=", str(value)):
+        return False
+    others = [other for other in own_fields(data) if other != snake(path[-1])]
+    return bool(_PROSE.search(str(value)) or (others and not _states_position(data)))
+
+
+def _objects(data: Any, list_path: Path) -> list[dict[str, Any]]:
+    return [item for item in read(data, list_path) or () if isinstance(item, dict)]
+
+
+def _states_position(holder: dict[str, Any]) -> bool:
+    return any(_PAGE_PLACE.fullmatch(snake(key)) for key in holder)
+
+
+def _is_price(data: Any, path: Path, list_path: Path) -> bool:
+    holder = read(data, path[:-1])
+    if _states_position(holder):
+        return False
+    if any(_BILL.fullmatch(snake(key)) for key in holder) or (
+        path[:-1] and snake(path[-2]) in ("order", "cart", "invoice")
+    ):
+        return True
+    names = {snake(key) for item in _objects(data, list_path) for key in item}
+    if not any(_PRICE.fullmatch(name) for name in names):
+        return False
+    return isinstance(read(data, path), float) or any(_QUANTITY.fullmatch(name) for name in names)
+
+
+def _is_sum(total: Any, items: list[dict[str, Any]]) -> bool:
+    """Whether a total adds up one of the items' fields, such as their prices, hours or bytes."""
+    if not items or not _is_number(total) or total == len(items):
+        return False
+    columns: Iterator[list[Any]] = (
+        [item.get(key) for item in items] for key in items[0] if not re.search("id$|index|number|rank", snake(key))
+    )
+    return any(all(map(_is_number, column)) and math.isclose(sum(column), total) for column in columns)
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 2**63
+
+
+_OF_RESULTS = r"(_(results?|search|data|response|list|success|failure|reason|details))?"
+_INCOMPLETE = re.compile(rf"(\w+_)?(incomplete|partial){_OF_RESULTS}|(\w+_)?timed_out|terminated_early")
+_CAPPED = re.compile(
+    r"(\w+_)?(truncated|capped)(_\w+)?|(\w+_)?(limit|cap|max_results)_(reached|exceeded|hit)"
+    r"|(reached|exceeded|hit)_(\w+_)?limit|too_many_results"
+)
+_COMPLETE = re.compile(r"(is_|results?_|search_|data_)?(complete|exhaustive)")
+_STATUS = re.compile(r"(\w+_)?(type|status|state|code|reason|outcome|completeness)")
+_NOTICE = re.compile(r"(\w+_)?(warnings?|notices?|notes?)|message|warning_\w+")
+_ADMISSION = re.compile(r"(?<!not )\b(truncated|(may be|are|is) incomplete|(partial|incomplete) (results|data|list))")
+_ECHO = re.compile(r"filters?|query|params|parameters|arguments|criteria|facets|aggregations|counts")
+
+
+def admits_gaps(data: Any, list_path: Path, arguments: Mapping[str, Any], *, goes_on: bool) -> bool:
+    """Whether the reply says that items are missing.
+
+    Many apps call every page but the last "truncated", so that word is no admission while the list `goes_on`.
+    """
+    sent = [value for value in arguments.values() if isinstance(value, str) and value not in ("true", "false")]
+    for name, value, in_record in _remarks(data, tuple(list_path)):
+        claim = "" if value in sent else _claim(name, value, in_record)
+        if _INCOMPLETE.fullmatch(claim) or (_CAPPED.fullmatch(claim) and not goes_on):
+            return True
+    return False
+
+
+def _claim(name: str, value: Any, in_record: bool) -> str:
+    """What a field asserts about the reply, as a name: `partial: true` and `status: "PARTIAL"` both give `partial`."""
+    if value is True or value == "true":
+        return name
+    if value is False or value == "false":
+        return "truncated" if _COMPLETE.fullmatch(name) and not in_record else ""
+    if not isinstance(value, str) or not value or (in_record and "_" not in name):
+        return ""
+    if re.fullmatch(r"(incomplete|truncat\w+)_reason", name):
+        return name.replace("truncation", "truncated")
+    if _NOTICE.fullmatch(name) and _ADMISSION.search(value.lower()):
+        return "truncated"
+    return snake(value) if (_STATUS.fullmatch(name) or _NOTICE.fullmatch(name)) and len(value) < 60 else ""
+
+
+def _remarks(data: Any, list_path: tuple[str, ...]) -> Iterator[tuple[str, Any, bool]]:
+    """Each plain value outside the items: its name, itself, and whether it describes a record and not the reply."""
+    pending: list[tuple[tuple[str, ...], Any, bool]] = [((), data, False)]
+    while pending:
+        path, value, in_record = pending.pop()
+        name = snake(path[-1]) if path else ""
+        if isinstance(value, dict):
+            record = is_record(value) and not _STATUS.fullmatch(name) and not _NOTICE.fullmatch(name)
+            if not _ECHO.fullmatch(name) or path == list_path[: len(path)]:
+                pending += [((*path, key), child, record) for key, child in value.items()]
+        elif isinstance(value, list):
+            if path != list_path and _NOTICE.fullmatch(name):
+                pending += [(path, member, in_record) for member in value]
+        else:
+            yield name, value, in_record

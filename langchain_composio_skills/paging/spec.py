@@ -1,4 +1,7 @@
-"""How a tool pages. Detection produces the same record that users write where detection fails."""
+"""How a tool pages, and why a walk through its list can stop short.
+
+Detection produces the same record that users write where detection fails.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -67,3 +70,32 @@ def to_place(path: tuple[str, ...]) -> Place:
 def _is_place(place: object) -> bool:
     keys = to_path(place) if isinstance(place, str | tuple) else None
     return bool(keys and all(isinstance(key, str) and key for key in keys))
+
+
+STOP_REASONS: dict[str, str] = {
+    "enough": "the wanted number of items arrived, and there may be more",
+    "one_page": "only one page was asked for, and there seems to be more",
+    "unconfirmed": "only one page was asked for, and the app did not say whether it is the last",
+    "mid_list": "the request began part-way through the list",
+    "repeated_cursor": "the app kept giving the same cursor",
+    "repeated_page": "the app repeated a page instead of giving the next",
+    "empty_pages": "the app gave too many empty pages in a row",
+    "total_mismatch": "fewer items arrived than the total that the app stated",
+    "no_way_to_ask": "the app has more, but gave no usable way to ask for it",
+    "fills_limit": "the list fills the limit of a tool that cannot be paged",
+    "no_evidence": "nothing in the reply shows that the list ends here",
+    "possible_overlap": "pages may overlap, and the items have no ids to tell repeats from equal rows",
+    "several_lists": "the reply holds several lists, and only one was gathered",
+    "partial_reply": "the app reported errors or incomplete results",
+    "preview": "the reply is a preview that stands in for the data",
+    "unreadable_page": "a later page did not hold the list",
+    "not_a_list": "the reply is not a list",
+    "page_limit": "the limit on pages was reached",
+    "item_limit": "the limit on items was reached",
+    "byte_limit": "the limit on size was reached",
+    "time_limit": "the time limit was reached",
+    "error": "a request failed",
+    "interrupted": "the run was interrupted",
+    "unjudged": "some rows could not be judged",
+    "source_incomplete": "it was made from a list that is incomplete",
+}

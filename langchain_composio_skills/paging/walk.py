@@ -1,18 +1,32 @@
-"""Reads one reply: keeps what is new, and decides whether to go on. The only place that calls a list complete."""
+"""Reads one reply: finds its list, keeps what is new, and decides whether to go on. Only here is a list complete.
 
+An item's identity is its whole content, since distinct items can share an id (a message in two channels, the rows of
+a join). Even equal content is a repeat only where items have ids: two equal rows of a sheet are two rows.
+"""
+
+import json
 import re
+from collections.abc import Iterable
 from itertools import takewhile
 from typing import Any
 from zlib import crc32
 
-from langchain_composio_skills.paging.duplicates import encode, own_id
-from langchain_composio_skills.paging.lists import Found
+import orjson
+
+from langchain_composio_skills.paging.lists import (
+    Found,
+    all_lists,
+    holders,
+    is_part_of_record,
+    is_record,
+    likeliest,
+    own_fields,
+    own_id,
+)
 from langchain_composio_skills.paging.paths import leaves, read, whole_number
 from langchain_composio_skills.paging.progress import Progress, with_selector, with_size
 from langchain_composio_skills.paging.signals import is_bare, read_signals
-from langchain_composio_skills.paging.steps import END, STEPS, Page, Step, falls_short, looks_full
-from langchain_composio_skills.paging.style import settle_style
-from langchain_composio_skills.paging.subject import find_list
+from langchain_composio_skills.paging.steps import END, STEPS, Page, Step, falls_short, looks_full, settle_style
 
 MAX_IDLE_PAGES = 25
 
@@ -32,12 +46,12 @@ def advance(progress: Progress, data: Any, seen: set[int]) -> tuple[list[Any] | 
         return None if first else [], _stop({**progress, "pages": progress["pages"] + 1}, reason)
 
     progress = settle_style(progress, data, found)
-    items, encoded = found.items, [encode(item) for item in found.items]
+    items, encoded = found.items, [_canonical(item) for item in found.items]
     content = b"\n".join(encoded)
     if _ELISION.search(content):
         preview = True
         encoded = [text for text in encoded if not _ELISION.fullmatch(text)]
-        items = [item for item in items if not _ELISION.fullmatch(encode(item))]
+        items = [item for item in items if not _ELISION.fullmatch(_canonical(item))]
     checksum = crc32(content)
     repeated = bool(items) and checksum in progress["marks"][:2]
     fresh, overlaps = ([], False) if repeated else _sift(progress, found._replace(items=items), encoded, seen)
@@ -168,3 +182,76 @@ def _go(progress: Progress, page: Page, selector: Any) -> Progress:
 
 def _stop(progress: Progress, reason: str | None) -> Progress:
     return {**progress, "done": True, "complete": reason is None, "stop_reason": reason}
+
+
+def _canonical(item: Any) -> bytes:
+    try:
+        return orjson.dumps(item, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError:  # integers over 64 bits, lone surrogates
+        return json.dumps(item, sort_keys=True).encode()
+
+
+def identities(progress: Progress, items: Iterable[Any]) -> set[int]:
+    """The `seen` set for `advance`, from the items gathered so far. It holds in this process only: do not store it."""
+    return set() if progress["done"] else {hash(_canonical(item)) for item in items}
+
+
+RECORD_FIELDS = 3
+"""From a tool that can page, a reply needs this many fields of its own to pass for a record."""
+PAGE_LENGTH = 10
+"""From a tool that can page, a list this long may be a page even though a record holds it."""
+LISTS_WEIGHED = 20
+
+
+def find_list(progress: Progress, data: Any) -> Found | None:
+    """The list to gather. None for a record, whose lists are only some of its fields."""
+    lists = all_lists(data)
+    if progress["plan"]["style"] != "none":
+        return None if _is_lone_record(progress, data, lists) else likeliest(lists)
+    found = likeliest([each for each in lists if not is_part_of_record(data, each)])
+    if found and not found.rivalled:
+        return found
+    # Several lists, or a record's own, are a whole answer unless one of them is cut short.
+    return likeliest([each for each in _longest(lists) if _is_cut_short(progress, data, each)])
+
+
+def _longest(lists: list[Found]) -> list[Found]:
+    return sorted(lists, key=lambda each: -len(each.items))[:LISTS_WEIGHED]
+
+
+def _is_cut_short(progress: Progress, data: Any, found: Found) -> bool:
+    if len(found.items) == progress["size"] and (len(found.items) > 1 or not is_part_of_record(data, found)):
+        return True
+    signals = read_signals(progress, data, found.path)
+    outnumbered = (signals.total or 0) > _count(data)
+    if not is_part_of_record(data, found):
+        return bool(signals.more or signals.points_on or signals.trouble or outnumbered)
+    # A list deep inside a record is a glimpse of something else. Of its own lists, only plain words are believed.
+    if any(map(is_record, holders(data, found)[:-1])):
+        return False
+    has_token = signals.points_on and signals.next and re.search("token|cursor|link|offset", signals.next.name)
+    return bool(signals.more or has_token or (outnumbered and found.items and len(found.items) % PAGE_LENGTH == 0))
+
+
+def _count(data: Any) -> int:
+    return sum(len(each.items) for each in all_lists(data))
+
+
+def _is_lone_record(progress: Progress, data: Any, lists: list[Found]) -> bool:
+    """Whether a tool that takes a page was asked for one thing, and gave it with no word about pages."""
+    if progress["fetch"] is not None or progress["doubt"] or len(lists) > LISTS_WEIGHED:
+        return False
+    for found in lists:
+        if (
+            not is_part_of_record(data, found)
+            or max(len(own_fields(each)) for each in holders(data, found)) < RECORD_FIELDS
+        ):
+            return False
+        signals = read_signals(progress, data, found.path)
+        if (
+            signals.next
+            or signals.more is not None
+            or len(found.items) >= min(PAGE_LENGTH, progress["size"] or PAGE_LENGTH)
+        ):
+            return False
+    return True

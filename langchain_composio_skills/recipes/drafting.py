@@ -13,7 +13,7 @@ from langchain_composio_skills.recipes.recipe import Recipe
 from langchain_composio_skills.recipes.recording import Recording
 from langchain_composio_skills.recipes.rehearsal import COMPOSED, Rehearsal
 from langchain_composio_skills.results import fence, show
-from langchain_composio_skills.results.statement import parse
+from langchain_composio_skills.results.sql import parse
 from langchain_composio_skills.runtime.given import chat_model, time_zone
 from langchain_composio_skills.text import Json, brief
 

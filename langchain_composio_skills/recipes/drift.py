@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from langchain_composio_skills.results import Result
-from langchain_composio_skills.results.columns import records
-from langchain_composio_skills.results.statement import parse
+from langchain_composio_skills.results.result import records
+from langchain_composio_skills.results.sql import parse
 from langchain_composio_skills.text import Json, counted
 
 _NESTED_FIELD = re.compile(r"""(\w+)["`]?\s*(?:->>?|,)\s*'\$\.([\w.]+)'|(\w+)["`]?\s*->>?\s*'(\w+)'""")

@@ -12,7 +12,7 @@ from typing import Any
 from langchain_composio_skills.recipes.recipe import Recipe, label
 from langchain_composio_skills.recipes.recording import Recording
 from langchain_composio_skills.results import row_count
-from langchain_composio_skills.results.statement import split_texts
+from langchain_composio_skills.results.sql import split_texts
 from langchain_composio_skills.text import Json, brief
 
 _NUMBER = re.compile(r"(?<![\w.,:])\d+(?:[.,]\d+)*(?![\w:])")

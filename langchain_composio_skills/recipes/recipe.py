@@ -11,8 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, m
 from langchain_composio_skills.errors import RecipeError
 from langchain_composio_skills.recipes import files, inputs
 from langchain_composio_skills.results import ResultError
-from langchain_composio_skills.results.sql import tables_read
-from langchain_composio_skills.results.statement import parse
+from langchain_composio_skills.results.sql import parse, tables_read
 from langchain_composio_skills.text import Json
 
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]

@@ -18,7 +18,7 @@ from langchain_composio_skills.recipes.recipe import Recipe, label
 from langchain_composio_skills.recipes.recording import Call, Recording
 from langchain_composio_skills.recipes.tables import as_sheet_if_one, listed
 from langchain_composio_skills.results import Result, query
-from langchain_composio_skills.results.columns import records
+from langchain_composio_skills.results.result import records
 from langchain_composio_skills.text import Json, brief
 
 COMPOSED = "\ue000"

@@ -18,8 +18,7 @@ from langchain_composio_skills.recipes.drift import Drift, answer_of, check_rows
 from langchain_composio_skills.recipes.inputs import bind
 from langchain_composio_skills.recipes.recipe import Recipe, label
 from langchain_composio_skills.recipes.tables import table_of
-from langchain_composio_skills.results.sql import get_ready, tables_read
-from langchain_composio_skills.results.statement import parse
+from langchain_composio_skills.results.sql import get_ready, parse, tables_read
 from langchain_composio_skills.text import Json, counted
 from langchain_composio_skills.threads import submit
 

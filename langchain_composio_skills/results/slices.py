@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.results.columns import column_names, records, shape
 from langchain_composio_skills.results.listing import listing
-from langchain_composio_skills.results.result import Result, ResultError, headline
+from langchain_composio_skills.results.result import Result, ResultError, column_names, headline, records, shape
 from langchain_composio_skills.results.sheets import find_sheet
 from langchain_composio_skills.results.text import compact, fence, fits, largest, most, room_for, shorten
 

@@ -1,24 +1,76 @@
-"""Answer a model's SQL over results, so that counting, filtering and joining cost no tokens per item."""
+"""Answer a model's SQL over results, so that counting, filtering and joining cost no tokens per item.
 
+A statement's tokens tell which columns to load, and `worker` runs it. Nothing here decides what is allowed: SQLite's
+authorizer does.
+"""
+
+import json
 import marshal
+import math
 import os
 import re
 import sqlite3
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Mapping
 from contextlib import closing, suppress
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.results import engine
-from langchain_composio_skills.results.columns import Names, column_names, quote, records, shape
-from langchain_composio_skills.results.result import Result, ResultError
+from langchain_composio_skills.results import worker
+from langchain_composio_skills.results.result import Names, Result, ResultError, column_names, quote, records, shape
 from langchain_composio_skills.results.sheets import Sheet, find_sheet
-from langchain_composio_skills.results.statement import Statement, parse
-from langchain_composio_skills.results.tables import bound, table
-from langchain_composio_skills.results.text import fence, shorten
+from langchain_composio_skills.results.text import compact, digits, fence, shorten
+from langchain_composio_skills.results.worker import BOOLEAN, INTEGER, JSON, MIXED, NUMERALS, TEXT, WIDE, Column
+
+_TOKEN = re.compile(
+    r"""(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))|'(?P<text>(?:[^']|'')*+)'
+    |:(?P<parameter>\w+)
+    |"(?P<double>(?:[^"]|"")*+)"|`(?P<tick>(?:[^`]|``)*+)`|\[(?P<square>[^\]\[]*+)\]
+    |(?P<word>[\w$\x80-\U0010ffff]+)|\(\s*\*\s*\)|(?P<star>\*)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+class Statement(NamedTuple):
+    sql: str
+    """With "name" respelt `name`, which SQLite never takes for a string when there is no such column."""
+    names: set[str]
+    """Keywords and identifiers, in lower case."""
+    all_columns: bool
+    """Whether it may use columns that it does not name."""
+    parameters: set[str]
+    """The names that it takes as `:name`."""
+    unbound: str
+    """With NULL for each parameter, for where SQLite allows none."""
+
+
+def parse(sql: str) -> Statement:
+    names: set[str] = set()
+    parameters: set[str] = set()
+
+    def visit(token: re.Match[str]) -> str:
+        if token["parameter"]:
+            parameters.add(token["parameter"])
+        if token["double"] is not None:
+            name = token["double"].replace('""', '"')
+            names.add(name.lower())
+            return "`" + name.replace("`", "``") + "`"
+        if found := (token["tick"] or "").replace("``", "`") or token["square"] or token["word"] or token["star"]:
+            names.add(found.lower())
+        return token[0]
+
+    strict = _TOKEN.sub(visit, sql)
+    unbound = _TOKEN.sub(lambda token: " NULL " if token["parameter"] else token[0], strict)
+    return Statement(strict, names, not names.isdisjoint({"*", "natural"}), parameters, unbound)
+
+
+def split_texts(sql: str) -> tuple[list[str], str]:
+    """A statement's string literals, and the rest of it without them and its comments."""
+    texts = [token["text"].replace("''", "'") for token in _TOKEN.finditer(sql) if token["text"]]
+    return texts, _TOKEN.sub(lambda token: "''" if token["text"] else " " if token["comment"] else token[0], sql)
+
 
 HINT_BYTES = 1500
 HINT_TABLES = 3
@@ -66,7 +118,7 @@ def query(
         tables |= {id: table(sheet.table, statement, sheet.numeric) for id, sheet in as_sheets.items()}
         asked = (statement.sql, statement.unbound, statement.names, tables, values, clock)
         request = marshal.dumps((seconds, *asked, max_rows, max_bytes))
-        reply = _ask_engine(request, seconds)
+        reply = _ask_worker(request, seconds)
         if not (isinstance(reply, str) and reply.startswith("no such column")):
             break
     if isinstance(reply, str):
@@ -86,9 +138,9 @@ def tables_read(sql: str, tables: Collection[str]) -> list[str]:
     statement, read = parse(sql), []
     waiting = {name.lower(): name for name in tables}
     with closing(sqlite3.connect(":memory:", cached_statements=0)) as db:
-        db.execute("SELECT 1 FROM json_each('0'), json_tree('0')")  # as in the engine
+        db.execute("SELECT 1 FROM json_each('0'), json_tree('0')")  # as in the worker
         while True:
-            db.set_authorizer(engine.authorize)
+            db.set_authorizer(worker.authorize)
             try:
                 db.execute(f"EXPLAIN {statement.sql}", dict.fromkeys(statement.parameters))
             except (sqlite3.Error, ValueError) as error:
@@ -98,7 +150,7 @@ def tables_read(sql: str, tables: Collection[str]) -> list[str]:
                     read.append(name)
                     continue
                 if not (read and _NEEDS_REAL_COLUMNS.search(str(error))):
-                    raise ResultError(engine.READ_ONLY if "authoriz" in str(error) else str(error)) from None
+                    raise ResultError(worker.READ_ONLY if "authoriz" in str(error) else str(error)) from None
             return read
 
 
@@ -121,25 +173,25 @@ def get_ready(statements: int) -> None:
     """
     with suppress(OSError):
         while len(ready := _ready[os.getpid()]) < min(statements, _MOST_READY):
-            ready.append(_start_engine())
+            ready.append(_start_worker())
 
 
-def _start_engine() -> subprocess.Popen[bytes]:
+def _start_worker() -> subprocess.Popen[bytes]:
     pipe = subprocess.PIPE
-    return subprocess.Popen([sys.executable, "-I", "-S", engine.__file__], stdin=pipe, stdout=pipe, stderr=pipe)
+    return subprocess.Popen([sys.executable, "-I", "-S", worker.__file__], stdin=pipe, stdout=pipe, stderr=pipe)
 
 
-def _take_engine() -> subprocess.Popen[bytes]:
+def _take_worker() -> subprocess.Popen[bytes]:
     with suppress(IndexError):
         if (child := _ready[os.getpid()].pop(0)).poll() is None:
             return child
-    return _start_engine()
+    return _start_worker()
 
 
-def _ask_engine(request: bytes, seconds: float) -> Any:
-    """The engine's answer, or as a string why there is none."""
+def _ask_worker(request: bytes, seconds: float) -> Any:
+    """The worker's answer, or as a string why there is none."""
     try:
-        child = _take_engine()
+        child = _take_worker()
     except OSError as error:
         return f"no Python process could be started for SQLite: {error}"
     with child:
@@ -163,3 +215,85 @@ def _explain(message: str, named: list[str], results: Mapping[str, Result]) -> s
     listed = ", ".join(["…"] * (len(ids) > HINT_IDS) + ids[-HINT_IDS:]) or "none yet"
     hint = QUOTES_HINT if message.startswith("no such column") else ""
     return "The query failed: " + fence("\n".join(lines)) + f"\nTables: {listed}.{hint}"
+
+
+OVERFLOW = "_more"
+"""Under `*`, the column that holds as one object the fields of a table too wide to have a column for each."""
+MAX_COLUMNS = 900
+MIN_COLUMNS = 50
+MAX_CELLS = 10_000_000
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+
+def table(result: Result, statement: Statement, numeric: Container[str] = ()) -> list[Column]:
+    """The columns to load. An empty list has none. The `numeric` fields hold numbers as text."""
+    rows = records(result)
+    if not rows:
+        return []
+    names = column_names(rows) or {"value": "value"}
+    width = max(MIN_COLUMNS, min(MAX_COLUMNS, MAX_CELLS // len(rows))) if statement.all_columns else 0
+    kept = {
+        field: name
+        for index, (field, name) in enumerate(names.items())
+        if index < width or name.lower() in statement.names
+    }
+    columns = [_column(name, [row.get(field) for row in rows], field in numeric) for field, name in kept.items()]
+    columns += _nested_columns(rows, statement.names - {name.lower() for name in names.values()})
+    if statement.all_columns and len(kept) < len(names):
+        *_, overflow = map(Names().claim, [*kept.values(), OVERFLOW])
+        columns.append(_column(overflow, [{key: row[key] for key in row if key not in kept} for row in rows]))
+    return columns or [(next(iter(names.values())), MIXED, [None] * len(rows), [])]
+
+
+def bound(parameters: dict[str, Any]) -> list[Column]:
+    """Values to bind, each as a column of one cell."""
+    return [_column(name, [value]) for name, value in parameters.items()]
+
+
+def _nested_columns(rows: list[dict[str, Any]], wanted: set[str]) -> list[Column]:
+    """A view heads a nested field `from.name`, so SQL can quote it by that name."""
+    found = {name: [_follow(row, name) for row in rows] for name in sorted(wanted) if "." in name}
+    return [_column(name, cells) for name, cells in found.items() if any(cell is not None for cell in cells)]
+
+
+def _follow(value: Any, path: str) -> Any:
+    for step in path.split("."):
+        members = value.items() if isinstance(value, dict) else ()
+        value = next((child for key, child in members if str(key).lower() == step), None)
+    return value
+
+
+def _column(name: str, values: list[Any], numeric: bool = False) -> Column:
+    kinds = set(map(type, values)) - {type(None)}
+    cells = [_cell(value) for value in values]
+    declared = MIXED
+    if kinds == {str}:
+        declared = NUMERALS if numeric else TEXT
+    elif kinds == {bool}:
+        declared = BOOLEAN
+    elif kinds == {int}:
+        declared = WIDE if any(isinstance(cell, str) for cell in cells) else INTEGER
+    elif kinds and kinds <= {dict, list}:
+        declared = JSON
+    nested = [index for index, value in enumerate(values) if isinstance(value, dict | list)]
+    return name, declared, cells, nested
+
+
+def _cell(value: Any) -> Any:
+    if value is None:
+        return None
+    if isinstance(value, int):
+        return int(value) if -(2**63) <= value < 2**63 else digits(value)
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    text = _json(value) if isinstance(value, dict | list) else str(value)
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def _json(value: Any) -> str:
+    try:
+        return _dumps(value)
+    except (ValueError, TypeError, RecursionError):
+        return compact(value)

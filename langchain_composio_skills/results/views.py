@@ -8,10 +8,8 @@ import re
 from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.results.columns import SAMPLE, shape
-from langchain_composio_skills.results.envelope import other_fields
 from langchain_composio_skills.results.listing import listing, record
-from langchain_composio_skills.results.result import Result, headline, short_headline
+from langchain_composio_skills.results.result import SAMPLE, Result, headline, shape, short_headline
 from langchain_composio_skills.results.sheets import Sheet, find_sheet
 from langchain_composio_skills.results.slices import CUT_NOTE, MIN_CHARS, REPLY
 from langchain_composio_skills.results.text import (
@@ -50,7 +48,7 @@ class View(NamedTuple):
     """How many rows are displayed, from the first. A record is one row, and counts unless it is only outlined."""
 
 
-class _Subject(NamedTuple):
+class _Source(NamedTuple):
     id: str
     result: Result
     fetch: str | None
@@ -79,32 +77,32 @@ def show(id: str, result: Result, budget: int, *, fetch: str | None = None) -> V
     `fetch` names the argument with which the result's tool gets more pages, if it has one.
     """
     room, sheet = room_for(budget), find_sheet(result)
-    subject = _Subject(id, sheet.table if sheet else result, fetch, sheet)
-    others = other_fields(subject.result, sheet.grids if sheet else [])
-    if _is_bare(subject.result.get("items", [])):
-        view = _first_values(subject, others, room)
+    source = _Source(id, sheet.table if sheet else result, fetch, sheet)
+    others = other_fields(source.result, sheet.grids if sheet else [])
+    if _is_bare(source.result.get("items", [])):
+        view = _first_values(source, others, room)
     else:
-        view = _in_full(subject, others, room, "")
+        view = _in_full(source, others, room, "")
         if view is None and others:
-            view = _in_full(subject, _sketches(others, ENVELOPE_BYTES), room, REPLY_NOTE)
-    return view or _outline(subject, others, min(room, OUTLINE_BYTES)) or _mention(subject, room)
+            view = _in_full(source, _sketches(others, ENVELOPE_BYTES), room, REPLY_NOTE)
+    return view or _outline(source, others, min(room, OUTLINE_BYTES)) or _mention(source, room)
 
 
-def _in_full(subject: _Subject, others: Any, room: int, note: str) -> View | None:
+def _in_full(source: _Source, others: Any, room: int, note: str) -> View | None:
     """Every item, with long texts cut if that is what it takes."""
-    items = subject.result.get("items")
+    items = source.result.get("items")
     if items is not None and _cannot_fit(items, room):
         return None
     shown = 1 if items is None else len(items)
-    head = subject.head(shown, note)
+    head = source.head(shown, note)
 
     def write(chars: int | None) -> str:
         if items is None:
-            lines = [record(subject.result["data"], room, chars)]
+            lines = [record(source.result["data"], room, chars)]
         else:
             lines = [listing(items, room, chars)] if items else []
-            if subject.sheet and not items:
-                lines = [f"fields: {compact(subject.sheet.grids[0][0], room)}"]
+            if source.sheet and not items:
+                lines = [f"fields: {compact(source.sheet.grids[0][0], room)}"]
             lines += [f"other fields: {compact(others, room, chars, REPLY)}"] if others else []
         top = head if chars is None else f"{head} {CUT_NOTE}"
         return top + "\n" + fence("\n".join(lines)) if lines else top
@@ -131,10 +129,10 @@ def _is_bare(items: list[Any]) -> bool:
     return len(items) > MANY_LABELS and sum(map(len, texts)) <= LABEL_CHARS * len(texts)
 
 
-def _first_values(subject: _Subject, others: Any, room: int) -> View | None:
-    first = [item if isinstance(item, dict) else {"value": item} for item in subject.result["items"][:FIRST_VALUES]]
+def _first_values(source: _Source, others: Any, room: int) -> View | None:
+    first = [item if isinstance(item, dict) else {"value": item} for item in source.result["items"][:FIRST_VALUES]]
     lines = [listing(first, room), *([f"other fields: {compact(_sketches(others, ENVELOPE_BYTES))}"] if others else [])]
-    text = subject.head(len(first), VALUES_NOTE.format(id=subject.id)) + "\n" + fence("\n".join(lines))
+    text = source.head(len(first), VALUES_NOTE.format(id=source.id)) + "\n" + fence("\n".join(lines))
     return View(text, True, len(first)) if fits(text, min(room, OUTLINE_BYTES)) else None
 
 
@@ -145,12 +143,12 @@ def _cannot_fit(items: list[Any], room: int) -> bool:
     return len(items) > room or any(total > room for total in accumulate(sizes))
 
 
-def _outline(subject: _Subject, others: Any, room: int) -> View | None:
-    result = subject.result
+def _outline(source: _Source, others: Any, room: int) -> View | None:
+    result = source.result
     items = result.get("items", [result["data"]])
 
     def head(shown: int) -> str:
-        return subject.head(shown, OUTLINE_NOTE.format(id=subject.id))
+        return source.head(shown, OUTLINE_NOTE.format(id=source.id))
 
     sampled = f" (of the first {SAMPLE} items)" if len(items) > SAMPLE else ""
     top = [f"columns{sampled}: {shape(result, (room - len(head(0))) * 3 // 5)}"]
@@ -165,10 +163,10 @@ def _outline(subject: _Subject, others: Any, room: int) -> View | None:
     return None
 
 
-def _mention(subject: _Subject, room: int) -> View:
+def _mention(source: _Source, room: int) -> View:
     """The least that a model must know: the id, the count and the way to more."""
-    id, result = subject.id, subject.result
-    head = short_headline(id, result, subject.fetch) if "items" in result else f"{id}: 1 record, fetched but not shown."
+    id, result = source.id, source.result
+    head = short_headline(id, result, source.fetch) if "items" in result else f"{id}: 1 record, fetched but not shown."
     return View(f"{head} {SHORT_NOTE}".encode(errors="replace")[:room].decode(errors="ignore"), True, 0)
 
 
@@ -204,3 +202,51 @@ def _sketch(value: Any, detail: _Detail, depth: int) -> Any:
 def _dullness(key: str, value: Any) -> tuple[bool, ...]:
     """Sorts ids first, and links and nulls last."""
     return key != "id", not is_id(key), value is None or (isinstance(value, str) and value.startswith("http"))
+
+
+ENVELOPE_DEPTH = 5
+ENVELOPE_FIELDS = 50
+LIKENESS_BYTES = 2100
+HERE = "…[the items]"
+
+_PAGING_KEY = re.compile(
+    r"(next|prev|previous|start|end)?(page)?cursor|(next|prev|previous)(page)?(token|link|url|uri|offset)?"
+    r"|(page|continuation)token|odatanextlink|has(more|next|nextpage|previouspage)|islast"
+)
+_PLAIN_KEY = re.compile(r"items|results?|data|values?|records|rows|entries|edges|nodes|hits|matches")
+_WRAPPER = re.compile(r"|data|result|response(_data)?")
+
+
+def other_fields(result: Result, grids: list[list[Any]]) -> Any:
+    """The reply without the items, or without the `grids` that a sheet's rows came from."""
+    if "items" not in result:
+        return None
+    firsts = {compact(rows[:1], LIKENESS_BYTES) for rows in grids or [result["items"]]}
+
+    def strip(value: Any, parent: str, key: str, depth: int) -> Any:
+        if isinstance(value, list):
+            if compact(value[:1], LIKENESS_BYTES) in firsts:
+                return HERE if value and not grids and _is_telling(parent, key, value[0]) else None
+            if grids and depth and len(value) <= ENVELOPE_FIELDS:
+                return [strip(member, key, "", depth - 1) for member in value]
+        if not isinstance(value, dict) or not depth or len(value) > ENVELOPE_FIELDS:
+            return value
+        kept = {
+            name: strip(child, key, name, depth - 1) for name, child in value.items() if not _is_paging(name, child)
+        }
+        return {name: child for name, child in kept.items() if child not in (None, "", [], {})}
+
+    return strip(result["data"], "", "", ENVELOPE_DEPTH)
+
+
+def _is_telling(parent: str, key: str, first: Any) -> bool:
+    """Whether the list's key says something about its items, as the user's id does in a map from users to messages."""
+    if not key or _PLAIN_KEY.fullmatch(key):
+        return False
+    return not (isinstance(first, dict) and re.fullmatch("[A-Za-z_]+", key) and _WRAPPER.fullmatch(parent))
+
+
+def _is_paging(key: str, value: Any) -> bool:
+    name = re.sub("[^a-z]", "", str(key)[:40].lower())
+    is_prose = isinstance(value, str) and " " in value
+    return not isinstance(value, dict | list) and not is_prose and _PAGING_KEY.fullmatch(name) is not None

@@ -9,10 +9,9 @@ import json
 import math
 import re
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from langchain_composio_skills.schemas.errors import ArgumentError
 from langchain_composio_skills.schemas.shape import ANYTHING, JSON_TYPES, Json, Shape
 
 _MAX_PROBLEMS = 8
@@ -26,6 +25,20 @@ _NOT_A_FILE = (
 )
 
 Path = tuple[str | int, ...]
+
+
+class ArgumentError(ValueError):
+    """Arguments do not fit a tool's schema. The message is written for the model that must repair them."""
+
+    fields: set[str]
+    """Every top-level argument at fault, missing ones included, even if the message leaves some out. The names are
+    the real ones, or for arguments that the tool lacks, those given. A fault of the whole call names none."""
+    unknown: set[str]
+    """Those of `fields` that the tool lacks."""
+
+    def __init__(self, *message: object, fields: Iterable[str] = (), unknown: Iterable[str] = ()) -> None:
+        super().__init__(*message)
+        self.fields, self.unknown = set(fields), set(unknown)
 
 
 def conform(arguments: Any, shape: Shape) -> Json:

@@ -12,13 +12,12 @@ OpenAI's and Anthropic's clients pass a schema on as it is. Gemini's rebuilds it
 """
 
 import re
+from collections.abc import Callable
 from typing import Any
 
-from langchain_composio_skills.schemas import wording
-from langchain_composio_skills.schemas.blanks import null_has_meaning
 from langchain_composio_skills.schemas.names import TITLE_ALIAS
 from langchain_composio_skills.schemas.portable import compact, described
-from langchain_composio_skills.schemas.shape import Json
+from langchain_composio_skills.schemas.shape import Json, null_has_meaning
 
 _NULL = {"type": "null"}
 _KEPT = ("type", "enum", "required")
@@ -41,7 +40,7 @@ def _value(schema: Json) -> Json:
         shared = {"default": schema["default"]} if "default" in schema else {}
         first = first | shared | {"description": f"{description} {first.get('description', '')}".strip()}
         return {"anyOf": [_value(option) for option in (first, *others)]}
-    description = wording.trimmed(description)
+    description = trimmed(description)
     bound = {key: schema[key] for key in _KEPT if key in schema}
     if "items" in schema:
         bound["items"] = _value(schema["items"])
@@ -58,7 +57,7 @@ def _value(schema: Json) -> Json:
 
 
 def _property(schema: Json, said: set[str]) -> Json:
-    bound = _value(schema | {"description": wording.of_argument(schema.get("description", ""), said)})
+    bound = _value(schema | {"description": of_argument(schema.get("description", ""), said)})
     if "anyOf" in bound.get("items", {}) or len(bound.get("properties", ())) > len(bound.get("required", ())):
         return {"anyOf": [bound]}
     description = bound.get("description", "")
@@ -98,3 +97,52 @@ def _constraints(schema: Json, description: str) -> list[str]:
     if schema.get("pattern", "") not in description:
         sentences.append(f"Pattern: {schema['pattern']}")
     return sentences
+
+
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)(?=\s+[A-Z*])")
+_LONGEST = 200
+"""A longer sentence is likely to be a list that lacks its full stops, and to say several things."""
+_SPACES = re.compile(r"(?<=\S ) +| +(?=\n)|(?<=\n)\n+")
+_LINK = re.compile(r"\[([^\]]{12,})\]\(https?://(?:docs|developers?|learn|help|support)\.[^)\s]*\)")
+_NEEDLESS = re.compile(
+    r"""
+    # What the schema says, or goes without saying.
+    ^(optional|defaults?\ (to|is)\ `?false`?|((this|the)\ (field|name)\ is\ )?not\ case[- ]sensitive)\.$
+    # Pages that the model cannot open. One that names a syntax or a list of values stays, as the model may know it.
+    | ^for\ more\ (information|details),\ see\ "?\[[^\]]*\]\(http[^)\s]*\)\.?"?\.?$
+    | ^(?=.*paginat)(for\ \w+\ \w+,\ )?(see|refer\ to)\ [^:]*(https?://\S*)?[^:]*\.$
+    # Retries, which the gateway makes.
+    | \b(apply|use|requires?|implement)\ exponential\ backoff | \bhonor\ (the\ )?`?Retry-After
+    # Other names for an argument, which the check of arguments refuses.
+    | ^(you\ can\ )?(also\ )?(accepts|use)\ '.*\ as\ (an\ alias|aliases|the\ parameter\ name)(\ for\ this\ \w+)?\.$
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_RULE_OF_SEVERAL = re.compile(r"((At least|Exactly|Only) one of|Either)(?!.*\bthis\b).*\bmust be\b")
+_REPLACED = re.compile(r"\W*deprecated\b.*\b(use|instead|in favou?r)\b", re.IGNORECASE)
+
+
+def trimmed(description: str) -> str:
+    return _LINK.sub(r"\1", _without(_SPACES.sub("", description), _NEEDLESS.search))
+
+
+def of_argument(description: str, said: set[str]) -> str:
+    """Of an argument that the app has replaced with another, only that is said.
+
+    Apps copy a rule such as "either a or b must be given" to each argument that it names. It is kept the first time,
+    and `said` collects the rules of one object.
+    """
+
+    def is_repeat(sentence: str) -> bool:
+        known = sentence in said
+        if _RULE_OF_SEVERAL.match(sentence):
+            said.add(sentence)
+        return known
+
+    first = _BETWEEN_SENTENCES.split(description, maxsplit=1)[0]
+    return first if _REPLACED.match(first) else _without(description, is_repeat)
+
+
+def _without(description: str, is_needless: Callable[[str], object]) -> str:
+    sentences = _BETWEEN_SENTENCES.split(description)
+    return "".join(s for s in sentences if len(s) > _LONGEST or "\n" in s.strip() or not is_needless(s.strip())).strip()

@@ -12,7 +12,6 @@ from urllib.parse import unquote
 
 import jsonschema
 
-from langchain_composio_skills.schemas.errors import SchemaError
 from langchain_composio_skills.schemas.names import property_names
 from langchain_composio_skills.schemas.shape import ANYTHING, JSON_TYPES, TYPES, Json, Shape
 
@@ -43,6 +42,10 @@ _FILE: Json = {
     },
     "required": ["name", "mimetype", "s3key"],
 }
+
+
+class SchemaError(ValueError):
+    """A tool's input schema cannot be used."""
 
 
 def read_shape(raw: Any) -> Shape:

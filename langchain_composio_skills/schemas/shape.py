@@ -1,18 +1,19 @@
 """What one value may be, with no references and one spelling for each idea.
 
 What the model is shown and what its arguments are checked against both come from this tree, so they cannot drift
-apart.
+apart. Models fill optional arguments with null or the empty string when they mean to leave them out, so those have a
+meaning only if the description gives them one, as in "send null to clear it".
 """
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import jsonschema
 
-from langchain_composio_skills.schemas import blanks
 from langchain_composio_skills.schemas.names import TITLE_ALIAS
 
 Json = dict[str, Any]
@@ -56,19 +57,19 @@ class Shape:
     def null_has_meaning(self) -> bool:
         """Whether the description asks for null, whatever the types say."""
         is_container = bool({"object", "array"} & set(self.types))
-        return blanks.null_has_meaning(self.description, is_container=is_container) or any(
+        return null_has_meaning(self.description, is_container=is_container) or any(
             option.null_has_meaning for option in self.options
         )
 
     @cached_property
     def null_entry_has_meaning(self) -> bool:
         """Whether the description asks for null as the value of an undeclared key."""
-        return blanks.null_entry_has_meaning(self.description)
+        return null_entry_has_meaning(self.description)
 
     @cached_property
     def empty_has_meaning(self) -> bool:
         """Whether the empty string is a value here, or the description says that it is."""
-        if blanks.empty_has_meaning(self.description):
+        if empty_has_meaning(self.description):
             return True
         if self.options:
             return any(option.empty_has_meaning for option in self.options)
@@ -95,3 +96,40 @@ class Shape:
 
 ANYTHING = Shape()
 ANYTHING.others = ANYTHING
+
+_CLAUSE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.;](?:\s|$)|\n|,(?: or| and)? (?=omit|leave)")
+_NULL = re.compile(r"(?i:\bnull\b)|\bNone\b")
+_EMPTY = re.compile(r"""\b(empty|blank) (string|value)|(?<!\w)(""|'')""", re.IGNORECASE)
+_EFFECT = re.compile(
+    r"\b(clear|remov|delet|eras|reset|unset|un(assign|link|schedul|snooz)|detach|dis(abl|associat|connect)|block"
+    r"|turns? off|revok|cancel|means|for no(ne)?\b|(null|None)\W* to \w)",
+    re.IGNORECASE,
+)
+_NO_EFFECT = re.compile(
+    r"\b(not|never|cannot|n't)( \w+){0,2} \W?(null|None|an? empty)"
+    r"|\b(omit(ted)?|not (set|provided)|unset|left out)\W* or\b|\bor (omit|not (set|provided)|left out)"
+    r"|\b(unchanged|ignored|filtered out|None means|in (\w+ )?responses?|returns? null)\b",
+    re.IGNORECASE,
+)
+_OF_ENTRIES = re.compile(
+    r"\b(entry|entries|its value|values|keys?|cells?|propert(y|ies))\b|\bset `\w+` to", re.IGNORECASE
+)
+
+
+def null_has_meaning(description: str, *, is_container: bool) -> bool:
+    """For the value itself. What is said of a container's entries does not count."""
+    return any(not (is_container and _OF_ENTRIES.search(clause)) for clause in _meanings(description, _NULL))
+
+
+def null_entry_has_meaning(description: str) -> bool:
+    """For an entry of the map that is described, as in "to delete a file, set its value to null"."""
+    return any(_OF_ENTRIES.search(clause) for clause in _meanings(description, _NULL))
+
+
+def empty_has_meaning(description: str) -> bool:
+    return bool(_meanings(description, _EMPTY))
+
+
+def _meanings(description: str, blank: re.Pattern[str]) -> list[str]:
+    clauses = filter(blank.search, _CLAUSE_END.split(description))
+    return [clause for clause in clauses if _EFFECT.search(clause) and not _NO_EFFECT.search(clause)]

@@ -1,11 +1,11 @@
-"""Running a tool: the service's checks in the service's order, and the faults that take a tool's place."""
+"""Running a tool: the service's checks in its order, its questions to the user, and faults that take a tool's place."""
 
+import json
 from dataclasses import replace
 
-from . import questions, refusals
-from .catalog import AppError, Json, Tool
-from .faults import HttpError
-from .world import Call, Request
+from .catalog import AppError, Json, Tool, takes
+from .faults import FATAL, QUOTA, REVOKED, SHAPES, HttpError
+from .world import Call, LoggedRequest
 
 
 def admit(call: Call) -> Tool:
@@ -30,7 +30,7 @@ def admit(call: Call) -> Tool:
     return tool
 
 
-def execute(call: Call, body: Json, request: Request) -> Json:
+def execute(call: Call, body: Json, request: LoggedRequest) -> Json:
     """The reply of the execute routes."""
     world = call.world
     kind, details = (call.fault.kind, call.fault.details) if call.fault else (None, {})
@@ -61,19 +61,19 @@ def execute(call: Call, body: Json, request: Request) -> Json:
     try:
         tool.check(call.arguments)
         world.storage.check(call.arguments)
-        if questions.answers(body):
-            questions.check_answer(call, body)
+        if answers(body):
+            check_answer(call, body)
         elif kind == "input_required":
-            return questions.ask(call, details)
+            return ask(call, details)
         elif kind == "approval" and call.slug not in call.session.always_approved:
-            return questions.ask_approval(call)
+            return ask_approval(call)
         if is_revoked(call, tool):
-            return result(refusals.REVOKED)
+            return result(REVOKED)
         if kind == "quota":
-            raise AppError(refusals.QUOTA, 429)
+            raise AppError(QUOTA, 429)
         message, status = details.get("message", "The app refused the request."), details.get("status", 400)
         if kind == "refuse" and "shape" in details:
-            return result(refusals.SHAPES[details["shape"]](message, status))
+            return result(SHAPES[details["shape"]](message, status))
         if kind == "refuse":
             raise AppError(message, status)
         data = _run_half(call, tool, message) if kind == "half" else tool.run(call)
@@ -82,7 +82,7 @@ def execute(call: Call, body: Json, request: Request) -> Json:
     request.ran = True
     if kind == "response_blocked":
         return blocked("response_blocked")
-    return result(refusals.FATAL if kind == "fatal_error" else data)
+    return result(FATAL if kind == "fatal_error" else data)
 
 
 def is_revoked(call: Call, tool: Tool) -> bool:
@@ -104,3 +104,44 @@ def _run_half(call: Call, tool: Tool, message: str) -> Json:
         "numErrors": len(items) - half,
         "errors": [{"index": at, "message": message} for at in range(half, len(items))],
     }
+
+
+_CONFIRM = "confirm"
+_DECISIONS = {"approve": "Approve", "always_approve": "Always approve", "deny": "Deny"}
+
+
+def answers(body: Json) -> bool:
+    return bool(body.get("input_responses") and body.get("request_state"))
+
+
+def ask(call: Call, details: Json) -> Json:
+    return _form(call, _CONFIRM, details.get("message", f"Allow {call.slug} to run?"), details.get("schema", takes()))
+
+
+def ask_approval(call: Call) -> Json:
+    options = [{"const": decision, "title": title} for decision, title in _DECISIONS.items()]
+    schema = takes("decision", decision={"type": "string", "title": "Decision", "oneOf": options})
+    message = f"Allow this call?\n\n{call.slug}({json.dumps(call.arguments)})"
+    return _form(call, f"elicit_{next(call.world.ids):06}", message, schema)
+
+
+def check_answer(call: Call, body: Json) -> None:
+    """Raise unless the answer is to this very call, and lets it run."""
+    asked = call.world.questions.pop(body["request_state"], None)
+    if asked is None or asked[:3] != (call.session.user_id, call.slug, call.arguments):
+        raise HttpError(400, "ToolRouterV2_InvalidRequestState", "The request state is used up, or is another call's.")
+    answer = body["input_responses"].get(asked[3], {})
+    decision = "approve" if asked[3] == _CONFIRM else (answer.get("content") or {}).get("decision")
+    if answer.get("action") != "accept" or decision == "deny":
+        raise AppError("The user did not allow this call.", 403)
+    if decision not in list(_DECISIONS):
+        raise HttpError(400, "Validation_Error", f"content.decision must be one of {list(_DECISIONS)}.")
+    if decision == "always_approve":
+        call.session.always_approved.add(call.slug)
+
+
+def _form(call: Call, id_: str, message: str, schema: Json) -> Json:
+    state = f"request-state-{next(call.world.ids):06}"
+    call.world.questions[state] = (call.session.user_id, call.slug, call.arguments, id_)
+    question = {"type": "elicitation", "mode": "form", "message": message, "requested_schema": schema}
+    return {"result_type": "input_required", "input_requests": {id_: question}, "request_state": state}

@@ -14,15 +14,11 @@ import httpx
 from composio import Composio
 
 from .apps import APP_TOOLS, Apps
-from .catalog import Json, Skill, Tool
-from .connections import Connections
+from .catalog import SKILLS, Json, Skill, Tool
 from .faults import ROUTES, SIGN_OUTS, Fault
 from .meta import META_TOOLS
-from .routes import respond
-from .server import serve
-from .sessions import Session
-from .skills import SKILLS
-from .world import Call, Request, Settings, World
+from .routes import respond, serve
+from .world import Call, Connections, LoggedRequest, Session, Settings, World
 
 
 class FakeComposio(Settings):
@@ -94,7 +90,7 @@ class FakeComposio(Settings):
         return self._world.apps(user_id)
 
     @property
-    def requests(self) -> list[Request]:
+    def requests(self) -> list[LoggedRequest]:
         """Every API request in order, refused ones too. A COMPOSIO_MULTI_EXECUTE_TOOL batch is one request."""
         return self._world.requests
 

@@ -1,12 +1,32 @@
-"""Faults that wait for their request. They are checked as they are set, since a mistyped one would just never fire."""
+"""Faults: how they wait for their request, how apps word them, and what they do to a reply on its way back.
+
+They are checked as they are set, since a mistyped one would just never fire.
+"""
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Event, Lock
+from typing import Any
+
+import httpx
 
 from .catalog import Json
-from .refusals import SHAPES
+
+REVOKED: Json = {"ok": False, "error": "token_revoked"}
+FATAL: Json = {"ok": False, "error": "fatal_error"}
+QUOTA = "Quota exceeded for quota metric 'Requests' and limit 'Requests per minute per user'."
+
+SHAPES: dict[str, Callable[[str, int], Json]] = {
+    "ok_false": lambda message, status: {"ok": False, "error": message},
+    "error": lambda message, status: {"error": message},
+    "status": lambda message, status: {"status": "failed", "message": message},
+    "status_code": lambda message, status: {"status_code": status, "message": message},
+    "nested": lambda message, status: {"response_data": {"body": {"error": {"code": status, "message": message}}}},
+    "graphql": lambda message, status: {"data": None, "errors": [{"message": message}]},
+    "user_errors": lambda message, status: {"data": {"create": {"node": None, "userErrors": [{"message": message}]}}},
+}
 
 ROUTES = ("sessions", "toolkits", "tools", "tags", "uploads")
 
@@ -107,3 +127,36 @@ class Faults:
             elif due and due.times and (answers or due.kind not in _QUESTIONS):
                 due.times -= 1
             return due
+
+
+def deliver(request: httpx.Request, response: httpx.Response, fault: Fault | None) -> httpx.Response:
+    match fault:
+        case Fault(kind="drop"):
+            raise httpx.RemoteProtocolError("Server disconnected without sending a response.")
+        case Fault(kind="timeout"):
+            raise httpx.ReadTimeout("The read operation timed out")
+        case Fault(kind="crash"):
+            raise HttpError(500, "HTTP_InternalServerError", "Internal Server Error")
+        case Fault(kind="malformed"):
+            return httpx.Response(200, content=b'{"data": {"', headers={"content-type": "application/json"})
+        case Fault(kind="stall"):
+            _stall(request, fault)
+        case Fault(kind="too_large") if _most_items(response.json()) > fault.details.get("over", -1):
+            raise HttpError(413, "ToolRouterV2_PayloadTooLarge", "The tool's response is too large.")
+    return response
+
+
+def _stall(request: httpx.Request, fault: Fault) -> None:
+    """Hold the reply. In process there is no socket to time out, so the request's read timeout is applied here."""
+    seconds, timeout = fault.details.get("seconds"), request.extensions.get("timeout", {}).get("read")
+    if timeout is None or (seconds is not None and seconds <= timeout):
+        fault.released.wait(seconds)
+    elif not fault.released.wait(timeout):
+        raise httpx.ReadTimeout("The read operation timed out")
+
+
+def _most_items(value: Any) -> int:
+    """The length of the longest list inside."""
+    if isinstance(value, dict):
+        return max(map(_most_items, value.values()), default=0)
+    return max([len(value), *map(_most_items, value)]) if isinstance(value, list) else 0

@@ -8,8 +8,7 @@ from typing import Any
 
 from .catalog import AppError, Json, PartlyFailed, Tool, array, boolean, string, takes
 from .execution import admit, is_revoked
-from .faults import HttpError
-from .refusals import REVOKED
+from .faults import REVOKED, HttpError
 from .search import full_schema, search, workflow
 from .world import Call
 

@@ -1,26 +1,27 @@
-"""Composio's HTTP routes, as one function from request to response that both transports share.
+"""Composio's HTTP routes, as one function from request to response, and a loopback server for other processes.
 
-A lost reply is raised as the httpx error that the client should see.
+A lost reply is raised as the httpx error that the client should see. The server loses it on a real socket.
 """
 
 import base64
 import json
 import logging
 import re
+import socket
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from http.client import responses
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from typing import Any
 
 import httpx
 
 from .catalog import Json, Tool
-from .connections import CREATED_AT
-from .delivery import deliver
-from .execution import execute
-from .faults import Fault, HttpError
-from .questions import answers
-from .sessions import Session, custom_tools
-from .storage import PREFIX
-from .world import Call, Request, World
+from .execution import answers, execute
+from .faults import Fault, HttpError, deliver
+from .world import CREATED_AT, PREFIX, Call, LoggedRequest, Session, World, custom_tools
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ def _api(world: World, http: httpx.Request) -> httpx.Response:
     else:
         target, arguments = "tags" if path["tags"] else "uploads" if path["uploads"] else _TARGETS[path["action"]], body
     user_id = session.user_id if session else body.get("user_id")
-    request = Request(target, user_id, path["id"], arguments, body.get("account"))
+    request = LoggedRequest(target, user_id, path["id"], arguments, body.get("account"))
     world.requests.append(request)
 
     if http.headers.get("x-api-key") != world.settings.api_key:
@@ -86,7 +87,7 @@ def _body(http: httpx.Request) -> Json:
     return body
 
 
-def _route(world: World, http: httpx.Request, body: Json, request: Request, fault: Fault | None) -> Json:
+def _route(world: World, http: httpx.Request, body: Json, request: LoggedRequest, fault: Fault | None) -> Json:
     origin = f"{http.url.scheme}://{http.url.netloc.decode()}"
     experimental = body.get("experimental") or {}
     if request.target == "tags":
@@ -111,7 +112,7 @@ def _route(world: World, http: httpx.Request, body: Json, request: Request, faul
     return execute(call, body, request)
 
 
-def _create_session(world: World, request: Request) -> Session:
+def _create_session(world: World, request: LoggedRequest) -> Session:
     if not request.user_id:
         raise HttpError(400, "Validation_Error", "A session needs a user_id.")
     session = Session(f"trs_{next(world.ids):06}", request.user_id, request.arguments)
@@ -208,3 +209,64 @@ def _json(status: int, body: Json, headers: dict[str, str] | None = None) -> htt
     return httpx.Response(
         status, content=json.dumps(body), headers={"content-type": "application/json", **(headers or {})}
     )
+
+
+Respond = Callable[[httpx.Request], httpx.Response]
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+    def __init__(self, respond: Respond, port: int) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.respond = respond
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.clients: set[socket.socket] = set()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self) -> None:
+        self.server.clients.add(self.connection)
+        with suppress(ConnectionError):
+            super().handle()
+        self.server.clients.discard(self.connection)
+
+    def do_GET(self) -> None:
+        content = self.rfile.read(int(self.headers.get("content-length", 0)))
+        request = httpx.Request(
+            self.command, self.server.url + self.path, headers=self.headers.items(), content=content
+        )
+        try:
+            response = self.server.respond(request)
+        except httpx.TransportError as error:
+            if isinstance(error, httpx.TimeoutException):
+                self.rfile.read()  # Returns when the client gives up.
+            self.close_connection = True
+            return
+        self.send_response(response.status_code)
+        for name, value in response.headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(response.content)
+
+    do_POST = do_PUT = do_DELETE = do_PATCH = do_GET
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Keep requests off the terminal."""
+
+
+@contextmanager
+def serve(respond: Respond, port: int) -> Iterator[str]:
+    with _Server(respond, port) as server:
+        Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
+        try:
+            yield server.url
+        finally:
+            server.shutdown()
+            for client in list(server.clients):
+                with suppress(OSError):
+                    client.shutdown(socket.SHUT_RDWR)

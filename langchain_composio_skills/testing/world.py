@@ -1,16 +1,255 @@
-"""All that one fake knows. No lock spans a request, so a slow handler holds up nobody else."""
+"""All that one fake knows: who is signed in to what, sessions, stored files, and the requests so far.
 
+As in the service, a connection belongs to a user and outlives any session. No lock spans a request, so a slow handler
+holds up nobody else.
+"""
+
+import hashlib
+import mimetypes
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
-from threading import Lock
+from threading import Lock, RLock
+from uuid import uuid4
+
+import httpx
 
 from .apps import Apps
-from .catalog import Json, Skill, Tool
-from .connections import Connections
-from .faults import Fault, Faults
-from .sessions import Session
-from .storage import Storage
+from .catalog import AppError, File, Json, Skill, Tool
+from .faults import Fault, Faults, HttpError
+
+CREATED_AT = "2026-01-01T00:00:00.000Z"
+_DEFAULT = "default"
+
+
+@dataclass
+class Account:
+    id: str
+    user_id: str
+    toolkit: str
+    alias: str
+    status: str
+    revoked: bool = False
+    """The app has withdrawn its token, which Composio does not know."""
+
+
+class Connections:
+    def __init__(self, connected: Iterable[str]) -> None:
+        self.links: list[str] = []
+        self.refusals: dict[str, str] = {}
+        self._initial = frozenset(connected)
+        self._accounts: dict[tuple[str, str], list[Account]] = {}
+        self._pending: dict[str, Account] = {}
+        self._ids = count(1)
+        self._lock = RLock()
+
+    def active(self, user_id: str, toolkit: str) -> list[Account]:
+        with self._lock:
+            return [account for account in self._all(user_id, toolkit) if account.status == "ACTIVE"]
+
+    def current(self, user_id: str, toolkit: str) -> Account | None:
+        """An active account, else the latest attempt at one."""
+        with self._lock:
+            return next(iter(self.active(user_id, toolkit) or self._all(user_id, toolkit)[-1:]), None)
+
+    def connect(self, user_id: str, toolkit: str, alias: str | None) -> None:
+        with self._lock:
+            self._activate(self._add(user_id, toolkit, alias or _DEFAULT))
+
+    def expire(self, user_id: str, toolkit: str) -> None:
+        with self._lock:
+            for account in self.active(user_id, toolkit):
+                account.status = "EXPIRED"
+
+    def revoke(self, user_id: str, toolkit: str) -> None:
+        with self._lock:
+            for account in self.active(user_id, toolkit):
+                account.revoked = True
+
+    def issue_link(self, user_id: str, toolkit: str, origin: str) -> tuple[str, Account]:
+        with self._lock:
+            url = f"{origin}/link/lk_{len(self.links) + 1:04}"
+            self.links.append(url)
+            self._pending[url] = self._add(user_id, toolkit, _DEFAULT)
+            return url, self._pending[url]
+
+    def sign_in(self, url: str | None) -> None:
+        with self._lock:
+            if url is not None and url not in self._pending:
+                raise ValueError(f"The link {url} is expired, used or unknown. Ask for a new one.")
+            for link in [url] if url else list(self._pending):
+                self._activate(self._pending.pop(link))
+
+    def expire_links(self) -> None:
+        with self._lock:
+            for account in self._pending.values():
+                account.status = "EXPIRED"
+            self._pending.clear()
+
+    def _all(self, user_id: str, toolkit: str) -> list[Account]:
+        if (user_id, toolkit) not in self._accounts:
+            self._accounts[user_id, toolkit] = []
+            if toolkit in self._initial:
+                self.connect(user_id, toolkit, None)
+        return self._accounts[user_id, toolkit]
+
+    def _add(self, user_id: str, toolkit: str, alias: str) -> Account:
+        accounts = self._all(user_id, toolkit)
+        accounts.append(Account(f"ca_{next(self._ids):04}", user_id, toolkit, alias, "INITIATED"))
+        return accounts[-1]
+
+    def _activate(self, account: Account) -> None:
+        for replaced in self.active(account.user_id, account.toolkit):
+            if replaced.alias == account.alias:
+                replaced.status = "EXPIRED"
+        account.status = "ACTIVE"
+
+
+_META_SWITCHES = {
+    "COMPOSIO_SEARCH_TOOLS": ("search", "enable"),
+    "COMPOSIO_GET_TOOL_SCHEMAS": ("search", "enable"),
+    "COMPOSIO_MANAGE_CONNECTIONS": ("manage_connections", "enable"),
+    "COMPOSIO_MULTI_EXECUTE_TOOL": ("execute", "enable_multi_execute"),
+    "COMPOSIO_REMOTE_WORKBENCH": ("workbench", "enable"),
+}
+
+
+@dataclass
+class Session:
+    id: str
+    user_id: str
+    settings: Json
+    """The body of the request that created it."""
+    deleted: bool = False
+    always_approved: set[str] = field(default_factory=set)
+    """The tools for which its user answered Composio's approval form with "always_approve"."""
+
+    @property
+    def meta_tools(self) -> list[str]:
+        return [slug for slug, (group, key) in _META_SWITCHES.items() if self.settings.get(group, {}).get(key, True)]
+
+    def allows_toolkit(self, toolkit: str) -> bool:
+        return _passes(toolkit, self.settings.get("toolkits", {}))
+
+    def allows(self, slug: str, toolkit: str) -> bool:
+        return self.allows_toolkit(toolkit) and _passes(slug, self.settings.get("tools", {}).get(toolkit, {}))
+
+    def preloads(self, tool: Tool) -> bool:
+        preloaded = self.settings.get("preload", {}).get("tools", ())
+        return (preloaded == "all" or tool.slug in preloaded) and self.allows(tool.slug, tool.toolkit)
+
+    def describe(self, origin: str, experimental: Json) -> Json:
+        """The reply to creating, retrieving or attaching to it."""
+        meta, settings = self.meta_tools, self.settings
+        config = {
+            "user_id": self.user_id,
+            "instant": False,
+            "search": {"enable": "COMPOSIO_SEARCH_TOOLS" in meta},
+            "execute": {"enable_multi_execute": "COMPOSIO_MULTI_EXECUTE_TOOL" in meta},
+            "manage_connections": {"enabled": "COMPOSIO_MANAGE_CONNECTIONS" in meta},
+            "workbench": {"enable": "COMPOSIO_REMOTE_WORKBENCH" in meta},
+            "preload": {"tools": [], **settings.get("preload", {})},
+            "toolkits": _as_stored(settings.get("toolkits", {})) or None,
+            "tools": {toolkit: _as_stored(rule) for toolkit, rule in settings.get("tools", {}).items()},
+            "multi_account": settings.get("multi_account"),
+        }
+        return {
+            "session_id": self.id,
+            "config": config,
+            "config_version": 1,
+            "mcp": {"type": "http", "url": f"{origin}/tool_router/{self.id}/mcp"},
+            "tool_router_tools": meta,
+            "experimental": _with_final_slugs(experimental),
+        }
+
+
+def custom_tools(experimental: Json) -> dict[str, Tool]:
+    """The tools that the SDK runs itself, and describes inline with each request so that a search can find them."""
+    named = _with_final_slugs(experimental)
+    owned = [(tool, tool.get("extends_toolkit") or "custom") for tool in named["custom_tools"]]
+    owned += [(tool, toolkit["slug"]) for toolkit in named["custom_toolkits"] for tool in toolkit["tools"]]
+    return {
+        tool["slug"]: Tool(
+            tool["slug"],
+            toolkit.lower(),
+            _run_remotely,
+            tool["description"],
+            tool["input_schema"],
+            no_auth=not tool.get("extends_toolkit"),
+        )
+        for tool, toolkit in owned
+    }
+
+
+def _run_remotely(call: object) -> Json:
+    raise AppError("A custom tool runs in the SDK, not on the server.")
+
+
+def _with_final_slugs(experimental: Json) -> Json:
+    def named(tool: Json, toolkit: str | None) -> Json:
+        slug = "_".join(filter(None, ["LOCAL", toolkit, tool["slug"]])).upper()
+        return {**tool, "slug": slug, "original_slug": tool["slug"]}
+
+    return {
+        "custom_tools": [named(tool, tool.get("extends_toolkit")) for tool in experimental.get("custom_tools", ())],
+        "custom_toolkits": [
+            {**toolkit, "tools": [named(tool, toolkit["slug"]) for tool in toolkit["tools"]]}
+            for toolkit in experimental.get("custom_toolkits", ())
+        ],
+    }
+
+
+def _passes(name: str, rule: Json) -> bool:
+    enabled, disabled = rule.get("enable", [name]), rule.get("disable", [])
+    return name.lower() in map(str.lower, enabled) and name.lower() not in map(str.lower, disabled)
+
+
+def _as_stored(rule: Json) -> Json:
+    return {{"enable": "enabled", "disable": "disabled"}.get(key, key): value for key, value in rule.items()}
+
+
+PREFIX = "/storage/"
+_SIGNED = ("toolkit_slug", "tool_slug", "filename", "mimetype", "md5")
+
+
+class Storage:
+    def __init__(self) -> None:
+        self.uploads: dict[str, bytes] = {}
+        self._signed: dict[str, Json] = {}
+        self._downloads: dict[str, bytes] = {}
+
+    def sign(self, origin: str, asked: Json) -> Json:
+        """Each request gets a new key, even for the same bytes."""
+        if missing := [name for name in _SIGNED if not asked.get(name)]:
+            raise HttpError(400, "Validation_Error", f"An upload needs {', '.join(missing)}.")
+        key = f"uploads/{uuid4().hex}"
+        self._signed[key], url = asked, f"{origin}{PREFIX}{key}"
+        urls = {"new_presigned_url": url, "newPresignedUrl": url}
+        return {"id": key, "key": key, "type": "new", "metadata": {"storage_backend": "s3"}, **urls}
+
+    def offer(self, origin: str, file: File) -> Json:
+        key = f"downloads/{uuid4().hex}"
+        self._downloads[key] = file.content
+        mimetype = mimetypes.guess_type(file.name)[0] or "application/octet-stream"
+        return {"name": file.name, "mimetype": mimetype, "s3url": f"{origin}{PREFIX}{key}"}
+
+    def respond(self, http: httpx.Request) -> httpx.Response:
+        key = http.url.path.removeprefix(PREFIX)
+        if any(name.endswith("api-key") for name in http.headers):
+            return httpx.Response(400, text="The storage must not be sent Composio's key.")
+        if http.method == "GET" and key in self._downloads:
+            return httpx.Response(200, content=self._downloads[key])
+        given = http.headers.get("content-type"), hashlib.md5(http.content, usedforsecurity=False).hexdigest()
+        if http.method == "PUT" and (signed := self._signed.get(key)) and given == (signed["mimetype"], signed["md5"]):
+            self.uploads[key] = http.content
+            return httpx.Response(200, text="Stored.")
+        return httpx.Response(403, text="SignatureDoesNotMatch")
+
+    def check(self, arguments: Json) -> None:
+        """Refuse a key that was issued here and has no bytes. One that a test made up is let through."""
+        for key in (value.get("s3key") for value in arguments.values() if isinstance(value, dict)):
+            if isinstance(key, str) and key in self._signed and key not in self.uploads:
+                raise AppError(f"Failed to download file with s3key {key}", None)
 
 
 class Settings:
@@ -23,7 +262,7 @@ class Settings:
 
 
 @dataclass(slots=True)
-class Request:
+class LoggedRequest:
     """One HTTP request, as the fake saw it."""
 
     target: str
@@ -45,7 +284,7 @@ class World:
     skills: list[Skill]
     faults: Faults = field(default_factory=Faults)
     sessions: dict[str, Session] = field(default_factory=dict)
-    requests: list[Request] = field(default_factory=list)
+    requests: list[LoggedRequest] = field(default_factory=list)
     files: dict[str, Json] = field(default_factory=dict)
     storage: Storage = field(default_factory=Storage)
     questions: dict[str, tuple[str, str, Json, str]] = field(default_factory=dict)

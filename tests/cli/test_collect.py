@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from langchain_composio_skills.cli import export
+from langchain_composio_skills.cli.lookups import write_items
 
 ISSUES = "GITHUB_LIST_REPOSITORY_ISSUES"
 ARGUMENTS = '{"owner": "acme", "repo": "api", "state": "all"}'
@@ -103,12 +103,12 @@ def test_refused_before_fetching(cli, fake, old, arguments, out, told):
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\tx", "\uff1d1", "007", "12e3", "1" * 16])
 def test_cells_stay_text(text):
-    export.write(Path("a.csv"), [{text: text}])
+    write_items(Path("a.csv"), [{text: text}])
     assert rows("a.csv") == [[f"'{text}"], [f"'{text}"]]
 
 
 def test_nested_values_and_differing_keys():
-    export.write(Path("a.csv"), [{"n": -5, "tags": [{"é": None}]}, {"ok": True, "n": 2**60, "body": 'a,"b"\nc'}, "12"])
+    write_items(Path("a.csv"), [{"n": -5, "tags": [{"é": None}]}, {"ok": True, "n": 2**60, "body": 'a,"b"\nc'}, "12"])
     assert rows("a.csv") == [
         ["n", "tags", "ok", "body", "value"],
         ["-5", '[{"é": null}]', "", "", ""],
@@ -120,5 +120,5 @@ def test_nested_values_and_differing_keys():
 
 def test_a_write_that_fails_half_way_leaves_the_file(old, tmp_path):
     with pytest.raises(TypeError):
-        export.write(old, [1, object()])
+        write_items(old, [1, object()])
     assert (old.read_text(), [path.name for path in tmp_path.iterdir()]) == ("precious", ["old.jsonl"])

@@ -7,7 +7,7 @@ import pytest
 from langchain_composio_skills.gateway import read_data
 from langchain_composio_skills.gateway.replies import read_exception, read_response
 from langchain_composio_skills.testing import FakeComposio
-from langchain_composio_skills.testing.refusals import SHAPES
+from langchain_composio_skills.testing.faults import SHAPES
 from tests.real_data import DATA, needs_data
 
 TOOL, SEND = "APP_DO", "SLACK_SEND_MESSAGE"

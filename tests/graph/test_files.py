@@ -11,7 +11,7 @@ import pytest
 from benchmarks import row_jobs as jobs
 from langchain_composio_skills import Limits, SetupError
 from langchain_composio_skills.testing import call
-from langchain_composio_skills.testing.server import serve
+from langchain_composio_skills.testing.routes import serve
 
 from .harness import ALL_MAIL, APPROVE, REJECT, SEARCH_MAIL, SEARCH_SEND, USER, answer, email, outcomes, search
 from .test_bulk import mail_each

@@ -9,7 +9,7 @@ from langgraph.store.memory import InMemoryStore
 from langchain_composio_skills import Limits
 from langchain_composio_skills.testing import FakeComposio, call
 from langchain_composio_skills.testing.catalog import integer, string, takes
-from langchain_composio_skills.testing.refusals import SHAPES
+from langchain_composio_skills.testing.faults import SHAPES
 
 from .harness import ACCEPT, ALL_MAIL, Driver, email, outcomes
 

@@ -6,8 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..catalog import AppError, Json, Tool
-from ..storage import File
+from ..catalog import AppError, File, Json, Tool
 
 if TYPE_CHECKING:
     from ..world import Call

@@ -10,7 +10,7 @@ from langgraph.types import Command
 
 from langchain_composio_skills import Limits, compat, create_skill_agent
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel
-from langchain_composio_skills.testing.refusals import SHAPES
+from langchain_composio_skills.testing.faults import SHAPES
 
 from ..jobs import CONFIG, CONTEXT, USER
 from .actors import CarelessModel, ModelDown, Person

@@ -1,0 +1,177 @@
+"""`run` and `replay`: a new task, a follow-up, or the rest of a run that paused or was killed.
+
+Threads and the write journal are kept in a SQLite file. It holds app data, so only its owner may read it.
+"""
+
+import hashlib
+import shlex
+import sqlite3
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.store.sqlite import SqliteStore
+from langgraph.types import StateSnapshot
+from platformdirs import user_data_path
+
+from langchain_composio_skills.cli.driver import Display, Driver, Halt, composio_for, user_for
+from langchain_composio_skills.cli.questions import is_sign_in
+from langchain_composio_skills.cli.report import Report
+from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.graph import Agent, create_skill_agent
+from langchain_composio_skills.recipes.drafting import make_recipe
+from langchain_composio_skills.recipes.inputs import bind
+from langchain_composio_skills.recipes.recipe import Recipe
+from langchain_composio_skills.state import thread_owner
+from langchain_composio_skills.templates import create_replay
+from langchain_composio_skills.text import Json
+
+
+@dataclass(frozen=True)
+class ThreadOptions:
+    model: str | None
+    user: str | None
+    writes: Literal["ask", "allow", "deny"]
+    preview: bool
+    files: Path | None
+    timezone: str | None
+    thread: str | None
+    answer: Json | None
+    db: Path | None
+    fake: bool
+
+
+def run_task(report: Report, options: ThreadOptions, task: str | None, save: Path | None) -> None:
+    command = ["run", *(["--save", str(save.resolve())] if save else [])]
+    build = partial(create_skill_agent, options.model)
+    with on_thread(report, options, build, command, may_begin=bool(task)) as (driver, snapshot):
+        asked = [message.text for message in snapshot.values.get("messages", ()) if message.type == "human"]
+        # The same command again means "go on". Taken as a new task, it would make the finished writes a second time.
+        if task and not (snapshot.tasks and asked[-1:] == [task]):
+            if snapshot.tasks:
+                report.terminal.line(("The thread's unfinished task is abandoned for this one.", "yellow"))
+            halt = driver.run({"messages": [("user", task)]})
+        else:
+            halt = go_on(driver, snapshot, options.answer, "Give a new task to follow it up.")
+    if save and not halt.question:
+        _save(report, options, halt, save)
+    report.result(halt)
+
+
+@contextmanager
+def on_thread(
+    report: Report, options: ThreadOptions, build: Callable[..., Agent], command: list[str], *, may_begin: bool
+) -> Iterator[tuple[Driver, StateSnapshot]]:
+    """Open the thread, as its owner, on the graph that `build` makes. `command` begins the line that resumes it."""
+    composio = composio_for(report.terminal, options.fake)
+    name = options.thread or uuid.uuid4().hex[:8]
+    thread_id = f"{'fake' if options.fake else 'live'}:{name}"  # a rehearsal is never resumed on the real apps
+    with open_thread(options.db, thread_id) as (saver, store):
+        saved = saver.get({"configurable": {"thread_id": thread_id}})
+        if not saved and not may_begin:
+            raise SetupError(f'There is no thread "{name}". Give a task, or the --db and --fake that it began with.')
+        owner = thread_owner(saved["channel_values"]) if saved else None
+        user = user_for(options.user or owner, options.fake)
+        if owner not in (None, user):
+            raise SetupError(f'The thread "{name}" belongs to another user. Choose another --thread.')
+        graph = build(
+            composio=composio,
+            user_id=user,
+            writes="preview" if options.preview else options.writes,
+            files=options.files,
+            timezone=options.timezone,
+            checkpointer=saver,
+            store=store,
+        )
+        snapshot = graph.get_state({"configurable": {"thread_id": thread_id}})
+        if options.answer is not None and not snapshot.interrupts:
+            raise SetupError(f'The thread "{name}" has no open question. Leave out --answer.')
+        report.fields |= {"thread": name, "resume": _resume_command(command, options, name, user, report.as_json)}
+        report.terminal.line((f"Thread {name}", "dim"))
+        yield Driver(graph, Display(report.terminal), thread_id), snapshot
+
+
+def go_on(driver: Driver, snapshot: StateSnapshot, answer: Json | None, if_ended: str) -> Halt:
+    if snapshot.interrupts:
+        halt = Halt(snapshot.values, snapshot.interrupts[0].value, snapshot.interrupts[0].id)
+        if answer is None and is_sign_in(snapshot.interrupts[0].value):
+            answer = {"action": "accept"}  # checks whether they have signed in since, and renews an expired link
+        if answer is not None:
+            return driver.settle(driver.resume(halt, answer))
+    if snapshot.tasks:
+        return driver.run(None)
+    driver.display.terminal.line((f"This thread's task has ended, as follows. {if_ended}", "dim"))
+    return Halt(snapshot.values)
+
+
+def _save(report: Report, options: ThreadOptions, halt: Halt, path: Path) -> None:
+    if halt.status != "completed":
+        report.terminal.line(("No recipe was saved, since the task was not completed.", "yellow"))
+        return
+    try:
+        make_recipe(options.model, halt.state, timezone=options.timezone).save(path)
+    except Exception as error:  # the command that resumes the thread tries this again, and repeats no write
+        raise SetupError(f"The task was done, so do not run it anew. But no recipe was saved: {error}") from error
+    report.fields["recipe"] = str(path)
+    report.terminal.line((f"Saved the recipe. Read it, then: composio-skills replay {shlex.quote(str(path))}", "green"))
+
+
+def _resume_command(command: list[str], options: ThreadOptions, thread: str, user: str, as_json: bool) -> str:
+    values = {
+        "--thread": thread,
+        "--model": options.model,
+        "--user": user,
+        "--writes": options.writes != "ask" and options.writes,
+        "--files": options.files,
+        "--timezone": options.timezone,
+        "--db": options.db and options.db.expanduser().resolve(),
+    }
+    flags = {"--preview": options.preview, "--fake": options.fake, "--json": as_json}
+    words = [word for option, value in values.items() if value for word in (option, str(value))]
+    return shlex.join(["composio-skills", *command, *words, *(flag for flag, is_set in flags.items() if is_set)])
+
+
+def replay_recipe(report: Report, options: ThreadOptions, file: Path, inputs: dict[str, str]) -> None:
+    recipe = Recipe.load(file)
+    values = bind(recipe.inputs, inputs)
+    command = ["replay", str(file.resolve()), *(f"--set={name}={value}" for name, value in inputs.items())]
+    build = partial(create_replay, recipe, options.model)
+    with on_thread(report, options, build, command, may_begin=True) as (driver, snapshot):
+        if "skill_ledger" not in snapshot.values:
+            halt = driver.run({"inputs": values})
+        else:
+            begun = next(iter(snapshot.values["skill_ledger"].get("replays", {}).values()), None)
+            if not begun or (begun["recipe"]["name"], begun["inputs"]) != (recipe.name, values):
+                del report.fields["resume"]
+                raise SetupError(f'The thread "{options.thread}" has another task or inputs. Choose another --thread.')
+            halt = go_on(driver, snapshot, options.answer, "Another --thread runs it anew, and makes its writes again.")
+    report.result(halt)
+
+
+@contextmanager
+def open_thread(path: Path | None, thread_id: str) -> Iterator[tuple[SqliteSaver, SqliteStore]]:
+    """The storage, with this process as the thread's only worker: two could both send an approved write."""
+    path = (path or user_data_path("composio-skills", appauthor=False) / "threads.sqlite").expanduser().resolve()
+    with ExitStack() as stack:
+        try:
+            locks = path.with_name(f"{path.name}.locks")
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            locks.mkdir(mode=0o700, exist_ok=True)
+            stack.enter_context(FileLock(locks / hashlib.sha256(thread_id.encode()).hexdigest(), timeout=0, mode=0o600))
+            path.touch(mode=0o600)  # SQLite gives its side files the same mode
+            saver = stack.enter_context(SqliteSaver.from_conn_string(str(path)))
+            store = stack.enter_context(SqliteStore.from_conn_string(str(path)))
+            with FileLock(locks / "setup", mode=0o600):
+                saver.setup()
+                store.setup()
+        except Timeout:
+            raise SetupError("Another process is running this thread. Wait for it to end, or stop it.") from None
+        except (OSError, sqlite3.Error) as error:
+            raise SetupError(f"{path} cannot hold the threads ({error}). Name another file with --db.") from None
+        yield saver, store
