@@ -27,6 +27,7 @@ from langchain_composio_skills.model.judge import ModelJudge
 from langchain_composio_skills.model.structured import ResponseFormat
 from langchain_composio_skills.model.turn import ModelOptions
 from langchain_composio_skills.paging import Paging
+from langchain_composio_skills.paging.paths import read, snake
 from langchain_composio_skills.recipes import replay
 from langchain_composio_skills.recipes.recipe import Recipe, as_recipe
 from langchain_composio_skills.runtime.given import chat_model, time_zone
@@ -222,5 +223,17 @@ def _describe(tool: BaseTool) -> ToolInfo:
 
 
 def _reads(tool: BaseTool) -> bool:
-    hint = (tool.metadata or {}).get("readOnlyHint")
-    return is_read(tool.name) if hint is None else bool(hint)
+    """MCP's hints decide, and without them the name does. Hints that disagree or cannot be read mean a write.
+
+    `langchain-mcp-adapters` puts them at the top of the metadata, and `langchain.mcp` nests them. Each spells them as
+    the installed `mcp` does: `readOnlyHint` or `read_only_hint`.
+    """
+    nested = read(tool.metadata, ("mcp", "tool", "annotations")) or {}
+    if not isinstance(nested, Mapping):
+        return False
+    given = [(snake(name), value) for name, value in (*(tool.metadata or {}).items(), *nested.items())]
+    read_only = [value for name, value in given if name == "read_only_hint" and value is not None]
+    destructive = [value for name, value in given if name == "destructive_hint" and value is not None]
+    if not read_only:
+        return not destructive and is_read(tool.name)  # "not destructive" is said of a write that only adds
+    return all(value is True for value in read_only) and all(value is False for value in destructive)

@@ -4,6 +4,7 @@ import asyncio
 import re
 
 import pytest
+from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
@@ -164,6 +165,41 @@ def test_read_or_write(drive, fake, slug, tags, options, tags_down, asks):
     if tags_down:
         fake.fail("tags", 500, times=None)
     assert bool(drive([search("thing"), call(slug), "ok"], **options).ask()["question"]) is asks
+
+
+def from_mcp(**hints):
+    """The metadata that `langchain.mcp` gives a tool."""
+    return {"mcp": {"tool": {"annotations": hints}, "server": {"name": "jobs"}}}
+
+
+@pytest.mark.parametrize(
+    ("name", "metadata", "runs"),
+    [
+        ("get_next_job", None, True),
+        ("get_next_job", from_mcp(title="Next job"), True),
+        ("get_next_job", {"readOnlyHint": None, "destructiveHint": None}, True),
+        ("get_next_job", from_mcp(destructive_hint=True), False),
+        ("get_next_job", from_mcp(destructiveHint=True), False),
+        ("get_next_job", from_mcp(destructive_hint=False), False),
+        ("get_next_job", from_mcp(read_only_hint=False), False),
+        ("get_next_job", from_mcp(read_only_hint=True, destructive_hint=True), False),
+        ("get_next_job", {"destructiveHint": True}, False),
+        ("get_next_job", {"readOnlyHint": False}, False),
+        ("get_next_job", {"readOnlyHint": "false"}, False),
+        ("get_next_job", {"readOnlyHint": True, **from_mcp(read_only_hint=False)}, False),
+        ("get_next_job", {"mcp": {"tool": {"annotations": "destructive"}}}, False),
+        ("next_job", None, False),
+        ("next_job", {"readOnlyHint": True}, True),
+        ("next_job", {"read_only_hint": True}, True),
+        ("next_job", from_mcp(read_only_hint=True, destructive_hint=False), True),
+    ],
+)
+@pytest.mark.graph_only
+def test_an_own_tools_hints_decide_before_its_name(drive, name, metadata, runs):
+    jobs = ["first"]
+    tool = StructuredTool.from_function(lambda: jobs.pop(), name=name, description="The next job.", metadata=metadata)
+    drive([call(name), "ok"], tools=[tool], writes="deny").ask()
+    assert jobs == ([] if runs else ["first"])
 
 
 def test_a_child_without_checkpoints_never_sends_what_was_not_shown(fake):
