@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.results.text import shorten
+from langchain_composio_skills.results.worker import quote
 
 FETCH_ALL = '{}="all" gets the rest'
 
@@ -96,10 +97,6 @@ def column_names(rows: Iterable[Iterable[str]]) -> dict[str, str]:
     """The column of each field."""
     names = Names()
     return {field: names.claim(field) for field in dict.fromkeys(field for row in rows for field in row)}
-
-
-def quote(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def shape(result: Result, room: int) -> str:

@@ -19,16 +19,16 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from langchain_composio_skills.results import worker
-from langchain_composio_skills.results.result import Names, Result, ResultError, column_names, quote, records, shape
+from langchain_composio_skills.results.result import Names, Result, ResultError, column_names, records, shape
 from langchain_composio_skills.results.sheets import Sheet, find_sheet
 from langchain_composio_skills.results.text import compact, digits, fence, shorten
-from langchain_composio_skills.results.worker import BOOLEAN, INTEGER, JSON, MIXED, NUMERALS, TEXT, WIDE, Column
+from langchain_composio_skills.results.worker import BOOLEAN, INTEGER, JSON, MIXED, NUMERALS, TEXT, WIDE, Column, quote
 
 _TOKEN = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))|'(?P<text>(?:[^']|'')*+)'
     |:(?P<parameter>\w+)
     |"(?P<double>(?:[^"]|"")*+)"|`(?P<tick>(?:[^`]|``)*+)`|\[(?P<square>[^\]\[]*+)\]
-    |(?P<word>[\w$\x80-\U0010ffff]+)|\(\s*\*\s*\)|(?P<star>\*)""",
+    |(?P<word>[\w$\x80-\U0010ffff]+)|\(\s*\*\s*\)|(?P<star>\*)|(?P<arrow>->)""",
     re.VERBOSE | re.DOTALL,
 )
 
@@ -77,6 +77,11 @@ HINT_TABLES = 3
 HINT_IDS = 30
 QUOTES_HINT = " Strings take 'single quotes'; nested fields are read as column->>'$.a.b'."
 
+OLD_SQLITE = (
+    "->, ->> and unixepoch() need SQLite 3.38 or later, and this Python has {}. Use a Python with a newer one, or "
+    "write json_extract(column, '$.a') and cast(strftime('%s', ...) as integer)."
+)
+_RUN_WORKER = "import marshal, sys; exec(marshal.load(sys.stdin.buffer))"
 _READS_JSON = re.compile(r"->|\bjson_(each|tree|extract|array_length)", re.IGNORECASE)
 _NEEDS_REAL_COLUMNS = re.compile("ambiguous column|number of result columns|columns - expected|values for")
 
@@ -108,15 +113,17 @@ def query(
     Blocks until it ends. `max_bytes` bounds the output and, beyond what the tables take, SQLite's working memory.
     Passing a limit raises `ResultError`, as any fault in the statement does.
     """
+    _require_recent_sqlite(sql)
     statement = parse(sql)
     named = {id: result for id, result in results.items() if id.lower() in statement.names}
     sheets = {id: sheet for id, result in named.items() if (sheet := find_sheet(result))}
     values = bound({name: value for name, value in (parameters or {}).items() if name in statement.parameters})
-    clock = clock and (clock[0], str(files("tzdata") / "zoneinfo" / clock[1]))
+    tells_time = not statement.names.isdisjoint(worker.TIME_FUNCTIONS)
+    moment = (clock[0], _zone_file(clock[1])) if clock and tells_time else None
     for as_sheets in _readings(statement, named, sheets):
         tables = {id: table(result, statement) for id, result in named.items() if id not in as_sheets}
         tables |= {id: table(sheet.table, statement, sheet.numeric) for id, sheet in as_sheets.items()}
-        asked = (statement.sql, statement.unbound, statement.names, tables, values, clock)
+        asked = (statement.sql, statement.unbound, statement.names, tables, values, moment)
         request = marshal.dumps((seconds, *asked, max_rows, max_bytes))
         reply = _ask_worker(request, seconds)
         if not (isinstance(reply, str) and reply.startswith("no such column")):
@@ -135,6 +142,7 @@ def tables_read(sql: str, tables: Collection[str]) -> list[str]:
 
     The tables' columns are not known yet, so each is given every name in the statement.
     """
+    _require_recent_sqlite(sql)
     statement, read = parse(sql), []
     waiting = {name.lower(): name for name in tables}
     with closing(sqlite3.connect(":memory:", cached_statements=0)) as db:
@@ -152,6 +160,22 @@ def tables_read(sql: str, tables: Collection[str]) -> list[str]:
                 if not (read and _NEEDS_REAL_COLUMNS.search(str(error))):
                     raise ResultError(worker.READ_ONLY if "authoriz" in str(error) else str(error)) from None
             return read
+
+
+def _require_recent_sqlite(sql: str) -> None:
+    """An older SQLite takes what it lacks for a slip of the pen. Other statements run on it as they are."""
+    if sqlite3.sqlite_version_info >= (3, 38):
+        return
+    for token in _TOKEN.finditer(sql):
+        if token["arrow"] or (token[0].lower() == "unixepoch" and sql[token.end() :].lstrip().startswith("(")):
+            raise ResultError(OLD_SQLITE.format(sqlite3.sqlite_version))
+
+
+def _zone_file(zone: str) -> bytes:
+    try:
+        return (files("tzdata") / "zoneinfo" / zone).read_bytes()
+    except OSError:
+        raise ResultError(f"The time zone {zone} is not in the tzdata package.") from None
 
 
 def _readings(statement: Statement, results: Mapping[str, Result], sheets: dict[str, Sheet]) -> list[dict[str, Sheet]]:
@@ -177,8 +201,13 @@ def get_ready(statements: int) -> None:
 
 
 def _start_worker() -> subprocess.Popen[bytes]:
-    pipe = subprocess.PIPE
-    return subprocess.Popen([sys.executable, "-I", "-S", worker.__file__], stdin=pipe, stdout=pipe, stderr=pipe)
+    """The worker is sent its own code, since a package that is imported from a zip has no file to run."""
+    code, pipe = worker.__spec__.loader.get_code(worker.__name__), subprocess.PIPE  # type: ignore[union-attr]
+    child = subprocess.Popen([sys.executable, "-I", "-S", "-c", _RUN_WORKER], stdin=pipe, stdout=pipe, stderr=pipe)
+    assert child.stdin
+    child.stdin.write(marshal.dumps(code))
+    child.stdin.flush()
+    return child
 
 
 def _take_worker() -> subprocess.Popen[bytes]:
@@ -196,7 +225,7 @@ def _ask_worker(request: bytes, seconds: float) -> Any:
         return f"no Python process could be started for SQLite: {error}"
     with child:
         try:
-            reply, errors = child.communicate(request, timeout=seconds)
+            reply, errors = child.communicate(marshal.dumps(request), timeout=seconds)
         except subprocess.TimeoutExpired:
             return f"it ran for more than {seconds:g} seconds; check joins and recursion"
         finally:

@@ -1,4 +1,4 @@
-"""Run one statement, as a script in a process of its own.
+"""Run one statement, in a process of its own.
 
 SQLite cannot be bounded within the host's process: its heap limit is shared by every connection, and its progress
 handler does not run during one long function call. A child can be limited and killed. This file imports only the
@@ -6,6 +6,7 @@ standard library, so that it starts in milliseconds.
 """
 
 import faulthandler
+import io
 import json
 import marshal
 import math
@@ -36,7 +37,7 @@ _COMPOUNDS = {"union", "intersect", "except", "values"}
 _BUILDERS = {"json", "json_array", "json_object", "json_group_array", "json_group_object"} | {
     f"json_{edit}" for edit in ("set", "insert", "replace", "remove", "patch")
 }
-_OF_TIME = {"date", "time", "datetime", "julianday", "unixepoch", "strftime"}
+TIME_FUNCTIONS = {"date", "time", "datetime", "julianday", "unixepoch", "strftime"}
 _NO_COLUMN = re.compile(r"no such column: (?:([^.]+)\.)?(.+)|cannot join using column (.+) - .*")
 
 
@@ -50,7 +51,7 @@ def run(
     names: set[str],
     tables: dict[str, list[Column]],
     parameters: list[Column],
-    clock: tuple[str, str] | None,
+    clock: tuple[str, bytes] | None,
     max_rows: int,
     max_bytes: int,
     memory: int,
@@ -63,7 +64,7 @@ def run(
     db.execute(f"PRAGMA hard_heap_limit={memory}")
     # The first use of these updates the schema, which the authorizer would refuse.
     db.execute("SELECT 1 FROM json_each('0'), json_tree('0')").fetchall()
-    if clock and not names.isdisjoint(_OF_TIME):
+    if clock:
         _set_clock(db, *clock)
     cursor, sources = _start(db, sql, names, tables, {name: cells[0] for name, _, cells, _ in parameters})
     rows = _fetch(cursor, max_rows, max_bytes)
@@ -76,13 +77,12 @@ def run(
     return labels, [_restore(cells, kind, builds, origins) for kind, cells in columns], sources
 
 
-def _set_clock(db: sqlite3.Connection, now: str, zone_file: str) -> None:
+def _set_clock(db: sqlite3.Connection, now: str, zone_file: bytes) -> None:
     """Make 'now' the given moment, and 'localtime' and 'utc' convert by the given zone rather than the machine's."""
     from datetime import UTC, datetime
     from zoneinfo import ZoneInfo
 
-    with open(zone_file, "rb") as file:
-        zone = ZoneInfo.from_file(file)
+    zone = ZoneInfo.from_file(io.BytesIO(zone_file))
     shifts, plain = {"localtime": (UTC, zone), "utc": (zone, UTC)}, sqlite3.connect(":memory:")
 
     def builtin(name: str, *arguments: Any) -> Any:
@@ -100,7 +100,7 @@ def _set_clock(db: sqlite3.Connection, now: str, zone_file: str) -> None:
                 so_far = [shifted.replace(tzinfo=None).isoformat()]
         return builtin(name, *layout, *so_far)
 
-    for name in _OF_TIME:
+    for name in TIME_FUNCTIONS:
         db.create_function(name, -1, partial(by_our_clock, name), deterministic=True)
 
 
@@ -142,7 +142,7 @@ def _start(
             guessed.add(name.lower())
             for id in empty:
                 with suppress(sqlite3.OperationalError):
-                    db.execute(f"ALTER TABLE {_quote(id)} ADD {_quote(name)}")
+                    db.execute(f"ALTER TABLE {quote(id)} ADD {quote(name)}")
         else:
             if cursor.description is None:
                 raise Refused(READ_ONLY)
@@ -154,17 +154,17 @@ def authorize(action: int, first: str | None, second: str | None, *_: str | None
     return sqlite3.SQLITE_OK if action in _READS and not barred else sqlite3.SQLITE_DENY
 
 
-def _quote(name: str) -> str:
+def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
 def _load(db: sqlite3.Connection, id: str, columns: list[Column]) -> None:
-    definitions = ",".join(f"{_quote(name)} {declared}" for name, declared, *_ in columns)
-    db.execute(f"CREATE TABLE {_quote(id)} ({definitions or '_'})")
+    definitions = ",".join(f"{quote(name)} {declared}" for name, declared, *_ in columns)
+    db.execute(f"CREATE TABLE {quote(id)} ({definitions or '_'})")
     if columns:
         db.execute("BEGIN")
         rows = zip(*(column[2] for column in columns), strict=True)
-        db.executemany(f"INSERT INTO {_quote(id)} VALUES ({','.join('?' * len(columns))})", rows)
+        db.executemany(f"INSERT INTO {quote(id)} VALUES ({','.join('?' * len(columns))})", rows)
         db.execute("COMMIT")
 
 
@@ -233,10 +233,10 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 def _container(cell: Any) -> Any:
     """The list or object that a cell spells, or else the cell."""
     if isinstance(cell, str) and cell.startswith(("[", "{")):
-        try:
-            return _decode(cell)
-        except (ValueError, RecursionError):
-            pass
+        with suppress(ValueError, RecursionError):
+            value = _decode(cell)
+            marshal.dumps([[[value]]])  # as in the reply: a newer Python parses deeper JSON than it can send back
+            return value
     return cell
 
 
@@ -268,7 +268,8 @@ def _limit_address_space(size: int) -> None:
 
 
 def main() -> None:
-    request = sys.stdin.buffer.read()
+    # Not read to the end of the input, which a process forked from the parent may hold open.
+    request = marshal.load(sys.stdin.buffer)
     seconds, sql, unbound, names, tables, parameters, clock, max_rows, max_bytes = marshal.loads(request)
     # The parent kills this process on time; this is for when the parent has died.
     faulthandler.dump_traceback_later(seconds + 1, exit=True)

@@ -1,8 +1,14 @@
+import os
 import sqlite3
+import subprocess
+import sys
+import zipfile
+from importlib.resources import files
 
 import pytest
 
 from langchain_composio_skills.results import ResultError, query
+from langchain_composio_skills.results.sql import tables_read
 from tests.results.samples import listed, nested, single
 
 ISSUES = [
@@ -157,3 +163,75 @@ def test_a_hundred_thousand_items():
     results = {"r1": listed([{"id": f"{n:06}", "user": {"team": n % 4}} for n in range(100_000)])}
     sql = "select a.user->>'team' team, count(*) n from r1 a join r1 b using (id) group by 1"
     assert query(sql, results).rows == [{"team": team, "n": 25_000} for team in range(4)]
+
+
+@pytest.fixture
+def old_sqlite(monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 37, 2))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.37.2")
+
+
+@pytest.mark.parametrize("value", ["user->>'login'", "user -> '$.login'", "UnixEpoch ('now')"])
+def test_an_old_sqlite_says_what_is_needed(old_sqlite, value):
+    for use in (query, tables_read):
+        with pytest.raises(ResultError, match=r"need SQLite 3\.38 or later, and this Python has 3\.37\.2"):
+            use(f"select {value} from r1", RESULTS)
+
+
+def test_an_old_sqlite_runs_the_rest(old_sqlite):
+    sql = """select json_extract(user, '$.login') || '->' as "a->b", n as unixepoch from r1 limit 1 -- unixepoch()"""
+    assert query(sql, RESULTS).rows == [{"a->b": "bot->", "unixepoch": 2}]
+
+
+def printed_by(script, **options):
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, **options)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.splitlines()
+
+
+FROM_A_ZIP = """
+import sys
+sys.path.insert(0, "site.zip")
+import tzdata
+from langchain_composio_skills.results import sql
+assert "site.zip" in sql.__file__ and "site.zip" in tzdata.__file__
+print(sql.query("select time('now', 'localtime') t", {}, clock=("2026-01-01 00:00:00", "Asia/Tokyo")).rows)
+"""
+
+
+def test_the_package_imported_from_a_zip(tmp_path):
+    with zipfile.ZipFile(tmp_path / "site.zip", "w") as archive:
+        for folder in map(files, ("langchain_composio_skills", "tzdata")):
+            for path in folder.rglob("*"):
+                archive.write(path, path.relative_to(folder.parent))
+    assert printed_by(FROM_A_ZIP, cwd=tmp_path) == ["[{'t': '09:00:00'}]"]
+
+
+FORKING = """
+import os
+from langchain_composio_skills.results import sql
+
+def say(who):
+    print(sql.query("select :who who", {}, parameters={"who": who}).rows[0]["who"], flush=True)
+
+say("before")
+sql.get_ready(1)
+[spare] = sql._ready[os.getpid()]
+(child_has_run, tell_parent), (parent_has_run, tell_child) = os.pipe(), os.pipe()
+if not os.fork():
+    os.close(tell_child)
+    say("child")
+    os.close(tell_parent)
+    os.read(parent_has_run, 1)
+    raise SystemExit
+os.close(tell_parent)
+os.read(child_has_run, 1)
+assert spare.poll() is None
+say("parent")
+assert spare.returncode == 0
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+def test_a_forked_child_and_its_parent_both_run_sql_and_the_spare_process_stays_the_parents():
+    assert printed_by(FORKING) == ["before", "child", "parent"]
