@@ -1,7 +1,7 @@
 """OpenAI's two APIs, Anthropic's and Gemini's on loopback: scripted replies, to requests that keep the rules."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from uuid import uuid4
 
@@ -52,6 +52,8 @@ class OpenAI(Provider):
     problems = staticmethod(rules.openai_problems)
 
     def whole(self, body, text, calls):
+        functions = [tool["function"] for tool in body.get("tools", ())]
+        calls = _kept_to_schemas(calls, [function for function in functions if function.get("strict")])
         message = {"role": "assistant", "content": text or None}
         if calls:
             message["tool_calls"] = [
@@ -77,9 +79,12 @@ class OpenAI(Provider):
 
 
 class Responses(Provider):
+    """A tool with no `strict` is taken as strict."""
+
     problems = staticmethod(rules.responses_problems)
 
     def whole(self, body, text, calls):
+        calls = _kept_to_schemas(calls, [tool for tool in body.get("tools", ()) if tool.get("strict") is not False])
         number = next(self.ids)
         secret = rules.signature(f"rs_{number}")
         output = [{"type": "reasoning", "id": f"rs_{number}", "summary": [], "encrypted_content": secret}]
@@ -213,6 +218,38 @@ _DELTAS = {
     "signature": ("signature_delta", "signature"),
     "input": ("input_json_delta", "partial_json"),
 }
+
+
+_INVENTED = {"string": "invented", "integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
+
+
+def _kept_to_schemas(calls, strict_functions):
+    schemas = {function["name"]: function["parameters"] for function in strict_functions}
+    return [
+        replace(call, text=json.dumps(_strictly(json.loads(call.text), schemas[call.name])))
+        if call.name in schemas
+        else call
+        for call in calls
+    ]
+
+
+def _strictly(value, schema):
+    """What a model can write in strict mode: every property and no other. If null is no option, it invents a value."""
+    options = [
+        option | {"type": kind}
+        for option in schema.get("anyOf", [schema])
+        for kind in (option["type"] if isinstance(option.get("type"), list) else [option.get("type")])
+    ]
+    if value is None and any(option["type"] == "null" for option in options):
+        return None
+    option = next((each for each in options if type(_INVENTED.get(each["type"])) is type(value)), options[0])
+    if value is None:
+        value = option.get("enum", [_INVENTED.get(option["type"])])[0]
+    if isinstance(value, dict) and option["type"] == "string":
+        return json.dumps(value)
+    if isinstance(value, dict):
+        return {name: _strictly(value.get(name), child) for name, child in option.get("properties", {}).items()}
+    return [_strictly(item, option.get("items", {})) for item in value] if isinstance(value, list) else value
 
 
 def _event(kind, **fields):

@@ -10,7 +10,13 @@ import json
 import re
 from itertools import pairwise
 
-from tests.schemas.provider_rules import anthropic_violations, from_gemini_wire, gemini_violations, openai_violations
+from tests.schemas.provider_rules import (
+    anthropic_violations,
+    from_gemini_wire,
+    gemini_violations,
+    openai_violations,
+    strict_violations,
+)
 
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
@@ -19,8 +25,11 @@ def signature(value):
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]
 
 
-def _function_problems(body, functions):
+def _openai_schema_problems(body, functions, answer_format):
     problems = [problem for f in functions for problem in openai_violations(f["name"], f["parameters"])]
+    strict = [f["parameters"] for f in functions if f.get("strict")]
+    strict += [answer_format["schema"]] if answer_format.get("strict") else []
+    problems += [problem for schema in strict for problem in strict_violations(schema)]
     return problems + _broken(
         {
             "tools holds 1 to 128": "tools" not in body or 0 < len(functions) <= 128,
@@ -30,7 +39,8 @@ def _function_problems(body, functions):
 
 
 def openai_problems(body):
-    problems = _function_problems(body, [tool["function"] for tool in body.get("tools", ())])
+    functions = [tool["function"] for tool in body.get("tools", ())]
+    problems = _openai_schema_problems(body, functions, body.get("response_format", {}).get("json_schema", {}))
     problems += _broken({"messages is not empty": body["messages"]})
     unanswered = []
     for message in body["messages"]:
@@ -57,8 +67,8 @@ def openai_problems(body):
 
 def responses_problems(body):
     """An item's id is `<kind>_<number of its response>`, and each response begins with a reasoning item."""
-    items = body["input"]
-    problems, unanswered, reasoned = _function_problems(body, body.get("tools", [])), [], set()
+    items, unanswered, asked_in, reasoned = body["input"], [], None, set()
+    problems = _openai_schema_problems(body, body.get("tools", []), body.get("text", {}).get("format", {}))
     for item, following in pairwise([*items, {}]):
         kind = item.get("type", "message")
         if kind == "reasoning":
@@ -70,15 +80,17 @@ def responses_problems(body):
             }
         else:
             rules = {"an item comes with its reasoning": "id" not in item or _response_of(item) in reasoned}
+        if kind != "function_call_output" and unanswered:
+            from_model = item.get("role", "assistant") == "assistant"
+            rules["every tool call has its result next"] = from_model and _response_of(item) == asked_in
         if kind == "function_call":
+            asked_in = _response_of(item)
             unanswered.append(item["call_id"])
             rules["called names are legal"] = _NAME.fullmatch(item["name"])
         elif kind == "function_call_output" and item["call_id"] in unanswered:
             unanswered.remove(item["call_id"])
         elif kind == "function_call_output":
             problems.append("a result answers a call of the message before")
-        elif item.get("role") == "user":
-            rules["every tool call has its result next"] = not unanswered
         problems += _broken(rules)
     ids = [item["id"] for item in items if "id" in item]
     return problems + _broken({"every tool call has its result next": not unanswered, "ids are unique": _unique(ids)})

@@ -1,17 +1,22 @@
 """The providers' stand-ins do refuse: each case spoils one thing in a request that they accept."""
 
 import copy
+import json
 
 import anthropic
 import openai
 import pytest
 from google import genai
 
+from langchain_composio_skills.testing import call
+
 from .loopback import listen
 from .providers import Anthropic, Gemini, OpenAI, Responses
 from .request_rules import signature, thought_signature
 
 SCHEMA = {"type": "object", "properties": {"q": {"type": "string"}}}
+CLOSED = SCHEMA | {"required": ["q"], "additionalProperties": False}
+STRICT = {"name": "find", "strict": True}
 CALL = {"id": "c1", "type": "function", "function": {"name": "find", "arguments": "{}"}}
 OPENAI = {
     "model": "gpt-4.1",
@@ -39,10 +44,11 @@ ANTHROPIC = {
 REASONING = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": signature("rs_1")}
 ASKED = {"type": "function_call", "id": "fc_1_0", "call_id": "c1", "name": "find", "arguments": "{}"}
 USER = {"role": "user", "content": "Find it"}
+FOUND = {"type": "function_call_output", "call_id": "c1", "output": "Found"}
 RESPONSES = {
     "model": "gpt-5",
     "tools": [{"type": "function", "name": "find", "parameters": SCHEMA}],
-    "input": [USER, REASONING, ASKED, {"type": "function_call_output", "call_id": "c1", "output": "Found"}],
+    "input": [USER, REASONING, ASKED, FOUND],
 }
 PART = {"functionCall": {"name": "find", "args": {}}}
 GEMINI = {
@@ -71,6 +77,15 @@ def spoiled(request, path, value):
     [
         ("tools.0.function.name", "a.b", "illegal tool name"),
         ("tools.0.function.parameters.properties.q", {"type": "array"}, "array without items"),
+        ("tools.0.function.strict", True, "additionalProperties: false"),
+        ("tools.0.function", STRICT | {"parameters": CLOSED | {"required": []}}, "requires every property"),
+        (
+            "tools.0.function",
+            STRICT | {"parameters": CLOSED | {"properties": {"q": {"type": "object"}}}},
+            "q: a strict object needs",
+        ),
+        ("response_format", {"type": "json_schema", "json_schema": STRICT | {"schema": SCHEMA}}, "a strict object"),
+        ("messages.1.tool_calls.0.function.name", "x" * 65, "names are legal"),
         ("tools", OPENAI["tools"] * 2, "names are unique"),
         (
             "tools",
@@ -117,6 +132,10 @@ def test_anthropic_refuses(path, value, rule):
     ("path", "value", "rule"),
     [
         ("tools", [{"type": "function", "name": f"f{n}", "parameters": SCHEMA} for n in range(129)], "128"),
+        ("tools.0.strict", True, "additionalProperties: false"),
+        ("text", {"format": STRICT | {"type": "json_schema", "schema": SCHEMA}}, "a strict object"),
+        ("input.2.name", "x" * 65, "names are legal"),
+        ("input", [USER, REASONING, ASKED, {"role": "assistant", "content": "Hm"}, FOUND], "has its result next"),
         ("input.1.encrypted_content", "other", "reasoning is unchanged"),
         ("input.1", USER, "comes with its reasoning"),
         ("input", [USER, REASONING, USER], "followed by its item"),
@@ -129,6 +148,21 @@ def test_responses_refuses(path, value, rule):
         assert client.responses.create(**RESPONSES).output_text == "Fine"
         with pytest.raises(openai.BadRequestError, match=rule):
             client.responses.create(**spoiled(RESPONSES, path, value))
+
+
+@pytest.mark.parametrize(
+    ("tool", "written"),
+    [
+        ({"strict": False}, {"other": 1}),
+        ({}, {"q": "invented"}),
+        ({"strict": True, "parameters": CLOSED | {"properties": {"q": {"type": ["string", "null"]}}}}, {"q": None}),
+    ],
+)
+def test_responses_takes_a_tool_for_strict_unless_it_says_otherwise(tool, written):
+    server = Responses([call("find", other=1)])
+    with listen(server.respond) as url, openai.OpenAI(base_url=url, api_key="unused") as client:
+        response = client.responses.create(**spoiled(RESPONSES, "tools.0", RESPONSES["tools"][0] | tool))
+    assert json.loads(response.output[-1].arguments) == written
 
 
 @pytest.mark.parametrize(

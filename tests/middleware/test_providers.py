@@ -1,10 +1,22 @@
 """A long chat through the providers' real clients, against servers that refuse what their APIs refuse."""
 
 import pytest
+from pydantic import BaseModel
 
 from langchain_composio_skills.testing import call
 
-from ..graph.harness import ACCEPT, APPROVE, FIND, MISMATCH, SEARCH_ISSUES, SEARCH_SLACK, hosted, post
+from ..graph.harness import (
+    ACCEPT,
+    APPROVE,
+    FIND,
+    MISMATCH,
+    SEARCH_ISSUES,
+    SEARCH_SEND,
+    SEARCH_SLACK,
+    email,
+    hosted,
+    post,
+)
 from ..integrations.clients import PROVIDERS, serve
 
 BUGS = call("GITHUB_LIST_REPOSITORY_ISSUES", owner="acme", repo="api", labels="bug")
@@ -31,3 +43,22 @@ def test_every_request_is_accepted_with_all_its_reasoning(host, fake, apps, prov
         agent.ask("Try again")
         assert agent.resume(APPROVE)["skill_status"] == "completed"
     assert len(apps.slack.posted) == 1
+
+
+class Receipt(BaseModel):
+    sent_to: str
+
+
+@pytest.mark.parametrize(
+    "provider",
+    [pytest.param("openai", marks=pytest.mark.xfail(strict=True, reason="call_tool has an open object")), "responses"],
+)
+def test_a_host_with_a_response_format(host, fake, apps, provider):
+    turns = [SEARCH_SEND, through_call_tool(email()), '{"sent_to": "billing@example.com"}']
+    with serve(provider, turns) as (model, server):
+        agent = host(
+            [], factory=lambda _, **options: hosted(model, **options), host={"response_format": Receipt}, writes="allow"
+        )
+        out = agent.ask()
+    assert (out["structured_response"], out["skill_status"]) == (Receipt(sent_to="billing@example.com"), "completed")
+    assert (server.refusals, fake.calls("GMAIL_SEND_EMAIL"), len(apps.gmail.sent)) == ([], [email().args], 1)

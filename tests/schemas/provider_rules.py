@@ -32,6 +32,17 @@ def openai_violations(name, parameters):
     return [f"openai: {problem}" for problem in problems]
 
 
+def strict_violations(schema):
+    """What OpenAI also asks of a schema that is sent with `strict: true`."""
+    problems = []
+    for path, node in _nodes(schema):
+        if "object" in _types(node) and node.get("additionalProperties") is not False:
+            problems.append(f"{path}: a strict object needs additionalProperties: false")
+        if optional := node.get("properties", {}).keys() - set(node.get("required", ())):
+            problems.append(f"{path}: a strict object requires every property, and {sorted(optional)} too")
+    return [f"openai: {problem}" for problem in problems]
+
+
 def anthropic_violations(name, parameters):
     problems = _root(name, parameters, ("anyOf", "oneOf", "allOf"))
     for path, node in _nodes(parameters):
