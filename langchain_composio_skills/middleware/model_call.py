@@ -22,6 +22,7 @@ from langchain_composio_skills.model.toolbox import describe_tool
 from langchain_composio_skills.model.turn import faults_of
 from langchain_composio_skills.nodes.finish import caveats_for
 from langchain_composio_skills.nodes.run import Run
+from langchain_composio_skills.runtime.given import require_optional_arguments
 
 Message = TypeVar("Message", AIMessage, SystemMessage)
 
@@ -52,6 +53,7 @@ def record_unmade_calls(engine: Engine, reply: AIMessage) -> None:
 def _ask(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
     catalog, watcher = run.engine.catalog, CallWatcher()
     named = [describe_tool(catalog, slug, pitfalls=False) for slug in sorted(filter(catalog.is_named, catalog.bound))]
+    require_optional_arguments(request.model)
     ours = [f"{prompts.IN_A_HOST} {prompts.RULES} {briefing.today(run.zone)}", *named, *run.chat.get("folder", ())]
     system = _with_text(request.system_message or SystemMessage(""), "\n".join(ours))
     # An answer that needs a caveat is not streamed, so that nobody reads it without the caveat.

@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from langchain_core.language_models import BaseChatModel
 
+from langchain_composio_skills import compat
 from langchain_composio_skills.errors import SetupError
 
 
@@ -20,7 +21,7 @@ def chat_model(model: Any) -> Any:
         try:
             from langchain.chat_models import init_chat_model
 
-            return init_chat_model(model)
+            model = init_chat_model(model)
         except Exception as error:
             raise SetupError(
                 f'The model "{model}" could not be made: {error}\nName it as "provider:name", install `langchain` and '
@@ -28,4 +29,14 @@ def chat_model(model: Any) -> Any:
             ) from error
     if not hasattr(model, "bind_tools") or getattr(type(model), "bind_tools", None) is BaseChatModel.bind_tools:
         raise SetupError(f"{type(model).__name__} cannot call tools. Pass a chat model that implements bind_tools.")
+    require_optional_arguments(model)
     return model
+
+
+def require_optional_arguments(model: Any) -> None:
+    """The Responses API makes a tool with no `strict` strict, and the model must then give every argument."""
+    if compat.leaves_strict_unset(model):
+        raise SetupError(
+            "With this langchain-openai, the Responses API makes the model invent a value for every optional argument. "
+            'Run pip install "langchain-openai>=1.8.10", or pass use_responses_api=False to the model.'
+        )

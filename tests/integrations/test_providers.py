@@ -11,7 +11,7 @@ from langchain_core.messages import HumanMessage, ToolMessage
 from langgraph.types import Command
 from pydantic import BaseModel
 
-from langchain_composio_skills import create_skill_agent
+from langchain_composio_skills import SetupError, create_skill_agent
 from langchain_composio_skills.templates import create_digest
 from langchain_composio_skills.testing import call
 from tests.graph.harness import (
@@ -27,6 +27,7 @@ from tests.graph.harness import (
     SEARCH_SLACK,
     answer,
     email,
+    hosted,
     outcomes,
     post,
     search,
@@ -277,3 +278,12 @@ def test_prompt_caching_marks_a_prefix_that_the_next_request_repeats(connect, pr
     earlier, later = json.loads(json.dumps(agent.server.requests[-2:]), object_hook=unmarked)
     assert (later["system"], later["tools"]) == (earlier["system"], earlier["tools"])
     assert later["messages"][:-2] == earlier["messages"]
+
+
+@pytest.mark.graph_only
+@pytest.mark.parametrize("factory", [create_skill_agent, hosted])
+def test_a_client_that_leaves_out_strict_is_refused_before_any_request(connect, apps, monkeypatch, factory):
+    monkeypatch.setattr("langchain_openai.chat_models.base._default_strict_off", lambda tool: tool, raising=False)
+    with pytest.raises(SetupError, match=r"langchain-openai>=1\.8\.10"):
+        connect("responses", [SEARCH_SEND, email(), "Sent."], factory=factory, writes="allow").ask()
+    assert apps.gmail.sent == []
