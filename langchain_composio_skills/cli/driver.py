@@ -20,6 +20,7 @@ from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.text import Json
 
 FAKE_USER = "demo"
+_ARGUMENTS_SHOWN = 160
 
 
 def composio_for(terminal: Terminal, fake: bool) -> Any:
@@ -42,10 +43,9 @@ def user_for(user: str | None, fake: bool) -> str:
     raise SetupError("No user. Pass --user ID: the id under which Composio keeps that person's connections.")
 
 
-_ARGUMENTS_SHOWN = 160
-
-
 class Display:
+    """A line for each thing that happened, and a bar for what is happening."""
+
     def __init__(self, terminal: Terminal, *, plans: bool = True) -> None:
         self.terminal, self._plans = terminal, plans
         self._faults: set[tuple[str, str]] = set()

@@ -20,10 +20,6 @@ _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uf
 _PROSE = "\n\t\u00a0\u200c\u200d\u202f\u3000\ufe0f"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def visible(text: object, keep: str = "") -> str:
     """The text with every character that would not show as itself, bar those to `keep`, written as its JSON escape."""
     return "".join(
@@ -38,6 +34,10 @@ def prose(text: str) -> str:
 
 def one_line(text: object) -> str:
     return " ".join(str(text).split())
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def as_json(value: Any) -> str:

@@ -117,7 +117,7 @@ def query(
     statement = parse(sql)
     named = {id: result for id, result in results.items() if id.lower() in statement.names}
     sheets = {id: sheet for id, result in named.items() if (sheet := find_sheet(result))}
-    values = bound({name: value for name, value in (parameters or {}).items() if name in statement.parameters})
+    values = [_column(name, [value]) for name, value in (parameters or {}).items() if name in statement.parameters]
     tells_time = not statement.names.isdisjoint(worker.TIME_FUNCTIONS)
     moment = (clock[0], _zone_file(clock[1])) if clock and tells_time else None
     for as_sheets in _readings(statement, named, sheets):
@@ -274,11 +274,6 @@ def table(result: Result, statement: Statement, numeric: Container[str] = ()) ->
         *_, overflow = map(Names().claim, [*kept.values(), OVERFLOW])
         columns.append(_column(overflow, [{key: row[key] for key in row if key not in kept} for row in rows]))
     return columns or [(next(iter(names.values())), MIXED, [None] * len(rows), [])]
-
-
-def bound(parameters: dict[str, Any]) -> list[Column]:
-    """Values to bind, each as a column of one cell."""
-    return [_column(name, [value]) for name, value in parameters.items()]
 
 
 def _nested_columns(rows: list[dict[str, Any]], wanted: set[str]) -> list[Column]:

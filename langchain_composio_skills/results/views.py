@@ -9,7 +9,7 @@ from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 from langchain_composio_skills.results.listing import listing, record
-from langchain_composio_skills.results.result import SAMPLE, Result, headline, shape, short_headline
+from langchain_composio_skills.results.result import SAMPLE, Result, headline, records, shape, short_headline
 from langchain_composio_skills.results.sheets import Sheet, find_sheet
 from langchain_composio_skills.results.slices import CUT_NOTE, MIN_CHARS, REPLY
 from langchain_composio_skills.results.text import (
@@ -49,6 +49,8 @@ class View(NamedTuple):
 
 
 class _Source(NamedTuple):
+    """The result that a view is written of."""
+
     id: str
     result: Result
     fetch: str | None
@@ -78,8 +80,8 @@ def show(id: str, result: Result, budget: int, *, fetch: str | None = None) -> V
     """
     room, sheet = room_for(budget), find_sheet(result)
     source = _Source(id, sheet.table if sheet else result, fetch, sheet)
-    others = other_fields(source.result, sheet.grids if sheet else [])
-    if _is_bare(source.result.get("items", [])):
+    others = _other_fields(source.result, sheet.grids if sheet else [])
+    if _is_bare(source.result):
         view = _first_values(source, others, room)
     else:
         view = _in_full(source, others, room, "")
@@ -113,11 +115,12 @@ def _in_full(source: _Source, others: Any, room: int, note: str) -> View | None:
     return View(text, True, shown) if text else None
 
 
-def _is_bare(items: list[Any]) -> bool:
+def _is_bare(result: Result) -> bool:
     """Whether a list is a long run of ids, or of other short values in one column."""
+    items = result.get("items", [])
     if len(items) <= MANY_IDS:
         return False
-    rows = [item if isinstance(item, dict) else {"value": item} for item in items[:SAMPLE]]
+    rows = records(result, SAMPLE)
     if not all(len(row) == 1 or all(map(is_id, row)) for row in rows):
         return False
     cells = [cell for row in rows for cell in row.values()]
@@ -130,7 +133,7 @@ def _is_bare(items: list[Any]) -> bool:
 
 
 def _first_values(source: _Source, others: Any, room: int) -> View | None:
-    first = [item if isinstance(item, dict) else {"value": item} for item in source.result["items"][:FIRST_VALUES]]
+    first = records(source.result, FIRST_VALUES)
     lines = [listing(first, room), *([f"other fields: {compact(_sketches(others, ENVELOPE_BYTES))}"] if others else [])]
     text = source.head(len(first), VALUES_NOTE.format(id=source.id)) + "\n" + fence("\n".join(lines))
     return View(text, True, len(first)) if fits(text, min(room, OUTLINE_BYTES)) else None
@@ -217,7 +220,7 @@ _PLAIN_KEY = re.compile(r"items|results?|data|values?|records|rows|entries|edges
 _WRAPPER = re.compile(r"|data|result|response(_data)?")
 
 
-def other_fields(result: Result, grids: list[list[Any]]) -> Any:
+def _other_fields(result: Result, grids: list[list[Any]]) -> Any:
     """The reply without the items, or without the `grids` that a sheet's rows came from."""
     if "items" not in result:
         return None

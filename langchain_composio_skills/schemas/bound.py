@@ -9,6 +9,9 @@ OpenAI's and Anthropic's clients pass a schema on as it is. Gemini's rebuilds it
 - The client turns a free-form object into a string. The description asks for JSON, which `Schema.check` decodes.
 - The client marks a value as nullable only for `anyOf` with null. That is used where null clears a value.
 - The client adds a description to any property named `title`. One that needs `anyOf` is bound under an alias.
+
+Descriptions are paid for on every turn, so the sentences that a model cannot act on are taken out. Only whole sentences
+of a known kind go, and nothing is cut for its length: the last one is often the one that says why a call will go wrong.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""What the fake offers: tools and skills.
+"""What the fake offers: tools, and skills with their steps spelled in the service's several ways.
 
 Arguments are checked by the service's rules rather than by plain JSON Schema: unknown and null arguments pass, and a
 file must be an uploaded object whatever type its schema declares.
