@@ -36,6 +36,10 @@ def one_line(text: object) -> str:
     return " ".join(str(text).split())
 
 
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 

@@ -11,6 +11,7 @@ from langchain_core.runnables.config import merge_configs, var_child_runnable_co
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
+from langchain_composio_skills.adapter.readers import require_optional_arguments
 from langchain_composio_skills.engine import Engine, Rules
 from langchain_composio_skills.engine.shortfalls import shortfall
 from langchain_composio_skills.middleware import dispatch
@@ -125,6 +126,7 @@ def _record_call_in_text(engine: Engine, reply: AIMessage) -> None:
 
 
 def _ask(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any], ours: Collection[str]) -> Any:
+    require_optional_arguments(request.model)
     catalog, watcher = run.engine.catalog, CallWatcher()
     named = [describe_tool(catalog, slug, pitfalls=False) for slug in sorted(filter(catalog.is_named, catalog.bound))]
     lines = [f"{prompts.IN_A_HOST} {prompts.RULES} {briefing.today(run.zone)}", *named, *run.chat.get("folder", ())]
