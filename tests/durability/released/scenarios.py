@@ -1,4 +1,4 @@
-"""The requests, the model and the graphs that `generate.py` and the tests share. All use the public API only."""
+"""The requests, the model and the graphs that the generators and the tests share. All use the public API only."""
 
 import re
 
@@ -65,14 +65,14 @@ SCRIPTS = {
 """By the user's request, the model's turns before it answers "Done."."""
 
 
-def play(prompt):
+def play(prompt, scripts=SCRIPTS):
     """Takes its place in the script from the calls that follow the latest request, so it can begin anywhere."""
     if list(prompt.tools) == ["report_mismatch"]:
         return "The plan fits."
     turns_taken = 0
     for message in reversed(prompt.messages):
-        if message.type == "human" and message.text in SCRIPTS:
-            return [*SCRIPTS[message.text], "Done."][turns_taken]
+        if message.type == "human" and message.text in scripts:
+            return [*scripts[message.text], "Done."][turns_taken]
         turns_taken += message.type == "ai" and bool(message.tool_calls)
     raise AssertionError(f"The prompt has lost the user's request: {prompt.text}")
 

@@ -11,31 +11,10 @@ from ..jobs import APPROVE, CONFIG, CONTEXT, FETCH, SEND, SENDERS
 from ..storage import opened, opened_async
 from . import scenarios
 from .scenarios import ALERTS, BILLING, LONG_INBOX, MODIFY, POST
-from .stored import THREADS, restore
+from .stored import ACCEPT, CONFIRM, THREADS, Thread, all_ok, emails, recipients, restore
 
-ACCEPT = {"action": "accept"}
-CONFIRM = {"responses": {"confirm": {"action": "accept", "content": {}}}}
 KILLS = [name for name in THREADS if name.startswith("killed ")]
 KILLS_IN_FLIGHT = [name for name in KILLS if "after claim" in name or "before record" in name]
-
-
-class Thread:
-    def __init__(self, graph):
-        self.graph = graph
-
-    @property
-    def question(self):
-        (pause,) = self.graph.get_state(CONFIG).interrupts
-        return pause.value
-
-    def run(self, given):
-        return self.graph.invoke(given, CONFIG, context=CONTEXT)
-
-    def resume(self, answer):
-        return self.run(Command(resume=answer))
-
-    def ask(self, request, **more):
-        return self.run({"messages": [("user", request)], **more})
 
 
 @pytest.fixture
@@ -49,20 +28,6 @@ def reopen(fake, sqlite):
             return Thread(build(composio=fake.client(), checkpointer=saver, store=store, **options))
 
         yield reopen
-
-
-def recipients(apps):
-    return [email["to"] for email in apps.gmail.sent]
-
-
-def emails(output, *outcomes):
-    """The recipient and outcome of each email in the record, or of those with one of these outcomes."""
-    found = [(c["arguments"].get("recipient_email"), c["outcome"]) for c in output["skill_calls"] if c["tool"] == SEND]
-    return [(to, outcome) for to, outcome in found if not outcomes or outcome in outcomes]
-
-
-def all_ok(addresses):
-    return [(to, "ok") for to in addresses]
 
 
 def message_ids(result):
