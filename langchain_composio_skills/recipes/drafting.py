@@ -10,8 +10,8 @@ from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage, Too
 from langchain_composio_skills.errors import RecipeError
 from langchain_composio_skills.recipes.literals import frozen, numbers
 from langchain_composio_skills.recipes.recipe import Recipe
-from langchain_composio_skills.recipes.recording import Recording
-from langchain_composio_skills.recipes.rehearsal import COMPOSED, Rehearsal
+from langchain_composio_skills.recipes.recording import COMPOSED, Recording
+from langchain_composio_skills.recipes.rehearsal import rehearse
 from langchain_composio_skills.results import fence, show
 from langchain_composio_skills.results.statement import parse
 from langchain_composio_skills.runtime.given import chat_model, time_zone
@@ -87,10 +87,10 @@ def make_recipe(model: Any, output: Json, *, timezone: str | None = None) -> Rec
             if not reply.tool_calls:
                 raise RecipeError(f"There was no call of {_TOOL} with valid JSON.")
             recipe = Recipe.model_validate(reply.tool_calls[0]["args"])
-            check(recipe, recording, str(zone))
+            check(recipe, recording, zone)
         except RecipeError as error:
-            faults, calls = str(error), [*reply.tool_calls, *reply.invalid_tool_calls]
-            text = _REFUSED.format(faults=fence(faults.replace(COMPOSED, "<composed>")))
+            faults, calls = COMPOSED.sub("<composed>", str(error)), [*reply.tool_calls, *reply.invalid_tool_calls]
+            text = _REFUSED.format(faults=fence(faults))
             answers: list[AnyMessage] = [ToolMessage(text, tool_call_id=call["id"], status="error") for call in calls]
             messages += [*([reply] if calls or reply.text else []), *(answers or [HumanMessage(text)])]
         else:
@@ -98,7 +98,7 @@ def make_recipe(model: Any, output: Json, *, timezone: str | None = None) -> Rec
     raise RecipeError(f"None of {DRAFTS} drafts passed the check. The last: {faults}")
 
 
-def check(recipe: Recipe, recording: Recording, timezone: str) -> None:
+def check(recipe: Recipe, recording: Recording, zone: ZoneInfo) -> None:
     """Raises `RecipeError` unless the recipe does what the run did, with none of the run's values baked in."""
     if bare := [name for name, schema in recipe.inputs.items() if "default" not in schema]:
         raise RecipeError(f"Give the input {bare[0]} a default: its value in this run.")
@@ -108,14 +108,14 @@ def check(recipe: Recipe, recording: Recording, timezone: str) -> None:
     saved = [step["name"] for step in recording.steps if "source" in step and step["id"] in recording.results]
     if unsaved := set(saved) - {step.name for step in recipe.steps}:
         raise RecipeError(f"The run saved the file {min(unsaved)}, and the recipe does not.")
-    answer = Rehearsal(recipe, recording, timezone).run()
+    answer = rehearse(recipe, recording, zone)
     if faults := list(islice(dict.fromkeys(frozen(recipe, recording)), _FAULTS_SHOWN)):
         raise RecipeError("\n".join(faults))
     if not recording.writes and not saved:
         if not answer:
             raise RecipeError("The run made no write, so the recipe needs an answer that tells what it found.")
         found = numbers(recording.answer) - numbers("\n".join(recording.requests))
-        if found and COMPOSED not in answer and found.isdisjoint(numbers(answer)):
+        if found and not COMPOSED.search(answer) and found.isdisjoint(numbers(answer)):
             raise RecipeError(f"The answer is {brief(answer)}, which has none of the numbers in the run's answer.")
 
 

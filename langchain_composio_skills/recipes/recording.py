@@ -1,6 +1,10 @@
 """A finished run, as its output tells it: what was asked, each call, and what the call brought."""
 
+import json
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from langchain_core.messages import convert_to_messages
@@ -9,10 +13,21 @@ from langchain_composio_skills.errors import RecipeError
 from langchain_composio_skills.paging import advance, begin
 from langchain_composio_skills.recipes.tables import listed
 from langchain_composio_skills.results import Result
-from langchain_composio_skills.text import Json
+from langchain_composio_skills.results.columns import records
+from langchain_composio_skills.text import Json, brief
+
+COMPOSED = re.compile(r"918273645\d{6}")
+"""Stands for what a model would compose, and matches any text. As a number, it fits a field of either kind."""
+_PAGE_SIZE = re.compile("per_?page|page_?size", re.IGNORECASE)
+_SHOWN = 600
 
 
-@dataclass
+def wildcards() -> Iterator[int]:
+    """`COMPOSED` numbers that differ, so that no two writes are taken for repeats."""
+    return count(918273645_000000)
+
+
+@dataclass(eq=False)
 class Call:
     """One request that succeeded."""
 
@@ -26,6 +41,26 @@ class Call:
     @property
     def is_write(self) -> bool:
         return bool(self.step.get("write"))
+
+    @property
+    def number(self) -> int:
+        """The place of its step in the run."""
+        return _number(self.step["id"])
+
+    def __str__(self) -> str:
+        return f"{self.tool} {brief(self.arguments, _SHOWN)}"
+
+    def matches(self, arguments: Json, account: str | None) -> bool:
+        return self.arguments is None or (account == self.step.get("account") and _same(arguments, self.arguments))
+
+    def fetches(self) -> list[Any]:
+        """The values of `fetch` that bring what the run read, and that a replay would not stop at as incomplete."""
+        fetch, reason = self.step.get("fetch"), self.result.get("stop_reason")
+        if reason == "one_page":
+            return [len(self.result["items"])]
+        # With no `fetch`, a small page size is taken for the number wanted, so a longer list would be cut unseen.
+        fitted_a_page = not fetch and not reason and any(map(_PAGE_SIZE.fullmatch, self.arguments or ()))
+        return ["all"] if reason == "unconfirmed" or fitted_a_page else [fetch] if reason else [fetch, "all"]
 
 
 class Recording:
@@ -61,6 +96,24 @@ class Recording:
     def writes(self) -> list[Call]:
         return [call for call in self.calls if call.is_write]
 
+    def calls_of(self, tool: str) -> list[Call]:
+        return [call for call in self.calls if call.tool.upper() == tool.upper()]
+
+    def batches(self, tool: str, argument: str | None) -> list[list[Any]]:
+        """The arrays that the run sent in an argument."""
+        sent = (call.arguments.get(argument) for call in self.calls_of(tool) if call.arguments and argument)
+        return [each for each in sent if isinstance(each, list) and each]
+
+    def verdicts(self, rows: list[Json], fields: list[str]) -> list[Json] | None:
+        """What the run's own judging said of each row, if it judged them all."""
+        for step in (step for step in self.steps if step.get("fields", {}).keys() >= set(fields)):
+            judged = records(self.results[step["id"]])
+            shared = sorted(rows[0].keys() & judged[0].keys() - step["fields"].keys()) if judged else []
+            by_row = {_key(each, shared): {name: each[name] for name in fields} for each in judged}
+            if shared and all(_key(row, shared) in by_row for row in rows):
+                return [by_row[_key(row, shared)] for row in rows]
+        return None
+
     def _result_of(self, id_: str, step: Json) -> Result:
         """What one request brought, as if it had been a call of its own."""
         tool, row = step["tool"], id_.partition(".")[2]
@@ -76,6 +129,38 @@ class Recording:
         )
         items = None if step["write"] else advance(begin({}, {}, None), data["data"], set())[0]
         return Result(tool=tool, data=data["data"]) if items is None else listed(tool, items)
+
+
+def mismatch(kind: str, arguments: Json, calls: list[Call]) -> str:
+    """Names the arguments that differ from those of the nearest of the calls."""
+    if not calls:
+        return f"it makes a {kind} more than the run did: {brief(arguments, _SHOWN)}"
+
+    def differences(call: Call) -> list[str]:
+        recorded = call.arguments or {}
+        return [name for name in {**arguments, **recorded} if not _same(arguments.get(name), recorded.get(name))]
+
+    nearest = min(calls, key=lambda call: len(differences(call)))
+    found = [
+        f"{name} is {brief(arguments.get(name), _SHOWN)} and was {brief((nearest.arguments or {}).get(name), _SHOWN)}"
+        for name in differences(nearest)
+    ]
+    return f"the run made no such {kind}: " + ("; ".join(found) or f"its account was {nearest.step.get('account')}")
+
+
+def _same(drafted: Any, recorded: Any) -> bool:
+    """Equal once a tool's schema has converted it: SQL has 1 for true, and a number may go as text."""
+    if isinstance(drafted, dict) and isinstance(recorded, dict):
+        return drafted.keys() == recorded.keys() and all(_same(drafted[key], recorded[key]) for key in drafted)
+    if isinstance(drafted, list) and isinstance(recorded, list):
+        return len(drafted) == len(recorded) and all(map(_same, drafted, recorded))
+    if isinstance(drafted, str | int) and COMPOSED.search(str(drafted)):
+        return bool(re.fullmatch(".*".join(map(re.escape, COMPOSED.split(str(drafted)))), str(recorded), re.DOTALL))
+    return bool(drafted == recorded) or (isinstance(recorded, str | int | float) and str(drafted) == str(recorded))
+
+
+def _key(row: Json, names: list[str]) -> str:
+    return json.dumps([row[name] for name in names])
 
 
 def _number(id_: str) -> int:

@@ -1,192 +1,213 @@
-"""Runs a draft against a recording, with the inputs' defaults. Nothing is sent, and no model is called.
+"""Replays a draft on the engine, with the inputs' defaults, and with a recording in place of the apps and the model.
 
 Each read must be one that the run made, and gets its recorded reply. Each write must be one that the run made, and
-none may be left over. Text that a judging step would compose stands as `COMPOSED`, which matches any text.
+none may be left over. A judging step gets the run's verdicts. Where the run chose by eye there are none, so the draft
+is rehearsed once with each possible verdict, and calls that the run did not make are passed over.
 """
 
 import json
-import re
-from datetime import UTC, datetime
-from itertools import product
+import sys
+import time
+from collections.abc import Iterator
+from itertools import pairwise, product
 from typing import Any
+from zoneinfo import ZoneInfo
 
-from langchain_composio_skills.engine.tables import marked
+from langgraph.store.memory import InMemoryStore
+
+from langchain_composio_skills.engine import Engine, Records, Rules, Services, new_task, new_thread
+from langchain_composio_skills.engine.ledger import Ledger, Step
+from langchain_composio_skills.engine.results import Results
+from langchain_composio_skills.engine.services import Batch, Judged
 from langchain_composio_skills.errors import RecipeError
-from langchain_composio_skills.recipes.drift import answer_of, check_rows
-from langchain_composio_skills.recipes.inputs import bind
-from langchain_composio_skills.recipes.recipe import Recipe, label
-from langchain_composio_skills.recipes.recording import Call, Recording
-from langchain_composio_skills.recipes.tables import as_sheet_if_one, listed
-from langchain_composio_skills.results import Result, query
+from langchain_composio_skills.gateway import Gateway, Reply
+from langchain_composio_skills.limits import Limits
+from langchain_composio_skills.paging import Paging
+from langchain_composio_skills.recipes import replay
+from langchain_composio_skills.recipes.recipe import Recipe, RecipeStep, label
+from langchain_composio_skills.recipes.recording import Call, Recording, mismatch, wildcards
+from langchain_composio_skills.recipes.tables import listed, table_of
 from langchain_composio_skills.results.columns import records
-from langchain_composio_skills.text import Json, brief
+from langchain_composio_skills.results.sheets import find_sheet
+from langchain_composio_skills.skills import ToolInfo
+from langchain_composio_skills.text import Json
+from langchain_composio_skills.writes.worker import TaskKey, Worker
 
-COMPOSED = "\ue000"
-_SHOWN = 600
-_PAGE_SIZE = re.compile("per_?page|page_?size", re.IGNORECASE)
-_VERDICTS: dict[str, list[Any]] = {"boolean": [True, False], "number": [COMPOSED]}
+_ITEMS = "recorded_items"
+"""A recorded list is served as one page, under this key."""
+_PASSED_OVER = "passed_over_in_rehearsal"
+_CONTAINERS: dict[type, str] = {list: "array", dict: "object"}
+_AGAIN = "give it again: true, as in the run, or it is held back as a repeat"
 
 
-class Rehearsal:
-    def __init__(self, recipe: Recipe, recording: Recording, timezone: str) -> None:
-        self._recipe, self._recording = recipe, recording
-        self._inputs = bind(recipe.inputs, {})
-        self._clock = (f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}", timezone)
-        self._tables: dict[str, Result] = {}
-        self._unmade = recording.writes
-        self._last_step = 0
-        self._guessing = False
-        """The model chose by eye what a judging step now chooses. Every choice is tried, so some calls are spare."""
+class _ChosenByEye(Exception):
+    """The draft chooses among rows for which the run has no verdicts."""
 
-    def run(self) -> str | None:
-        """Gives the draft's answer, if it has one. Raises `RecipeError` where the draft departs from the run."""
-        place = ""
-        try:
-            for position, step in enumerate(self._recipe.as_json()["steps"]):
-                place, table = label(position, step), self._step(step)
-                self._tables |= {step["id"]: table} if "id" in step else {}
-            place = "The answer"
-            answer = self._recipe.answer and answer_of(self._rows({"sql": self._recipe.answer}))
-        except ValueError as error:
-            raise RecipeError(f"{place}: {error}") from None
-        if self._unmade:
-            first = f"{self._unmade[0].tool} {brief(self._unmade[0].arguments, _SHOWN)}"
-            raise RecipeError(f"The recipe leaves out {len(self._unmade)} of the run's writes. The first: {first}")
-        return answer
 
-    def _step(self, step: Json) -> Result:
-        if "source" in step:
-            return Result(tool="save_file", data={"name": step["name"]})
-        rows = self._rows(step) if "sql" in step else [{}]
-        if "tool" not in step:
-            return listed("", self._judged(step, rows) if "instruction" in step else rows)
-        tool = step["tool"]
-        calls = [call for call in self._recording.calls if call.tool.upper() == tool.upper()]
-        if not calls:
-            raise ValueError(f"the run made no successful call of {tool}, so this step cannot be checked")
-        made = []
-        for row in self._batches(step, rows) if "collect" in step else rows:
-            arguments = {**step.get("arguments", {}), **{k: v for k, v in row.items() if v is not None}}
-            if call := self._write(step, arguments) if calls[0].is_write else self._read(step, arguments, calls):
-                made.append((call, call.arguments if call.is_write and "collect" not in step else row))
-        if made and calls[0].is_write:
-            self._keep_order(min(int(call.step["id"][1:]) for call, _ in made))
-        if "sql" not in step:
-            return made[0][0].result if made else listed(tool, [])
-        items = [
-            marked(item, number, columns or {})
-            for number, (call, columns) in enumerate(made, 1)
-            for item in call.result.get("items", [call.result["data"]])
-        ]
-        return as_sheet_if_one(listed(tool, items))
+def rehearse(recipe: Recipe, recording: Recording, zone: ZoneInfo) -> str:
+    """Gives the draft's answer, if it has one. Raises `RecipeError` where the draft departs from the run."""
+    rehearsals: list[_Rehearsal] = []
+    made: set[Call] = set()
+    for rehearsal in _rehearsals(recipe, recording, zone):
+        rehearsals.append(rehearsal)
+        made.update(() if rehearsal.stopped else rehearsal.made)
+        if recording.writes and made.issuperset(recording.writes):
+            break
+    finished = [each for each in rehearsals if not each.stopped]
+    for each in rehearsals:  # a wrong guess may stop the draft, which is no fault if another guess gets as far
+        if each.stopped and not (finished and made.issuperset(each.made)):
+            raise RecipeError(each.stopped.removeprefix(f"The recipe {recipe.name} stopped. "))
+    if unmade := [call for call in recording.writes if call not in made]:
+        advice = f". If a step makes it, {_AGAIN}" if unmade[0].step.get("again") else ""
+        raise RecipeError(f"The recipe leaves out {len(unmade)} of the run's writes. The first: {unmade[0]}{advice}")
+    return "\n".join(each.answer for each in finished if recipe.answer and each.answer != replay.NO_ROWS)
 
-    def _rows(self, step: Json) -> list[Json]:
-        rows, names = query(step["sql"], self._tables, parameters=self._inputs, clock=self._clock)
-        guarded = {key: value for key, value in step.items() if key != "rows" or not self._guessing}
-        check_rows(guarded, rows, self._inputs, {name: self._tables[name] for name in names})
-        return rows
 
-    def _read(self, step: Json, arguments: Json, calls: list[Call]) -> Call | None:
-        alike = [call for call in calls if call.arguments is None or _is_call(step, arguments, call)]
-        if not alike and self._guessing:
-            return None
+def _rehearsals(recipe: Recipe, recording: Recording, zone: ZoneInfo) -> Iterator["_Rehearsal"]:
+    try:
+        yield _Rehearsal(recipe, recording, {}).run(zone)
+    except _ChosenByEye:
+        choices = {
+            (step.instruction, name): [True, False] if kind == "boolean" else kind
+            for step in recipe.steps
+            for name, kind in (step.fields or {}).items()
+            if kind not in ("string", "number")
+        }
+        for picks in product(*choices.values()):
+            yield _Rehearsal(recipe, recording, dict(zip(choices, picks, strict=True))).run(zone)
+
+
+class _Rehearsal(Services):
+    """One replay. `guess` has the verdict that every row gets, by a judging step's instruction and field."""
+
+    def __init__(self, recipe: Recipe, recording: Recording, guess: dict[Any, Any]) -> None:
+        super().__init__()
+        self._recipe, self._recording, self._guess = recipe, recording, guess
+        self._wildcards, self._unmade = wildcards(), recording.writes
+        self._verdicts: dict[str, list[Json] | None] = {}
+        self._passed_over: set[int] = set()
+        self.made: dict[Call, int] = {}
+        """The recorded calls that the draft has made, each with the position of its step."""
+
+    def run(self, zone: ZoneInfo) -> "_Rehearsal":
+        """Leaves the draft's `answer`, and the reason if it `stopped`."""
+        steps = [self._rehearsed(position, step) for position, step in enumerate(self._recipe.steps)]
+        key = TaskKey(journal="rehearsal", origin="/", siblings=[], job="rehearsal", started=time.time())
+        thread, rules = new_thread("rehearsal"), self._rules(steps)
+        self._records = Records(thread, new_task(key, thread), Ledger(), Results({}, thread["results"]))
+        engine = Engine(self._records, rules, self, Worker(InMemoryStore(), key, rules.limits.lease_seconds))
+        engine.begin(list(rules.own_tools.values()))
+        id_ = replay.start(engine, self._recipe.model_copy(update={"steps": steps}), {}, zone)
+        self._replay = engine.ledger.replays[id_]
+        with engine.worker.working():
+            while engine.next() == "send":  # nobody signs in or approves, and no list has a second page
+                engine.send()
+        self.answer, self.stopped = self._replay["answer"], self._replay.get("stopped", {"reason": ""})["reason"]
+        self._check_order()
+        return self
+
+    def _rehearsed(self, position: int, step: RecipeStep) -> RecipeStep:
+        """The step as it is rehearsed: it saves no file, and keeps to the run's batches."""
+        if step.source:
+            return RecipeStep.model_validate({"id": step.id, "sql": "select null where false"})
+        # Whether a list will be whole is told from its `fetch`, and a guess gives other numbers of rows than the run.
+        changes: Json = {"accept_incomplete": True, "any_order": None, "rows": None if self._guess else step.rows}
+        if step.tool:
+            if not (calls := self._recording.calls_of(step.tool)):
+                why = f"the run made no successful call of {step.tool}, so this step cannot be checked"
+                raise self._refusal(position, why)
+            sizes = [len(batch) for batch in self._recording.batches(step.tool, step.collect)]
+            size = step.batch_size if step.batch_size in sizes else max(sizes, default=None)
+            changes |= {"tool": calls[0].tool, "batch_size": size}
+        return step.model_copy(update=changes)
+
+    def _rules(self, steps: list[RecipeStep]) -> Rules:
+        """The run's tools as the program's own. Their schemas are not on record, so they take any arguments."""
+        calls = self._recording.calls
+        arguments: dict[str, Json] = {call.tool: {} for call in calls}
+        for call in calls:
+            arguments[call.tool] |= {name: {} for name in call.arguments or ()}
+        for step in steps:
+            if step.tool and step.collect:
+                first = next((batch[0] for batch in self._recording.batches(step.tool, step.collect)), None)
+                arguments[step.tool][step.collect] = {"type": "array", "items": {"type": _CONTAINERS.get(type(first))}}
+        schemas = {tool: {"properties": named, "additionalProperties": True} for tool, named in arguments.items()}
+        return Rules(
+            gateway=Gateway(None, None),
+            writes="allow",
+            paging={call.tool: Paging(style="none", items_path=_ITEMS) for call in calls if "items" in call.result},
+            limits=Limits(bulk_calls=sys.maxsize, judged_rows=sys.maxsize, judges_at_once=1),
+            own_tools={tool: ToolInfo(tool, "", "", schema) for tool, schema in schemas.items()},
+            own_reads=frozenset(arguments.keys() - {call.tool for call in self._recording.writes}),
+            more_steps=self._go_on,
+            judge=self._judge,
+        )
+
+    def _go_on(self, engine: Engine) -> bool:
+        """Later steps must not see the writes that only a guess asked for, so those are left out of their table."""
+        while self._passed_over:
+            position = self._passed_over.pop()
+            step = engine.ledger.steps[str(self._replay["steps"][position])]
+            if step["write"] and (name := self._recipe.steps[position].id):
+                self._replay["tables"][name] = id_ = table_of(step, engine)
+                replies = [each for each in records(engine.results.by_id[id_]) if _PASSED_OVER not in each]
+                engine.results.keep(id_, listed(step["tool"], replies))
+        return replay.go_on(engine)
+
+    def run_own_tool(self, step: Step, arguments: Json) -> Reply:
+        position = self._replay["steps"].index(step["id"])
+        calls = self._recording.calls_of(step["tool"])
+        open_calls = [call for call in self._unmade if call.tool == step["tool"]] if step["write"] else calls
+        alike = [call for call in open_calls if call.matches(arguments, step.get("account"))]
+        if not alike and self._guess:
+            self._passed_over.add(position)
+            return Reply("ok", {_PASSED_OVER: True} if step["write"] else {_ITEMS: []})
         if not alike:
-            raise ValueError(_mismatch("read", arguments, calls))
-        if call := next((call for call in alike if not call.step or step.get("fetch") in _fetches(call)), None):
-            return call
-        fetch = _fetches(alike[0])[0]
-        raise ValueError(f"give it fetch: {fetch}" if fetch else "leave out fetch, as in the run")
+            raise self._refusal(position, mismatch("write" if step["write"] else "read", arguments, open_calls))
+        if step["write"]:
+            if (call := alike[0]).step.get("again") and not step.get("again"):
+                raise self._refusal(position, _AGAIN)
+            self._unmade.remove(call)
+        elif fitting := [each for each in alike if not each.step or step.get("fetch") in each.fetches()]:
+            call = fitting[0]
+        else:
+            fetch = alike[0].fetches()[0]
+            raise self._refusal(position, f"give it fetch: {fetch}" if fetch else "leave out fetch, as in the run")
+        self.made[call] = position
+        if "items" not in (result := call.result):
+            return Reply("ok", result["data"])
+        around_a_sheet = result["data"] if isinstance(result["data"], dict) and find_sheet(result) else {}
+        return Reply("ok", {**around_a_sheet, _ITEMS: result["items"]})
 
-    def _write(self, step: Json, arguments: Json) -> Call | None:
-        for position, call in enumerate(self._unmade):
-            if call.tool.upper() == step["tool"].upper() and _is_call(step, arguments, call):
-                if call.step.get("again") and not step.get("again"):
-                    raise ValueError("give it again: true, as in the run, or it is held back as a repeat")
-                return self._unmade.pop(position)
-        if self._guessing:
-            return None
-        raise ValueError(_mismatch("write", arguments, [c for c in self._unmade if c.tool == step["tool"].upper()]))
+    def _judge(self, batch: Batch, services: Services) -> Judged:
+        step = self._records.ledger.open_steps()[0]
+        if step["id"] not in self._verdicts:  # from the whole rows, since a batch's lines may be cut
+            rows = self._records.results.by_id[step["id"]]["items"]
+            self._verdicts[step["id"]] = self._recording.verdicts(rows, list(step["fields"]))
 
-    def _keep_order(self, recorded_step: int) -> None:
-        if recorded_step < self._last_step:
-            raise ValueError("the run made this write before that of an earlier step. Keep the run's order")
-        self._last_step = recorded_step
+        def guessed(name: str, kind: Any) -> Any:
+            if kind in ("string", "number"):
+                return next(self._wildcards)
+            if not self._guess:
+                raise _ChosenByEye
+            return self._guess[batch.instruction, name]
 
-    def _batches(self, step: Json, rows: list[Json]) -> list[Json]:
-        """The rows in batches of the sizes and form that the run sent, since the tool's schema is not on record."""
-        name, batches = step["collect"], []
-        sent = [(call.arguments or {}).get(name) for call in self._recording.calls if call.tool == step["tool"].upper()]
-        for like in [each for each in sent if isinstance(each, list) and each] or [rows]:
-            batch, rows = rows[: len(like)], rows[len(like) :]
-            batches += [{name: [_element(row, like[0]) for row in batch]}] if batch else []
-        if rows:
-            raise ValueError(f"it collects {len(rows)} more rows than the run sent")
-        return batches
+        def answer(row: int) -> Json:
+            if verdicts := self._verdicts[step["id"]]:
+                return verdicts[row - 1]
+            return {name: guessed(name, kind) for name, kind in step["fields"].items()}
 
-    def _judged(self, step: Json, rows: list[Json]) -> list[Json]:
-        """The rows with the verdicts that the run's own judging gave, or else with each verdict that there could be."""
-        chosen = {name: kind for name, kind in step["fields"].items() if kind != "string"}
-        composed = dict.fromkeys(step["fields"].keys() - chosen.keys(), COMPOSED)
-        for recorded in self._recording.steps if rows else ():
-            if "fields" in recorded and step["fields"].keys() <= recorded["fields"].keys():
-                verdicts = records(self._recording.results[recorded["id"]])
-                shared = sorted(rows[0].keys() & verdicts[0].keys() - recorded["fields"].keys()) if verdicts else []
-                by_row = {_key(each, shared): each for each in verdicts}
-                if shared and all(_key(row, shared) in by_row for row in rows):
-                    return [row | {name: by_row[_key(row, shared)][name] for name in step["fields"]} for row in rows]
-        options = [_VERDICTS[kind] if isinstance(kind, str) else kind for kind in chosen.values()]
-        self._guessing |= any(len(each) > 1 for each in options)
-        return [row | composed | dict(zip(chosen, picks, strict=True)) for row in rows for picks in product(*options)]
+        return Judged([{"row": row, **answer(row)} for row in (json.loads(line)["row"] for line in batch.lines)], {})
 
+    def _check_order(self) -> None:
+        first_made: dict[int, int] = {}
+        for call, position in self.made.items():
+            if call.is_write:
+                first_made[position] = min(call.number, first_made.get(position, call.number))
+        for earlier, position in pairwise(first_made):
+            if first_made[position] < first_made[earlier]:
+                why = "the run made this write before that of an earlier step. Keep the run's order"
+                raise self._refusal(position, why)
 
-def _fetches(call: Call) -> list[Any]:
-    """The values of `fetch` that bring what the run read, and that a replay would not stop at as incomplete."""
-    fetch, reason = call.step.get("fetch"), call.result.get("stop_reason")
-    if reason == "one_page":
-        return [len(call.result["items"])]
-    # With no `fetch`, a small page size is taken for the number wanted, so a list that outgrew it would be cut unseen.
-    fitted_a_page = not fetch and not reason and any(map(_PAGE_SIZE.fullmatch, call.arguments or ()))
-    return ["all"] if reason == "unconfirmed" or fitted_a_page else [fetch] if reason else [fetch, "all"]
-
-
-def _key(row: Json, names: list[str]) -> str:
-    return json.dumps([row[name] for name in names])
-
-
-def _element(row: Json, like: Any) -> Any:
-    values = list(row.values())
-    if len(values) == 1 and (not isinstance(like, list | dict) or isinstance(values[0], list | dict)):
-        return values[0]
-    return values if isinstance(like, list) else row
-
-
-def _is_call(step: Json, arguments: Json, call: Call) -> bool:
-    return step.get("account") == call.step.get("account") and _same(arguments, call.arguments)
-
-
-def _same(drafted: Any, recorded: Any) -> bool:
-    """Equal once a tool's schema has converted it: SQL has 1 for true, and a number may go as text."""
-    if isinstance(drafted, dict) and isinstance(recorded, dict):
-        return drafted.keys() == recorded.keys() and all(_same(drafted[key], recorded[key]) for key in drafted)
-    if isinstance(drafted, list) and isinstance(recorded, list):
-        return len(drafted) == len(recorded) and all(map(_same, drafted, recorded))
-    if isinstance(drafted, str) and COMPOSED in drafted:
-        return bool(re.fullmatch(".*".join(map(re.escape, drafted.split(COMPOSED))), str(recorded), re.DOTALL))
-    return bool(drafted == recorded) or (isinstance(recorded, str | int | float) and str(drafted) == str(recorded))
-
-
-def _mismatch(kind: str, arguments: Json, calls: list[Call]) -> str:
-    """Names the arguments that differ from those of the nearest recorded call."""
-    if not calls:
-        return f"it makes a {kind} more than the run did: {brief(arguments, _SHOWN)}"
-
-    def differences(call: Call) -> list[str]:
-        recorded = call.arguments or {}
-        return [name for name in {**arguments, **recorded} if not _same(arguments.get(name), recorded.get(name))]
-
-    nearest = min(calls, key=lambda call: len(differences(call)))
-    found = [
-        f"{name} is {brief(arguments.get(name), _SHOWN)} and was {brief((nearest.arguments or {}).get(name), _SHOWN)}"
-        for name in differences(nearest)
-    ]
-    return f"the run made no such {kind}: " + ("; ".join(found) or f"its account was {nearest.step.get('account')}")
+    def _refusal(self, position: int, why: str) -> RecipeError:
+        return RecipeError(f"{label(position, self._recipe.as_json()['steps'][position])}: {why}")

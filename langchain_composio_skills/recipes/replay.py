@@ -23,6 +23,8 @@ from langchain_composio_skills.results.statement import parse
 from langchain_composio_skills.text import Json, counted
 from langchain_composio_skills.threads import submit
 
+NO_ROWS = "There is nothing to report."
+
 
 def start(engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None) -> str:
     """Begin a run, and give its id in `ledger.replays`. With wrong inputs or a missing tool, it has stopped at once."""
@@ -167,7 +169,7 @@ class _Run:
         if self._previewed():  # the recipe's answer would tell of writes that were not sent
             return ""
         if sql := self.replay["recipe"].get("answer"):
-            return answer_of(self._select({"sql": sql}, self._asked({"sql": sql}))[0]) or "There is nothing to report."
+            return answer_of(self._select({"sql": sql}, self._asked({"sql": sql}))[0]) or NO_ROWS
         calls = sum(len(self.ledger.requests_of(step)) for _, step in self._made())
         return f"Ran {self.replay['recipe']['name']}: {counted(calls, 'call')}."
 

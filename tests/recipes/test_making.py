@@ -206,3 +206,99 @@ def test_only_a_completed_run_with_calls_can_be_a_recipe(record):
         make_recipe(ScriptedModel([]), record("Post", post(channel="nowhere"), "No such channel."))
     with pytest.raises(RecipeError, match="no app tool"):
         make_recipe(ScriptedModel([]), record("17 times 3?", "51"))
+
+
+THREE_EMAILS = {"id": "mail", "tool": MAIL, "arguments": {"max_results": 3}}
+IN_ENG = {"tool": POST, "arguments": {"channel": "eng"}}
+
+
+def judging(**fields):
+    return {"id": "judged", "sql": "select subject from mail", "instruction": "Read it.", "fields": fields}
+
+
+@pytest.mark.parametrize("kind", ["string", "number"])
+def test_what_is_composed_for_each_row_is_not_taken_for_a_repeat(record, kind):
+    output = record("Rate my mail in #eng", call(MAIL, max_results=3), [post(f"Is {n}") for n in (7, 4, 9)], "Posted.")
+    step = {**IN_ENG, "sql": "select 'Is ' || rating as markdown_text from judged"}
+    assert make(output, THREE_EMAILS, judging(rating=kind), step)
+    with pytest.raises(RecipeError, match='markdown_text is "Was <composed>" and was "Is 7"'):
+        make(output, THREE_EMAILS, judging(rating=kind), {**step, "sql": step["sql"].replace("Is", "Was")})
+
+
+def test_rows_that_were_sorted_by_eye_may_each_need_another_verdict(record):
+    posted = [post("Invoice 1", "sales"), post("Disk alert 2", "eng")]
+    output = record("Post money mail in #sales and alerts in #eng", call(MAIL, max_results=3), posted, "Posted.")
+    step = {"tool": POST, "sql": "select team as channel, subject as markdown_text from judged where team != 'none'"}
+    assert make(output, THREE_EMAILS, judging(team=["none", "sales", "eng"]), {**step, "rows": 2})
+    with pytest.raises(RecipeError, match=r"leaves out 1 .*Invoice 1"):
+        make(output, THREE_EMAILS, judging(team=["none", "eng"]), step)
+
+
+def test_a_later_step_sees_only_the_writes_that_the_run_chose(record):
+    turns = call(MAIL, max_results=3), post("Disk alert 2"), post("1 sent"), "Posted."
+    output = record("Post my urgent mail in #eng, and how many were sent", *turns)
+    each = {**IN_ENG, "id": "sent", "sql": "select subject as markdown_text from judged where urgent"}
+    total = {**IN_ENG, "sql": "select count(*) || ' sent' as markdown_text from sent"}
+    assert make(output, THREE_EMAILS, judging(urgent="boolean"), each, total)
+
+
+def test_a_guess_that_stops_the_draft_is_a_fault_only_if_no_other_gets_as_far(record):
+    output = record("Post my urgent mail in #eng", call(MAIL, max_results=3), post("Disk alert 2"), "Posted.")
+    step = {**IN_ENG, "id": "sent", "sql": "select subject as markdown_text from judged where urgent"}
+    steps = THREE_EMAILS, judging(urgent="boolean"), step
+    assert make(output, *steps, answer="select max(subject) from judged where urgent")
+    with pytest.raises(RecipeError, match=r"The answer: .*no such column: nothing_like_it"):
+        make(output, *steps, answer="select count(nothing_like_it) from sent")
+
+
+def test_writes_keep_the_runs_order_and_its_repeats(record):
+    again = call(POST, channel="eng", markdown_text="Open", again=True)
+    output = record("Post Open, Shut and Open in #eng", post("Open"), post("Shut"), again, "Posted.")
+    assert make(output, say("Open"), say("Shut"), {**say("Open"), "again": True})
+    with pytest.raises(RecipeError, match="give it again: true"):
+        make(output, say("Open"), say("Shut"), say("Open"))
+    with pytest.raises(RecipeError, match=r"Step 2 .*Keep the run's order"):
+        make(output, say("Shut"), say("Open"), {**say("Open"), "again": True})
+
+
+@pytest.mark.parametrize("batch_size", [None, 7, 20])
+def test_rows_are_collected_in_the_runs_batches(record, batch_size):
+    modify = {"tool": "GMAIL_BATCH_MODIFY_MESSAGES", "arguments": {"removeLabelIds": ["INBOX"]}}
+    modify |= {"collect": "messageIds"}
+    each = call("for_each", sql="select messageId from r1", batch_size=20, **modify)
+    output = record("Archive my mail", call(MAIL, fetch="all"), each, "Done.")
+    mail, step = {"id": "mail", "tool": MAIL, "fetch": "all"}, {**modify, "sql": "select messageId from mail"}
+    assert make(output, mail, {**step, "batch_size": batch_size}).steps[1].batch_size == batch_size
+    with pytest.raises(RecipeError, match="Step 2"):
+        make(output, mail, {**step, "sql": "select messageId from mail limit 44", "batch_size": batch_size})
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"range": "A1:B3", "values": [["name", "amount"], ["Ann", "30"], ["Bob", "12"]]},
+        {"columns": ["name", "amount"], "rows": [["Ann", 30], ["Bob", 12]]},
+        {"valueRanges": [{"range": "A1:B3", "values": [["name", "amount"], ["Ann", "30"], ["Bob", "12"]]}]},
+        {"amount": 42},
+    ],
+)
+def test_a_sheet_or_a_record_is_the_same_table_as_in_the_run(record, fake, reply):
+    fake.add_tool(ISSUES, lambda _: reply, input_schema={"type": "object"})
+    output = record("What is the total?", call(ISSUES), "It is 42.")
+    assert make(output, {"id": "sheet", "tool": ISSUES}, answer="select sum(amount) from sheet")
+
+
+def test_the_check_saves_no_file(fake, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = ScriptedModel([BUGS, call("save_file", source="r1", name="bugs.csv"), "Saved."])
+    agent = create_skill_agent(model, composio=fake.client(), user_id=USER, tools=[ISSUES], files=tmp_path)
+    output = agent.invoke({"messages": [("user", "Save the bugs of acme/api as bugs.csv")]})
+    (tmp_path / "bugs.csv").unlink()
+    assert make(output, LIST_BUGS, {"source": "bugs", "name": "bugs.csv"}, answer="select 'Saved.'")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_row_that_a_replay_holds_back_as_a_repeat_is_no_further_write(record):
+    each = call("for_each", sql="select 'Bugs: ' || state as markdown_text from r1", **IN_ENG)
+    output = record("Post each state of the bugs of acme/api in #eng", BUGS, each, "Posted.")
+    assert make(output, LIST_BUGS, {**IN_ENG, "sql": "select 'Bugs: ' || state as markdown_text from bugs"})
