@@ -57,6 +57,20 @@ def as_passed(call: ModelCall, reply: AIMessage) -> ModelCall:
     return {**call, "name": CALL_TOOL, "args": written | passed} if written else call
 
 
+def strict_form(schema: Json) -> Json:
+    """A schema as OpenAI's strict mode takes it: an open object is JSON text, and null stands for "left out"."""
+    if schema.get("type") == "array" and "items" in schema:
+        return {**schema, "items": strict_form(schema["items"])}
+    if schema.get("type") != "object":
+        return schema
+    if "properties" not in schema:
+        return {"type": "string", "description": f"A JSON object, as text. {schema.get('description', '')}".strip()}
+    properties = {name: strict_form(each) for name, each in schema["properties"].items()}
+    optional = properties.keys() - set(schema.get("required", ()))
+    properties |= {name: {"anyOf": [properties[name], {"type": "null"}]} for name in optional}
+    return {**schema, "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
 def marked(message: AIMessage, key: str, value: Any) -> AIMessage:
     return message.model_copy(update={"response_metadata": {**message.response_metadata, key: value}})
 

@@ -6,8 +6,10 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
+from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import AIMessage, RemoveMessage, SystemMessage
 from langchain_core.runnables.config import merge_configs, var_child_runnable_config
+from langchain_core.tools import BaseTool
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
@@ -131,20 +133,34 @@ def _ask(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any], ou
     named = [describe_tool(catalog, slug, pitfalls=False) for slug in sorted(filter(catalog.is_named, catalog.bound))]
     lines = [f"{prompts.IN_A_HOST} {prompts.RULES} {briefing.today(run.zone)}", *named, *run.chat.get("folder", ())]
     system = _with_text(request.system_message or SystemMessage(""), "\n".join(lines))
+    tools = _as_the_host_will_bind(request, ours)
     # Those lines change with the day, the zone and the folder, and Claude's earlier thinking is then no longer valid.
-    messages: Any = keep_valid(system, request.tools, dispatch.as_written(request.messages))
+    messages: Any = keep_valid(system, tools, dispatch.as_written(request.messages))
     tags = [] if run.turn.may_stream() else [TAG_NOSTREAM]
     token = var_child_runnable_config.set(merge_configs(run.config, {"callbacks": [watcher], "tags": tags}))
     try:
-        response = handler(request.override(system_message=system, messages=messages))
+        response = handler(request.override(system_message=system, messages=messages, tools=tools))
     finally:
         var_child_runnable_config.reset(token)
     given, *others = response.result
     if not isinstance(given, AIMessage):
         return response
-    reply = stamp(checked(given, watcher.cut_calls(given), messages), system, request.tools, messages)
+    reply = stamp(checked(given, watcher.cut_calls(given), messages), system, tools, messages)
     hosts = {getattr(tool, "name", "") for tool in request.tools} - set(ours)
     return replace(response, result=[_for_the_history(reply, run.engine, hosts), *_with_new_ids(others, given, reply)])
+
+
+def _as_the_host_will_bind(request: ModelRequest[Any], ours: Collection[str]) -> list[Any]:
+    """With a `response_format` on OpenAI's Chat Completions, the host makes every tool strict."""
+    is_chat_completions = not getattr(request.model, "use_responses_api", True)
+    if not is_chat_completions or request.response_format is None or isinstance(request.response_format, ToolStrategy):
+        return request.tools
+    return [
+        tool.model_copy(update={"args_schema": dispatch.strict_form(tool.tool_call_schema)})
+        if isinstance(tool, BaseTool) and tool.name in ours and isinstance(tool.tool_call_schema, dict)
+        else tool
+        for tool in request.tools
+    ]
 
 
 def _for_the_history(reply: AIMessage, engine: Engine, hosts: set[str]) -> AIMessage:

@@ -49,10 +49,7 @@ class Receipt(BaseModel):
     sent_to: str
 
 
-@pytest.mark.parametrize(
-    "provider",
-    [pytest.param("openai", marks=pytest.mark.xfail(strict=True, reason="call_tool has an open object")), "responses"],
-)
+@pytest.mark.parametrize("provider", ["openai", "responses"])
 def test_a_host_with_a_response_format(host, fake, apps, provider):
     turns = [SEARCH_SEND, through_call_tool(email()), '{"sent_to": "billing@example.com"}']
     with serve(provider, turns) as (model, server):
