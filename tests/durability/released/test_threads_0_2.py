@@ -331,7 +331,6 @@ def test_a_saved_recipe_runs_and_is_saved_as_it_was(fake, apps, tmp_path):
     assert (tmp_path / "again.yaml").read_text(encoding="utf-8") == RECIPE_FILE.read_text(encoding="utf-8")
 
 
-@pytest.mark.xfail(strict=True, reason="Claude refuses thinking that was made under another date in the system message")
 def test_a_thread_with_thinking_of_an_earlier_day_goes_on(reopen, apps):
     with serve("thinking", ["You are welcome."]) as (model, server):
         output = reopen("middleware: thinking of an earlier day", model=model, writes="allow").ask("Thank you")
