@@ -2,9 +2,9 @@
 
 from jsonschema import Draft202012Validator
 
+from langchain_composio_skills.answers import choices
 from langchain_composio_skills.cli import approval
 from langchain_composio_skills.cli.terminal import Terminal, as_json, one_line
-from langchain_composio_skills.gateway.forms import choices
 from langchain_composio_skills.text import Json
 
 

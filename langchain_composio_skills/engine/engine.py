@@ -33,7 +33,7 @@ from langchain_composio_skills.schemas import is_read
 from langchain_composio_skills.skills import ToolInfo
 from langchain_composio_skills.text import Json, digest
 from langchain_composio_skills.threads import AT_ONCE
-from langchain_composio_skills.writes.policy import Verdict, WriteCall, judge
+from langchain_composio_skills.writes.policy import Verdict, WriteCall, verdict_on
 from langchain_composio_skills.writes.worker import Worker
 
 Next = Literal["connect", "load", "ask", "send", "page"]
@@ -302,7 +302,7 @@ class Engine:
     def _judge(self, step: Step, requests: list[Json]) -> Verdict:
         who, account = self.records.thread["owner"], step.get("account")
         calls = [WriteCall(tool=step["tool"], arguments=each, account=account, user_id=who) for each in requests]
-        return judge(self.rules.writes, calls, self.services.caller)
+        return verdict_on(self.rules.writes, calls, self.services.caller)
 
     # The end
 

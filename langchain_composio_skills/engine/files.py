@@ -13,7 +13,7 @@ from langchain_composio_skills.files.attachments import Attachment, attachments_
 from langchain_composio_skills.files.folder import FileError, Folder
 from langchain_composio_skills.files.formats import FORMATS, encode
 from langchain_composio_skills.gateway import UserClient
-from langchain_composio_skills.gateway.files import download, downloads_in, upload
+from langchain_composio_skills.gateway.transfers import download, downloads_in, upload
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.results.sheets import as_table
 from langchain_composio_skills.text import Json, brief, digest

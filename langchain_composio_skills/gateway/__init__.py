@@ -1,6 +1,6 @@
 """The only code that touches the Composio SDK: sessions, calls and retries, with replies turned into our types."""
 
-from langchain_composio_skills.gateway.forms import consents
+from langchain_composio_skills.answers import consents
 from langchain_composio_skills.gateway.meta import MetaTools
 from langchain_composio_skills.gateway.replies import Reply, read_data
 from langchain_composio_skills.gateway.sessions import Gateway

@@ -13,8 +13,8 @@ from typing import Any
 
 import orjson
 
-from langchain_composio_skills.gateway import wording
-from langchain_composio_skills.gateway.fields import (
+from langchain_composio_skills.gateway import vocabulary
+from langchain_composio_skills.gateway.vocabulary import (
     BAD,
     Says,
     falls_short,
@@ -225,7 +225,7 @@ def inspect_read(data: Any) -> Findings:
 def _is_refusal(fields: Fields, meanings: dict[str, Says], refusal: Refusal) -> bool:
     """Tell a bare error from the status of a job that failed, and from a list of errors that was asked for."""
     states = [
-        wording.words(fields[name]) for name in fields if meanings[name] is Says.NO and isinstance(fields[name], str)
+        vocabulary.words(fields[name]) for name in fields if meanings[name] is Says.NO and isinstance(fields[name], str)
     ]
     if "failed" in states or Says.DOUBT in meanings.values():
         return False
@@ -234,7 +234,9 @@ def _is_refusal(fields: Fields, meanings: dict[str, Says], refusal: Refusal) -> 
     if Says.HTTP_ERROR in meanings.values() or (errors and "data" in fields):
         return True
     reason = refusal.reason
-    known = wording.signed_out(reason) or wording.rate_limit(reason) is not None or wording.not_found(reason, None)
+    known = (
+        vocabulary.signed_out(reason) or vocabulary.rate_limit(reason) is not None or vocabulary.not_found(reason, None)
+    )
     if states or (Says.NO not in meanings.values() and any(isinstance(error, list) for error in errors)):
         return known and not listed
     return bool(errors) or any(is_message(*pair) for pair in fields.items())

@@ -1,7 +1,7 @@
 """What became of a request.
 
 The line that matters runs between `failed`, which is certain to have changed nothing, and `unknown`, which may have.
-A write is `ok` only if nothing in its reply says no. `refusals` finds the no, and `wording` says what kind it is.
+A write is `ok` only if nothing in its reply says no. `refusals` finds the no, and `vocabulary` says what kind it is.
 """
 
 import json
@@ -16,10 +16,8 @@ from composio.exceptions import ToolInputRequiredError
 from composio_client import APIConnectionError, APIStatusError
 
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.gateway import wording
-from langchain_composio_skills.gateway.fields import name_of
+from langchain_composio_skills.gateway import vocabulary
 from langchain_composio_skills.gateway.refusals import Findings, inspect_read, inspect_write
-from langchain_composio_skills.gateway.wording import rate_limit as rate_limit
 from langchain_composio_skills.storable import storable
 
 _MAX_ERROR = 1_500
@@ -99,7 +97,7 @@ def read_exception(error: Exception, *, write: bool = True) -> Reply:
             text = text.replace(value, "[key]")
     text = storable(f"HTTP {status}: {text[:_MAX_ERROR]}".rstrip(": "))
     cause = f"{details.get('slug')} {text}"
-    if status < 500 and wording.no_account(cause):
+    if status < 500 and vocabulary.no_account(cause):
         return Reply("no_connection", error=text)
     if status == 404 and _NO_SESSION.search(cause):
         return Reply("no_session", error=text)
@@ -107,7 +105,7 @@ def read_exception(error: Exception, *, write: bool = True) -> Reply:
         fix = "Check COMPOSIO_API_KEY." if status == 401 else "Give the API key this permission, or use another key."
         raise SetupError(f"Composio refused the API key ({text}). {fix}") from None
     reply = _failure(status, text, write=write, retry_after=_seconds(error.response.headers.get("retry-after")))
-    return replace(reply, not_found=reply.not_found and wording.not_found(cause, status))
+    return replace(reply, not_found=reply.not_found and vocabulary.not_found(cause, status))
 
 
 def without_key(reply: Reply, key: str) -> Reply:
@@ -129,10 +127,10 @@ def _refused(
     if not findings.certain and _RESTRICTED not in error:
         return Reply("unknown", error=told)
     status = status if status and status >= 400 else findings.status
-    reply = _failure(status or wording.status_in(told), told, write=write)
+    reply = _failure(status or vocabulary.status_in(told), told, write=write)
     # A tool that takes a token as an argument is complaining of that one, which no sign-in would mend.
-    own_token = any(name_of(name) in _CREDENTIALS for name in arguments or ())
-    if reply.kind == "no_connection" and own_token and status != 401 and not wording.no_account(told):
+    own_token = any(vocabulary.name_of(name) in _CREDENTIALS for name in arguments or ())
+    if reply.kind == "no_connection" and own_token and status != 401 and not vocabulary.no_account(told):
         return replace(reply, kind="failed")
     return reply
 
@@ -141,19 +139,19 @@ def _failure(status: int | None, error: str, *, write: bool, retry_after: float 
     """The kind of failure that a status and an error's words describe."""
     if _RESTRICTED in error:
         return Reply("blocked", error=error, stop=True)
-    if status == 413 or (status is None and wording.too_large(error)):
+    if status == 413 or (status is None and vocabulary.too_large(error)):
         return Reply("unknown" if write else "failed", error=error, too_large=True)
-    if wording.in_doubt(error, status):
+    if vocabulary.in_doubt(error, status):
         return Reply("unknown", error=error, retry_after=retry_after)
-    if status == 401 or wording.no_account(error) or wording.signed_out(error):
+    if status == 401 or vocabulary.no_account(error) or vocabulary.signed_out(error):
         return Reply("no_connection", error=error)
-    wait = rate_limit(error)
+    wait = vocabulary.rate_limit(error)
     if status == 429 or (status in (None, 400, 403) and wait is not None):
         retry_after = (wait or None) if retry_after is None else retry_after
-        passes = retry_after is not None or not wording.long_quota(error)
+        passes = retry_after is not None or not vocabulary.long_quota(error)
         return Reply("failed", error=error, transient=passes, retry_after=retry_after, rate_limited=passes)
-    too_large = not write and wording.too_large(error)
-    return Reply("failed", error=error, not_found=wording.not_found(error, status), too_large=too_large)
+    too_large = not write and vocabulary.too_large(error)
+    return Reply("failed", error=error, not_found=vocabulary.not_found(error, status), too_large=too_large)
 
 
 def _seconds(retry_after: str | None) -> float | None:

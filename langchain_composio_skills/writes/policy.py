@@ -12,7 +12,7 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 
 class WriteCall(TypedDict):
-    """What a `writes=` function judges: one request, with its arguments as they would be sent."""
+    """What a `writes=` function is given: one request, with its arguments as they would be sent."""
 
     tool: str
     arguments: dict[str, Any]
@@ -23,7 +23,7 @@ class WriteCall(TypedDict):
 Policy = Verdict | Callable[[WriteCall], Verdict | Awaitable[Verdict]]
 
 
-def judge(policy: Policy, calls: list[WriteCall], caller: Caller) -> Verdict:
+def verdict_on(policy: Policy, calls: list[WriteCall], caller: Caller) -> Verdict:
     """The strictest verdict on any of the calls."""
     answers = map(policy, calls) if callable(policy) else [policy]
     verdicts: list[Any] = [caller.wait_for(answer) if isawaitable(answer) else answer for answer in answers]

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from langgraph.store.memory import InMemoryStore
 
-from langchain_composio_skills.gateway import Gateway, links
+from langchain_composio_skills.gateway import Gateway
+from langchain_composio_skills.gateway.meta import Connection
 from langchain_composio_skills.storage import Shelf
 from langchain_composio_skills.testing import FakeComposio
 
@@ -118,7 +119,7 @@ def test_a_link_is_forgotten_once_used(fake, store):
 
 
 def test_a_link_is_replaced_when_its_time_is_up(fake, monkeypatch):
-    monkeypatch.setattr(links, "LINK_SECONDS", 0)
+    monkeypatch.setattr("langchain_composio_skills.gateway.meta.LINK_SECONDS", 0)
     client = client_of(fake.client())
     assert [link(client), link(client)] == fake.links
 
@@ -142,4 +143,4 @@ def test_a_fresh_link_for_a_stale_connection_is_shared(fake):
 
 @pytest.mark.parametrize(("account", "ended"), [("ca_old", True), ("ca_new", False), (None, True)])
 def test_an_earlier_dead_account_does_not_end_a_later_link(account, ended):
-    assert links.Connection(active=False, dead_account="ca_old").ends({"account": account}) is ended
+    assert Connection(active=False, dead_account="ca_old").ends({"account": account}) is ended

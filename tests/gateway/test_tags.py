@@ -1,7 +1,7 @@
 import pytest
 from composio_client import BadRequestError
 
-from langchain_composio_skills.gateway import Gateway, tags
+from langchain_composio_skills.gateway import Gateway, sessions
 
 from .clients import READ, client_of
 
@@ -38,15 +38,15 @@ def test_stalled_tags_are_given_up_once_and_fetched_again_later(fake, monkeypatc
     with fake.serve() as url:
         gateway = Gateway(fake.client(base_url=url), None)
         with monkeypatch.context() as patch:
-            patch.setattr(tags, "TAG_SECONDS", 0.5)
+            patch.setattr(sessions, "TAG_SECONDS", 0.5)
             assert [gateway.tags(slug) for _ in range(3)] == [[]] * 3
         assert len(fake.calls("tags")) == 1
-        monkeypatch.setattr(tags, "RETRY_SECONDS", 0)
+        monkeypatch.setattr(sessions, "RETRY_SECONDS", 0)
         assert gateway.tags(slug) == ["readOnlyHint"]
 
 
 def test_a_task_waits_for_tags_no_longer_than_it_has(fake, monkeypatch):
-    monkeypatch.setattr(tags, "TAG_SECONDS", 3_600)
+    monkeypatch.setattr(sessions, "TAG_SECONDS", 3_600)
     fake.fail("tags", "timeout")
     with fake.serve() as url:
         client = client_of(fake.client(base_url=url, max_retries=0), seconds_left=lambda: 0.2)

@@ -1,8 +1,10 @@
-"""Lets one worker act at a time, across threads and processes, on a store that has no compare-and-set.
+"""What workers share through a LangGraph store: values on a shelf, and leases that let one worker act at a time.
 
-A worker puts a bid under a key of its own and then lists the bids. It holds the lease if its bid is alone. Otherwise
-it withdraws, and tries again after a random wait. Of two workers that bid together, the later to list always sees the
-other, so at most one goes on.
+Every method blocks. An async store serves blocking calls too, from any thread but its event loop's.
+
+A store has no compare-and-set, so to take a lease a worker puts a bid under a key of its own and then lists the bids.
+It holds the lease if its bid is alone. Otherwise it withdraws, and tries again after a random wait. Of two workers that
+bid together, the later to list always sees the other, so at most one goes on.
 
 A bid says when it expires, so a dead worker blocks nobody for long. The holder stops trusting its bid well before
 then. That margin, three tenths of the lease's length, is how far the workers' clocks may differ.
@@ -15,14 +17,22 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
+from typing import Any, TypeVar
 from uuid import uuid4
 
-from langgraph.store.base import BaseStore
+from langgraph.store.base import BaseStore, Item
+from langgraph.store.memory import InMemoryStore
+from tenacity import retry, retry_if_exception, stop_after_delay, wait_random_exponential
 
-from langchain_composio_skills.storage.shelf import Shelf
+R = TypeVar("R")
 
+ROOT = "composio_skills"
+_FIRST_LIMIT = 10_000
+
+# `InMemoryStore` raises if one thread adds a namespace, as even a `get` does, while another searches.
+_memory_lock = threading.Lock()
 # Shares of the lease's length, counted from the last renewal.
 _RENEW_AFTER = 0.2
 _TRUST_FOR = 0.7
@@ -31,6 +41,48 @@ _FIRST_WAIT = 0.02
 _LONGEST_WAIT = 0.5
 
 _log = logging.getLogger("langchain_composio_skills")
+
+
+class Shelf:
+    """The values under `("composio_skills", *labels)`. The store allows no dot in a label, and no empty one."""
+
+    def __init__(self, store: BaseStore, *labels: str) -> None:
+        self._store, self._namespace = store, (ROOT, *labels)
+
+    def get(self, key: str) -> dict[str, Any] | None:
+        item = self._call(lambda: self._store.get(self._namespace, key))
+        return item.value if item else None
+
+    def put(self, key: str, value: dict[str, Any]) -> None:
+        self._call(lambda: self._store.put(self._namespace, key, value, index=False))
+
+    def delete(self, key: str) -> None:
+        self._call(lambda: self._store.delete(self._namespace, key))
+
+    def scan(self) -> dict[str, dict[str, Any]]:
+        """Every value in this very namespace, by key, in no particular order."""
+        return {item.key: item.value for item in self.walk() if tuple(item.namespace) == self._namespace}
+
+    def walk(self, limit: int = _FIRST_LIMIT) -> list[Item]:
+        """Every item in this namespace and those below it, as they were at one moment.
+
+        A search that fills its limit is made again with a larger one. Pages would lose items, because the stores
+        order by the time of the last change, which has ties and moves while we read.
+        """
+        items = self._call(lambda: self._store.search(self._namespace, limit=limit))
+        return list(items) if len(items) < limit else self.walk(limit * 10)
+
+    # SQLite refuses at once, without waiting, when a transaction that began by reading meets another process's write.
+    # The async store makes such transactions by batching. Each of our calls is safe to repeat.
+    @retry(
+        retry=retry_if_exception(lambda error: "database is locked" in str(error)),
+        wait=wait_random_exponential(multiplier=0.005, max=0.25),
+        stop=stop_after_delay(30),
+        reraise=True,
+    )
+    def _call(self, operation: Callable[[], R]) -> R:
+        with _memory_lock if isinstance(self._store, InMemoryStore) else nullcontext():
+            return operation()
 
 
 class Lease:
