@@ -1,7 +1,8 @@
 """What became of a request.
 
 The line that matters runs between `failed`, which is certain to have changed nothing, and `unknown`, which may have.
-A write is `ok` only if nothing in its reply says no. `refusals` finds the no, and `vocabulary` says what kind it is.
+A write is `ok` only if nothing in its reply says no, and `failed` only on evidence: a 4xx status, a request that never
+left, the app's own refusal, or words that plainly are one. `refusals` finds the no, and `vocabulary` reads its words.
 """
 
 import json
@@ -59,7 +60,7 @@ def read_response(response: Any, *, write: bool, arguments: dict[str, Any] | Non
     fields = data if isinstance(data, dict) else {}
     error = storable(str(response.error or fields.get("error") or fields.get("message") or "")[:_MAX_ERROR])
     if response.result_type == "blocked":
-        ran = getattr(response, "block_reason", {}).get("type") == "response_blocked"
+        ran = getattr(response, "block_reason", {}).get("type") != "request_blocked"
         return Reply("unknown" if ran and write else "blocked", error=error or _NO_REASON, log_id=log_id, stop=True)
     # Composio's own words on the failure are no evidence of anything else, so only the rest is searched.
     rest = {key: value for key, value in fields.items() if key not in ("message", "status_code")} if fields else data
@@ -68,7 +69,9 @@ def read_response(response: Any, *, write: bool, arguments: dict[str, Any] | Non
         reply = Reply("unknown", error=error)
     else:
         status = fields.get("status_code")
-        reply = _refused(findings, error, status if isinstance(status, int) else None, write, arguments)
+        # Composio reports its own crashes in the same way, so only Slack's form is known to be the app's.
+        by_app = fields.get("ok") is False and bool(fields.get("error"))
+        reply = _refused(findings, error, status if isinstance(status, int) else None, write, arguments, by_app=by_app)
     return replace(reply, data=data, log_id=log_id)
 
 
@@ -76,9 +79,9 @@ def read_data(data: Any, *, write: bool, arguments: dict[str, Any] | None = None
     """Read what a tool returned without raising: an app's data, or the result of a program's own tool."""
     data = storable(data)
     findings = inspect_write(data, arguments or {}) if write else inspect_read(data)
-    return (
-        replace(_refused(findings, "", None, write, arguments), data=data) if findings.refusals else Reply("ok", data)
-    )
+    if not findings.refusals:
+        return Reply("ok", data)
+    return replace(_refused(findings, "", None, write, arguments, by_app=True), data=data)
 
 
 def read_exception(error: Exception, *, write: bool = True) -> Reply:
@@ -97,6 +100,8 @@ def read_exception(error: Exception, *, write: bool = True) -> Reply:
             text = text.replace(value, "[key]")
     text = storable(f"HTTP {status}: {text[:_MAX_ERROR]}".rstrip(": "))
     cause = f"{details.get('slug')} {text}"
+    if write and not _shows_no_change(status, text):
+        return Reply("unknown", error=text, too_large=status == 413, stop=_RESTRICTED in text)
     if status < 500 and vocabulary.no_account(cause):
         return Reply("no_connection", error=text)
     if status == 404 and _NO_SESSION.search(cause):
@@ -117,16 +122,21 @@ def without_key(reply: Reply, key: str) -> Reply:
 
 
 def _refused(
-    findings: Findings, error: str, status: int | None, write: bool, arguments: dict[str, Any] | None
+    findings: Findings, error: str, status: int | None, write: bool, arguments: dict[str, Any] | None, *, by_app: bool
 ) -> Reply:
     """The verdict on a reply that holds a no. `error` and `status` are Composio's word on it, if it gave any."""
     halves = findings.halves()
     reason = halves or findings.reason
     told = " ".join(filter(None, [error, "" if reason in error else reason]))
     told = storable(told[:_MAX_ERROR]) or _NO_REASON
-    if not findings.certain and _RESTRICTED not in error:
-        return Reply("unknown", error=told)
+    if not findings.certain:
+        return Reply("unknown", error=told, stop=_RESTRICTED in told)
+    if write and (findings.status or 0) >= 500:
+        status = findings.status
     status = status if status and status >= 400 else findings.status
+    if write and not _shows_no_change(status, told, by_app=by_app):
+        too_large = status == 413 or (status is None and vocabulary.too_large(told))
+        return Reply("unknown", error=told, too_large=too_large, stop=_RESTRICTED in told)
     reply = _failure(status or vocabulary.status_in(told), told, write=write)
     # A tool that takes a token as an argument is complaining of that one, which no sign-in would mend.
     own_token = any(vocabulary.name_of(name) in _CREDENTIALS for name in arguments or ())
@@ -135,12 +145,24 @@ def _refused(
     return reply
 
 
+def _shows_no_change(status: int | None, error: str, *, by_app: bool = False) -> bool:
+    """Whether there is evidence that a write did nothing. `by_app`: the reply is the app's own, and says no."""
+    if status is None and (vocabulary.crashed(error) or vocabulary.too_large(error)):
+        return False
+    status = status or vocabulary.status_in(error)
+    if vocabulary.in_doubt(error, status):
+        return False
+    if status:
+        return status >= 400 and status != 413
+    return by_app or _RESTRICTED in error or vocabulary.refused(error)
+
+
 def _failure(status: int | None, error: str, *, write: bool, retry_after: float | None = None) -> Reply:
-    """The kind of failure that a status and an error's words describe."""
+    """The kind of a read's failure, or of a write's that is known to have changed nothing."""
     if _RESTRICTED in error:
         return Reply("blocked", error=error, stop=True)
     if status == 413 or (status is None and vocabulary.too_large(error)):
-        return Reply("unknown" if write else "failed", error=error, too_large=True)
+        return Reply("failed", error=error, too_large=True)
     if vocabulary.in_doubt(error, status):
         return Reply("unknown", error=error, retry_after=retry_after)
     if status == 401 or vocabulary.no_account(error) or vocabulary.signed_out(error):

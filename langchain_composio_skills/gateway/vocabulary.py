@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
-_STATUS = re.compile(
+_QUOTED_STATUS = re.compile(
     r"\b(?:status|http|http error|status code|error code) ([45]\d\d)\b"
     r"|(?:^|\berror |\bcode )(5\d\d|429)\b"
     r"|\b([45]\d\d) (?:client error|server error|unauthori[sz]ed)"
@@ -33,6 +33,23 @@ _BROKE = re.compile(
     r"|\b(server|backend|upstream|unknown|unexpected|network|system) (error|exception|failure)|^internal$"
     r"|\b(service|temporarily) unavailable|\bsomething went wrong|\bunexpected (eof|end of)|\bincomplete read"
     r"|\b(parse|parsing|decode|decoding|read|invalid|malformed|empty|no) (\w+ ){0,2}response\b|\bjson decode error"
+)
+_CRASHED = re.compile(
+    r"\b(attribute|type|key|index|name|runtime|assertion|reference|syntax|unicode \w+|os|io|ssl|protocol) error\b"
+    r"|\bnone type\b|\bhas no attribute|\bobject is not\b|\bindex out of range|\bpositional argument|\btraceback\b"
+    r"|\bcannot read propert|\bis not (a function|defined|iterable)\b|\bnull pointer|\binvalid literal|\bunhandled\b"
+    r"|\bexpecting value|\bunexpected token|\b(invalid|not valid) json|\bparse error|\b(de)?seriali[sz]|\bcodec\b"
+    r"|\b(in|for|from|validate|validating|invalid) (\w+ ){0,4}(response|output)\b"
+    r"|\b(response|output) (validation|schema)"
+)
+_REFUSED = re.compile(
+    r"\b(invalid|missing|unknown|unsupported|unrecogni[sz]ed) (\w+ ){0,2}"
+    r"(arguments?|param(eter)?s?|fields?|inputs?|requests?|values?|recipients?|address|email|token|scopes?)\b"
+    r"|\bbad request|\bunprocessable|\bvalidation failed|\b(is|are) required\b|\bmust (be|have|not|provide|contain)\b"
+    r"|\bpermissions?\b|\bforbidden|\baccess denied|\bunauthori[sz]ed|\bnot (allowed|permitted|authori[sz]ed)\b"
+    r"|\binsufficient\b|\bquota\b|\balready exists|\bno longer valid|\btoken (has )?expired|\bmailbox (is )?full"
+    r"|\b(request|call) (was )?(refused|rejected|denied)|\berror (400|40[2-69]|422)\b"
+    r"|\bfailed to download file with s 3 key"
 )
 _NO_ACCOUNT = re.compile(
     r"\bno active connection|\bno connected account"
@@ -74,7 +91,7 @@ def words(text: str) -> str:
 
 def status_in(error: str) -> int | None:
     """The HTTP status that an error quotes."""
-    found = _STATUS.search(words(error))
+    found = _QUOTED_STATUS.search(words(error))
     return int(found[found.lastindex or 0]) if found and not _BAD_REQUEST.match(found.string) else None
 
 
@@ -84,6 +101,18 @@ def in_doubt(error: str, status: int | None) -> bool:
         return True
     said = _complaint(error)
     return bool(_MAY_HAVE_RUN.search(said) or (not status and _BROKE.search(said)))
+
+
+def crashed(error: str) -> bool:
+    """Whether these are the words of broken code, which may have run after the app had acted."""
+    return bool(_CRASHED.search(_complaint(error)))
+
+
+def refused(error: str) -> bool:
+    """Whether the words say plainly that the request was turned down."""
+    said = words(error)
+    named = any(pattern.search(said) for pattern in (_BAD_REQUEST, _ABOUT_AN_ARGUMENT, _REFUSED, _NOT_FOUND))
+    return named or no_account(error) or signed_out(error) or rate_limit(error) is not None
 
 
 def no_account(error: str) -> bool:

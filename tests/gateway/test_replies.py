@@ -123,8 +123,10 @@ WORDS = {
         "Invalid request data provided: timed out is not one of the states",
         "quota exceeded",
         "Daily rate limit exceeded",
-        "3 out of 3 tools failed",
-        "The amount is above 500",
+        "Stripe API error (400): Must provide price",
+        "Permission denied",
+        "A label with that name already exists",
+        "Failed to download file with s3key a/b",
         "The page token has expired",
         "Invalid page token",
         "Sync token is no longer valid",
@@ -142,6 +144,15 @@ WORDS = {
         "Unknown error",
         "Failed to parse the response",
         "1 out of 3 tools failed",
+        "'NoneType' object has no attribute 'get'",
+        "Expecting value: line 1 column 1 (char 0)",
+        "TypeError: Cannot read properties of undefined (reading 'id')",
+        "format() missing 1 required positional argument: 'id'",
+        "1 validation error for SendEmailResponse: id is required",
+        "No message id found in the response",
+        "KeyError: 'no active connection'",
+        "KeyError: 429",
+        "AttributeError: 'Reply' object has no attribute 'rate_limit'",
         "The issue was created but the label was not found",
     ],
     "no_connection": [
@@ -237,6 +248,38 @@ def test_an_errors_words_mean_the_same_wherever_they_stand(reply, error, expecte
     assert [meaning(each) for each in replies] == [expected] * 3
 
 
+@pytest.mark.parametrize("error", ["", "'id'", "Oops", "3 out of 3 tools failed", "The amount is above 500", "失败"])
+@pytest.mark.parametrize("shape", ["nothing", "no status", "status 200", "repeated", "flag"])
+def test_a_failure_that_nobody_recognises_leaves_a_write_in_doubt(reply, shape, error):
+    data = {
+        "nothing": {},
+        "no status": {"message": error, "status_code": None},
+        "status 200": {"message": error, "status_code": 200},
+        "repeated": {"error": error},
+        "flag": {"successful": False},
+    }[shape]
+    assert (reply(data, error).kind, reply(data, error, write=False).kind) == ("unknown", "failed")
+
+
+@pytest.mark.parametrize(
+    ("data", "error", "kind"),
+    [
+        ({"status_code": 400}, "Oops", "failed"),
+        ({"status_code": 400, "body": {"status_code": 503}}, "Oops", "unknown"),
+        ({"status_code": 302}, "Oops", "unknown"),
+        ({"ok": False, "error": "is_archived"}, "Slack said is_archived", "failed"),
+        ({"ok": False, "error": "internal_error"}, "Slack said no", "unknown"),
+        ({"status_code": None}, "Invalid request data provided\n- TypeError is not one of the labels", "failed"),
+        ({}, "[Session Restriction] Not in this session", "blocked"),
+        ({"status_code": 500}, "[Session Restriction] Not in this session", "unknown"),
+        ({"results": [{"id": 1}, {"error": "no"}]}, "[Session Restriction] Not in this session", "unknown"),
+    ],
+)
+def test_what_counts_as_evidence_that_a_write_changed_nothing(reply, data, error, kind):
+    got = reply(data, error)
+    assert (got.kind, got.stop) == (kind, "Restriction" in error)
+
+
 @pytest.mark.parametrize(
     ("arguments", "data", "kind"),
     [
@@ -273,6 +316,9 @@ def test_a_reply_is_read_beside_its_arguments(reply, arguments, data, kind):
         ("quota", {}, "failed transient rate_limited", None),
         (429, {}, "failed transient rate_limited", None),
         ("drop", {}, "unknown", None),
+        (408, {"message": "No active connection answered"}, "unknown", "no_connection"),
+        ("refuse", {"message": "Oops"}, "failed", None),
+        ("blocked", {}, "blocked", None),
         ("response_blocked", {}, "unknown", "blocked"),
     ],
 )
@@ -331,3 +377,14 @@ def test_plain_data_need_not_be_an_object(data, kind):
 def test_captured_batches(reply, name, kind):
     capture = json.loads((DATA / "replies" / f"multi_execute-{name}.json").read_text())
     assert reply(capture["data"], capture.get("error")).kind == kind
+
+
+@needs_data
+@pytest.mark.parametrize(
+    "name",
+    ["checkout-session-validation", "invoice-provider-400", "payment-link-provider-400", "payment-link-validation"],
+)
+def test_captured_refusals(reply, name):
+    capture = json.loads((DATA / "replies" / f"multi_execute-error-stripe-create-{name}.partial.json").read_text())
+    response = capture["data"]["results"][0]["response"]
+    assert reply(response["data"], response["error"]).kind == "failed"
