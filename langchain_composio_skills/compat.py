@@ -111,6 +111,14 @@ def http_client_of(owner: Any) -> Any:
     return getattr(getattr(owner, "_client", None), "_client", None)
 
 
+def forget_connections(http: Any) -> None:
+    """Empty an httpx client's pools in a forked child. Closing it is final, and takes a lock that may be held."""
+    for transport in (http._transport, *http._mounts.values()):
+        if pool := getattr(transport, "_pool", None):
+            pool._connections, pool._requests = [], []
+            pool._optional_thread_lock = type(pool._optional_thread_lock)()
+
+
 def project_of(composio: Any) -> tuple[dict[str, str], dict[str, str]]:
     """The headers with a client's key, and those that name its project. The client has no one attribute for either."""
     return dict(credential_headers(composio.client)), dict(scope_headers(composio.client))

@@ -1,7 +1,6 @@
 """The options that every factory takes, and their checked form."""
 
 import os
-import threading
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -33,6 +32,7 @@ from langchain_composio_skills.runtime.given import chat_model, time_zone
 from langchain_composio_skills.runtime.hooks import Hooks, check_middleware
 from langchain_composio_skills.schemas import is_read
 from langchain_composio_skills.skills import ToolInfo
+from langchain_composio_skills.threads import Lock
 from langchain_composio_skills.writes.policy import VERDICTS, Policy
 
 MAX_JOURNALS_IN_MEMORY = 10_000
@@ -154,7 +154,7 @@ class Settings:
 
         self.id = uuid.uuid4().hex
         self.warned_of_store = False
-        self.memory_store: Callable[[str], BaseStore] = cached(LRUCache(MAX_JOURNALS_IN_MEMORY), lock=threading.Lock())(
+        self.memory_store: Callable[[str], BaseStore] = cached(LRUCache(MAX_JOURNALS_IN_MEMORY), lock=Lock())(
             lambda task: InMemoryStore()
         )
         """A task's store, when the graph has none."""

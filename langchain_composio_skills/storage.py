@@ -26,13 +26,16 @@ from langgraph.store.base import BaseStore, Item
 from langgraph.store.memory import InMemoryStore
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random_exponential
 
+from langchain_composio_skills.threads import Lock, after_fork
+
 R = TypeVar("R")
 
-ROOT = "composio_skills"
+_ROOT = "composio_skills"
 _FIRST_LIMIT = 10_000
 
 # `InMemoryStore` raises if one thread adds a namespace, as even a `get` does, while another searches.
-_memory_lock = threading.Lock()
+_memory_lock = Lock()
+
 # Shares of the lease's length, counted from the last renewal.
 _RENEW_AFTER = 0.2
 _TRUST_FOR = 0.7
@@ -47,7 +50,7 @@ class Shelf:
     """The values under `("composio_skills", *labels)`. The store allows no dot in a label, and no empty one."""
 
     def __init__(self, store: BaseStore, *labels: str) -> None:
-        self._store, self._namespace = store, (ROOT, *labels)
+        self._store, self._namespace = store, (_ROOT, *labels)
 
     def get(self, key: str) -> dict[str, Any] | None:
         item = self._call(lambda: self._store.get(self._namespace, key))
@@ -90,17 +93,34 @@ class Lease:
 
     def __init__(self, store: BaseStore, name: str, seconds: float = 10) -> None:
         self._bids, self._seconds = Shelf(store, "leases", name), seconds
-        self._bid_lock = threading.Lock()
+        self._bid_lock, self._heartbeat_lock = Lock(), Lock()
+        self._open_blocks = 0
+        self._reset()
+        after_fork(self, Lease._reset)
+
+    def _reset(self) -> None:
         self._bid: str | None = None
         self._renewed = 0.0
-        self._heartbeat_lock = threading.Lock()
+        self._lapsed: float | None = None
         self._stop_heartbeat: threading.Event | None = None
-        self._open_blocks = 0
 
     @property
     def held(self) -> bool:
         """Whether it is certain that nobody has taken over. Once false, it stays so until the next `acquire`."""
         return time.time() < self._renewed + self._seconds * _TRUST_FOR
+
+    @property
+    def term(self) -> str | None:
+        """Names this unbroken spell of holding the lease. None if it is not held."""
+        bid = self._bid
+        return bid if self.held and bid == self._bid else None
+
+    @property
+    def ended(self) -> float | None:
+        """When the lease was lost or given up, which is before any successor took it. None if held, or never held."""
+        if self.held:
+            return None
+        return self._renewed + self._seconds * _TRUST_FOR if self._renewed else self._lapsed
 
     def acquire(self, sleep: Callable[[float], None], seconds_left: Callable[[], float]) -> bool:
         """Wait for the lease, trying at least once. False if time ran out. Whatever `sleep` raises leaves no bid."""
@@ -120,7 +140,7 @@ class Lease:
         with self._bid_lock:
             self._withdraw()
         with self._heartbeat_lock:
-            if self._stop_heartbeat and not self._open_blocks:
+            if self._stop_heartbeat and not self.held:
                 self._stop_heartbeat.set()
                 self._stop_heartbeat = None
 
@@ -128,20 +148,25 @@ class Lease:
     def renewing(self) -> Iterator[None]:
         """Keep the lease alive during the block, whether it is acquired before or within it.
 
-        Blocks that overlap or follow one another closely share one thread, which ends soon after the last of them.
+        That takes a thread, but only once the lease is held. Blocks that overlap or follow one another closely share
+        it, and it ends soon after the last of them.
         """
         with self._heartbeat_lock:
-            if self._stop_heartbeat is None:
-                stop = threading.Event()
-                name = "composio-skills-lease"
-                threading.Thread(target=copy_context().run, args=(self._beat, stop), name=name, daemon=True).start()
-                self._stop_heartbeat = stop
             self._open_blocks += 1
         try:
+            self._start_heartbeat()
             yield
         finally:
             with self._heartbeat_lock:
                 self._open_blocks -= 1
+
+    def _start_heartbeat(self) -> None:
+        with self._heartbeat_lock:
+            if self._stop_heartbeat is None and self._open_blocks and self.held:
+                stop = threading.Event()
+                name = "composio-skills-lease"
+                threading.Thread(target=copy_context().run, args=(self._beat, stop), name=name, daemon=True).start()
+                self._stop_heartbeat = stop
 
     def _try(self) -> bool:
         with self._bid_lock:
@@ -154,6 +179,7 @@ class Lease:
                 self._bids.put(self._bid, {"expires": now + self._seconds})
                 if not self._has_rival():
                     self._renewed = now
+                    self._start_heartbeat()
             finally:
                 if not self.held:
                     self._withdraw()
@@ -169,7 +195,8 @@ class Lease:
         return any(expires > now for expires in others.values())
 
     def _withdraw(self) -> None:
-        bid, self._bid, self._renewed = self._bid, None, 0.0
+        self._lapsed = time.time() if self.held else self.ended
+        bid, self._renewed, self._bid = self._bid, 0.0, None
         try:
             if bid:
                 self._bids.delete(bid)

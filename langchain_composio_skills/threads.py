@@ -2,25 +2,75 @@
 
 Composio's SDK is synchronous. Under `ainvoke` a node runs on a pool of our own, since the default one has a handful of
 workers and belongs to the host, and hands whatever can be awaited (the model, tools, middleware) back to the loop.
+
+A forked child inherits no thread but the one that forked. So the pool, and each `Lock`, start afresh there.
 """
 
 import asyncio
+import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Threads start on demand and are reused. The bound is out of reach because tasks here wait for one another.
-_POOL = ThreadPoolExecutor(max_workers=10_000, thread_name_prefix="composio-skills")
 AT_ONCE = 8
+
+_resets: WeakKeyDictionary[Any, Callable[[Any], None]] = WeakKeyDictionary()
+
+
+def after_fork(owner: T, reset: Callable[[T], None]) -> None:
+    """Call `reset(owner)` in each forked child, for as long as the owner lives. It must not block."""
+    _resets[owner] = reset
+
+
+def _reset_all() -> None:
+    for owner, reset in list(_resets.items()):
+        reset(owner)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_all)
+
+
+class Lock:
+    """A lock that is free in a forked child, where the thread that held it is gone."""
+
+    def __init__(self) -> None:
+        self._reset()
+        after_fork(self, Lock._reset)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        with suppress(RuntimeError):  # this thread forked while it held the lock
+            self._lock.release()
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self._reset()
+        after_fork(self, _Pool._reset)
+
+    def _reset(self) -> None:
+        # Threads start on demand and are reused. The bound is out of reach because tasks here wait for one another.
+        self.executor = ThreadPoolExecutor(max_workers=10_000, thread_name_prefix="composio-skills")
+
+
+_POOL = _Pool()
 
 
 def submit(function: Callable[..., R], *arguments: Any) -> Future[R]:
-    return _POOL.submit(copy_context().run, function, *arguments)
+    return _POOL.executor.submit(copy_context().run, function, *arguments)
 
 
 async def in_pool(function: Callable[..., R], *arguments: Any) -> R:

@@ -18,7 +18,7 @@ from langchain_composio_skills.graph import create_skill_agent
 from langchain_composio_skills.options import AgentOptions
 from langchain_composio_skills.runtime.task_key import TOOL_CALL, describe_call
 from langchain_composio_skills.text import Json
-from langchain_composio_skills.threads import in_pool
+from langchain_composio_skills.threads import Lock, in_pool
 
 DESCRIPTION = (
     "Do a task in the user's apps, such as Gmail, Slack, GitHub or Google Sheets: read, search, send or update. "
@@ -88,7 +88,7 @@ class _CallOrder(AbstractContextManager["_CallOrder"]):
 
     tools: set[str] = set()  # noqa: RUF012
     _calls: LRUCache[Any, tuple[threading.Event, Future[None]]] = LRUCache(4_096)
-    _lock = threading.Lock()
+    _lock = Lock()
 
     def __init__(self, runtime: ToolRuntime[Any, Any] | None) -> None:
         self._earlier: list[tuple[threading.Event, Future[None]]] = []

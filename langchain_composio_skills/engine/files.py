@@ -54,14 +54,14 @@ class Files:
         """A task uploads a file once, since a call that answers Composio's question must repeat the same arguments."""
         note = f"staged {digest(tool, file)}"
         with self._uploading:
-            if (known := self.journal.recall(note)) and time.time() - known["at"] < _SECONDS_STAGED:
+            if (known := self.journal.kept(note)) and time.time() - known["at"] < _SECONDS_STAGED:
                 return known["file"]
             content, name = self.folder.content(file), PurePosixPath(file["name"]).name
             self.task["requests"] += 1
             reply = upload(self.client, self.catalog.toolkit_of(tool), tool, name, file["mimetype"], content)
             if reply.kind != "ok":
                 raise FileError(f"{brief(file['name'])} could not be uploaded, so nothing was sent. {reply.error}")
-            self.journal.remember(note, {"file": reply.data, "at": time.time()})
+            self.journal.keep(note, {"file": reply.data, "at": time.time()})
             return reply.data
 
     def _content(self, result: Result, suffix: str) -> bytes:

@@ -70,7 +70,7 @@ class Gate:
         # A claim that a crash left for this very request is not in the ledger yet: sending finds and reports it.
         own = {request["key"] for request in self.ledger.unsent(step)} - settled
         doubts = [
-            (key, entry["arguments"])
+            (key, entry)
             for key, entry in self.worker.journal.entries().items()
             if entry["state"] == "unknown" and entry["tool"] == step["tool"]
             if key not in own and key not in step.get("doubts_cleared", ())
@@ -80,7 +80,8 @@ class Gate:
         if any(s.get("skipped") and s["tool"] == step["tool"] and s is not step for s in self.ledger.steps.values()):
             self.ledger.refuse(step, "blocked", SKIPPED, "in_doubt")
         elif self.can_ask:
-            question = {"type": "outcome_unknown", "key": doubts[0][0], "arguments": doubts[0][1]}
+            key, entry = doubts[0]
+            question = {"type": "outcome_unknown", "key": key, "arguments": entry["arguments"], "at": entry["at"]}
             self.ledger.update_step(step, question=question)
         else:
             self.ledger.refuse(step, "blocked", _IN_DOUBT, "in_doubt")

@@ -133,7 +133,7 @@ def _outcome_unknown(step: Step, ledger: Ledger, gate: Gate) -> Question:
         if answer.action == "resend":
             # Any other write goes on past the doubtful one, which stays guarded.
             if any(request["key"] == asked["key"] for request in unsent):
-                gate.worker.journal.allow_resend(asked["key"])
+                gate.worker.journal.allow_resend(asked["key"], asked.get("at"))
                 ledger.update_step(step, approved=step.get("approved") or len(unsent) == 1)
             return
         ledger.update_step(step, skipped=True)

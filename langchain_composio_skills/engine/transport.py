@@ -14,7 +14,7 @@ from langchain_composio_skills.files.folder import FileError
 from langchain_composio_skills.gateway import Reply, UserClient
 from langchain_composio_skills.gateway.meta import WORKBENCH
 from langchain_composio_skills.text import Json
-from langchain_composio_skills.writes.journal import NotSent
+from langchain_composio_skills.writes.journal import LeaseLost, NotSent
 from langchain_composio_skills.writes.worker import Worker
 
 
@@ -44,7 +44,7 @@ class Transport:
             client = replace(self.client, sleep=self._sleep_with_lease) if step["write"] else self.client
             try:
                 return client.execute(step["tool"], arguments, write=step["write"], **options)
-            except (SetupError, Stop, CancelledError) as stopped:  # a refused key, or what `sleep` raised
+            except (SetupError, LeaseLost, CancelledError) as stopped:  # a refused key, or what `sleep` raised
                 raise NotSent(stopped) from None
 
         def read(arguments: Json) -> Reply:
@@ -70,6 +70,8 @@ class Transport:
                 return write(arguments) if step["write"] else read(arguments)
             except FileError as error:
                 return Reply("failed", error=str(error))
+            except LeaseLost:
+                raise Stop("error", "The task was stopped, as another worker may have taken it over.") from None
 
         return self.services.around(step, arguments, send)
 
@@ -77,4 +79,4 @@ class Transport:
         """Runs before each try of a write, which may come a minute after the last."""
         self.services.caller.sleep(seconds)
         if not self.worker.has_lease:
-            raise Stop("error", "The task was stopped, as another worker may have taken it over.")
+            raise LeaseLost

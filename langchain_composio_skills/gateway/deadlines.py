@@ -17,6 +17,7 @@ import httpx
 
 from langchain_composio_skills import compat
 from langchain_composio_skills.storage import Lease
+from langchain_composio_skills.threads import Lock, after_fork
 
 R = TypeVar("R")
 
@@ -24,7 +25,7 @@ CANCELLED_WRITE_SECONDS = 5.0
 _CHECK_SECONDS = 0.05
 
 _current: ContextVar["Deadline | None"] = ContextVar("composio_skills_deadline", default=None)
-_hooks_lock = threading.Lock()
+_hooks_lock = Lock()
 
 
 class NotStarted(Exception):
@@ -113,6 +114,7 @@ class Deadline:
 def enforce_deadlines(owner: Any) -> None:
     """Hook the HTTP client under a `Composio` or a session. Requests made outside a `Deadline` are left as they are.
 
+    A forked child opens connections of its own, or it might read its parent's replies.
     The SDK has no public way to that client. A stand-in that has none is still given up in time.
     """
     http = compat.http_client_of(owner)
@@ -120,6 +122,7 @@ def enforce_deadlines(owner: Any) -> None:
         if isinstance(http, httpx.Client) and _limit_request not in http.event_hooks["request"]:
             http.event_hooks["request"].append(_limit_request)
             http.event_hooks["response"].append(_limit_response)
+            after_fork(http, compat.forget_connections)
 
 
 def _limit_request(request: httpx.Request) -> None:

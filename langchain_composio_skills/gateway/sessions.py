@@ -7,7 +7,6 @@ namespace `("composio_skills", "sessions", owner)`, key `"session"`. `owner` is 
 import hashlib
 import json
 import os
-import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -26,10 +25,11 @@ from langchain_composio_skills import compat
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.deadlines import Deadline, enforce_deadlines
 from langchain_composio_skills.storage import Lease, Shelf
+from langchain_composio_skills.threads import Lock, after_fork
 
 MAX_SESSIONS = 1_024
 
-_constructor_lock = threading.Lock()  # the SDK's constructor is not safe to run in two threads
+_constructor_lock = Lock()  # the SDK's constructor is not safe to run in two threads
 TAG_SECONDS = 5.0
 RETRY_SECONDS = 30.0
 _PER_REQUEST = 50  # the slugs go in the URL
@@ -57,7 +57,7 @@ class Gateway:
         if session is not None and not callable(session) and not hasattr(session, "execute"):
             raise SetupError("session= takes composio.sessions.create(...), or a function from a user id to one.")
         self._composio, self._session = composio, session
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._users: LRUCache[str, _User] = LRUCache(MAX_SESSIONS)
         self._tags = Tags(lambda: self.client)
 
@@ -206,8 +206,13 @@ class Tags:
 
     def __init__(self, client: Callable[[], Any]) -> None:
         self._client = client
-        self._lock = threading.RLock()
+        self._lock = Lock()
         self._fetches: TTLCache[str, _Fetch] = TTLCache(4_096, ttl=3_600)
+        after_fork(self, Tags._forget)
+
+    def _forget(self) -> None:
+        """In a forked child, nobody would finish the fetches that were on their way."""
+        self._fetches = TTLCache(self._fetches.maxsize, self._fetches.ttl)
 
     def prefetch(self, slugs: Iterable[str]) -> None:
         """Start fetching, in the background, the tags that are neither known nor on their way."""

@@ -4,7 +4,6 @@ State then holds `{"stashed": [task, name]}`. The result is beside its task's jo
 """
 
 import json
-import threading
 import uuid
 from typing import Any, cast
 
@@ -13,6 +12,7 @@ from langgraph.store.base import BaseStore
 
 from langchain_composio_skills.engine.results import size
 from langchain_composio_skills.results import Result
+from langchain_composio_skills.threads import Lock
 from langchain_composio_skills.writes.journal import Journal
 
 _BYTES_LEFT_IN_STATE = 4_000
@@ -21,7 +21,7 @@ _BYTES_CACHED = 250_000_000
 _cache: LRUCache[str, tuple[Result, int]] = LRUCache(
     _BYTES_CACHED, getsizeof=lambda entry: min(entry[1], _BYTES_CACHED)
 )
-_lock = threading.Lock()
+_lock = Lock()
 
 
 def put(result: Result, store: BaseStore | None, task: str) -> Any:
@@ -29,7 +29,7 @@ def put(result: Result, store: BaseStore | None, task: str) -> Any:
     if store is None or size(result) <= _BYTES_LEFT_IN_STATE:
         return result
     name, text = uuid.uuid4().hex, json.dumps(result)  # as text, because PostgreSQL would reorder an object's keys
-    Journal(store, task, "").remember(name, text)
+    Journal(store, task, "").keep(name, text)
     with _lock:
         _cache[name] = result, len(text)
     return {"tool": result["tool"], "stashed": [task, name]}
@@ -43,7 +43,7 @@ def get(kept: Any, store: BaseStore | None) -> Result:
     with _lock:
         if name in _cache:
             return _cache[name][0]
-    if not store or not (text := Journal(store, task, "").recall(name)):
+    if not store or not (text := Journal(store, task, "").kept(name)):
         return Result(tool=kept["tool"], data=None, items=[], pages=0, complete=False, stop_reason="interrupted")
     result: Result = json.loads(text)
     with _lock:

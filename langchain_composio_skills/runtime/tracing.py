@@ -5,7 +5,6 @@ Whether a step mattered, and what the task came to, is known only after their ru
 added to the tracer's open runs, and go out with the update that ends them.
 """
 
-import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 from uuid import UUID
@@ -25,6 +24,7 @@ from langchain_composio_skills.engine import Engine
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.gateway import Reply
 from langchain_composio_skills.text import Json
+from langchain_composio_skills.threads import Lock
 
 _WORST_FIRST = (
     "error",
@@ -40,7 +40,7 @@ _NOT_SENT = ("invalid", "rejected", "blocked")
 
 _tasks: LRUCache[UUID, dict[object, Json]] = LRUCache(4_096)
 """By a trace's root, the facts of each task that ran under it."""
-_lock = threading.Lock()
+_lock = Lock()
 
 
 def _step_outputs(command: Any) -> Json:

@@ -1,6 +1,5 @@
 """Passes a task's worker from one node to the next, since it holds a lease and state can hold only JSON."""
 
-import threading
 import uuid
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -8,12 +7,13 @@ from contextlib import ExitStack
 from cachetools import TTLCache
 from langgraph.store.base import BaseStore
 
+from langchain_composio_skills.threads import Lock
 from langchain_composio_skills.writes.journal import Journal
 from langchain_composio_skills.writes.worker import TaskKey, Worker
 
 _waiting: TTLCache[str, Worker] = TTLCache(10_000, ttl=60)
 """Workers between two nodes. One whose run was dropped is forgotten, and its lease expires."""
-_lock = threading.Lock()
+_lock = Lock()
 
 
 class Workers:

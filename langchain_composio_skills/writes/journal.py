@@ -1,39 +1,52 @@
 """The write journal: claim, send, record.
 
 It lives in the LangGraph store, not in graph state, because a crash can lose the state of a step whose write has gone
-out. A task's lease (see `worker.py`) keeps other workers away while one of them writes.
+out. A task's lease (see `worker.py`) keeps other workers away while one of them writes. But a `put` can land long after
+its worker has lost the lease, so nothing here is ever overwritten: each attempt at a write has keys of its own.
 
-Format 1: namespace `("composio_skills", "writes", task)`, one `JournalEntry` per write under its `write_key`.
-Namespace `("composio_skills", "notes", task)` holds what must be remembered outside state.
+| Namespace under `"composio_skills"` | Key | Value |
+|---|---|---|
+| `"writes", task` | `write:attempt:claim` | A `JournalEntry` whose state is `unknown` |
+| | `write:attempt:record` | What came of it: `state`, `data`, `error` and `log_id` |
+| | `write:attempt:resend` | A person's leave to send it again |
+| | `write` | Format 1: a whole `JournalEntry`, which is read as one more attempt |
+| `"notes", task, name` | Random | One `value` of a note, and its time. The latest counts. |
+| `"notes", task` | `name` | A `value` that is right whoever put it; or a note of format 1 |
+
+`write` is a `write_key`. A release that knows only format 1 lists the writes before it sends any, and stops at ours.
 """
 
 import logging
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, TypedDict, cast
-from weakref import WeakValueDictionary
+from uuid import uuid4
 
 from langgraph.store.base import BaseStore
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Reply
-from langchain_composio_skills.storage import Shelf
+from langchain_composio_skills.storage import Lease, Shelf
 from langchain_composio_skills.text import Json, digest
+from langchain_composio_skills.threads import Lock
 
-VERSION = 1
+VERSION = 2
 _TASK_SHELVES = ("writes", "notes", "leases")
+_RANKS = {"released": 0, "unknown": 1, "done": 2}
+"""Of a write's attempts, the highest says what became of it. A refused one says nothing about the others."""
+_TICK = 0.001
 
-_locks: WeakValueDictionary[tuple[str, str], threading.RLock] = WeakValueDictionary()
-"""By task and write. They matter where threads share one lease, as agents inside one agent's tools do."""
-_locks_lock = threading.Lock()
+_log = logging.getLogger("langchain_composio_skills")
 
 
 class JournalEntry(TypedDict):
     version: int
     state: Literal["unknown", "done", "refused", "released"]
-    """A claim is written as `unknown` and stays so unless a reply settles it. `released`: a person allowed a resend."""
+    """A claim is `unknown` unless a reply settles it. `released`: it is in doubt, and a person allowed a resend."""
     origin: str
     at: float
     tool: str
@@ -51,91 +64,197 @@ class NotSent(Exception):
         self.cause = cause
 
 
+class LeaseLost(Exception):
+    """The write was not sent, because another worker may have taken the task over."""
+
+
+@dataclass
+class Hold:
+    """A task's lease, and what keeps apart the agents that share it, as those inside one agent's tools do."""
+
+    lease: Lease
+    locks: dict[str, threading.RLock] = field(default_factory=dict)
+    """By write."""
+    claimed_by: dict[str, str] = field(default_factory=dict)
+    """By write, the id of the `Journal` that claimed it last."""
+
+
 def write_key(tool: str, account: str | None, arguments: Json, occurrence: int = 1) -> str:
     """Two writes are the same if tool, account and arguments are equal. One that is meant twice has two occurrences."""
     return digest(tool, account, arguments, *([occurrence] if occurrence > 1 else []))
 
 
-class Journal:
-    """The writes of one task. `origin` says which of the runs that share the task this one is."""
+class _Writes:
+    """What a task's stored items add up to, in whatever order they are added."""
 
-    def __init__(self, store: BaseStore, task: str, origin: str) -> None:
-        self.task, self._origin = task, origin
-        self._writes, self._notes = Shelf(store, "writes", task), Shelf(store, "notes", task)
-        self._entries: dict[str, JournalEntry] | None = None
+    def __init__(self, items: dict[str, Json]) -> None:
+        self.entries: dict[str, JournalEntry] = {}
+        self._parts: defaultdict[str, defaultdict[str, dict[str, Json]]] = defaultdict(lambda: defaultdict(dict))
+        for name, value in items.items():
+            self.add(name, value)
+        self.entries = dict(sorted(self.entries.items(), key=lambda pair: pair[1]["at"]))
+
+    def add(self, name: str, value: Json) -> None:
+        if value.get("version") not in (1, VERSION):
+            raise SetupError("The write journal was made by a newer langchain-composio-skills. Upgrade the package.")
+        key, attempt, part = (name, "1", "claim") if value["version"] == 1 else name.split(":")
+        self._parts[key][attempt][part] = value
+        if standing := [entry for entry in self.attempts(key).values() if entry["state"] != "refused"]:
+            self.entries[key] = max(standing, key=lambda entry: (_RANKS[entry["state"]], entry["at"]))
+        else:
+            self.entries.pop(key, None)
+
+    def attempts(self, key: str) -> dict[str, JournalEntry]:
+        found = {}
+        for attempt, parts in self._parts[key].items():
+            if "claim" in parts:
+                entry = found[attempt] = cast("JournalEntry", parts["claim"] | parts.get("record", {}))
+                if entry["state"] == "unknown" and "resend" in parts:
+                    entry["state"] = "released"
+        return found
+
+
+class Journal:
+    """The writes and notes of one task. `origin` says which of the runs that share the task this one is.
+
+    Only a worker's journal, which has a `hold`, can send.
+    """
+
+    def __init__(self, store: BaseStore, task: str, origin: str, hold: Hold | None = None) -> None:
+        self.task, self._store, self._origin, self._hold = task, store, origin, hold
+        self._id, self._lock = uuid4().hex, Lock()
+        self._writes: _Writes | None = None
+        self._read_in_term: str | None = None
+        self._last_note_at = 0.0
 
     def entries(self) -> dict[str, JournalEntry]:
-        """Every write that happened or may have, by key, oldest first. Read once, then kept up with our own writes."""
-        if self._entries is None:
-            found = [(key, _read(value)) for key, value in self._writes.scan().items()]
-            found.sort(key=lambda pair: pair[1]["at"])
-            self._entries = {key: entry for key, entry in found if entry["state"] != "refused"}
-        return self._entries
+        """Every write that happened or may have, by key, oldest first."""
+        with self._lock:
+            return self._read().entries
 
     def answers_for(self, key: str) -> bool:
         """Whether a write has happened or may have, so that `send_once` will give its record and send nothing."""
-        return key in self.entries() and self.entries()[key]["state"] in ("done", "unknown")
+        return self._answer(key) is not None
 
     def forget_entries(self) -> None:
         """Read the store again next time, since someone else may have written."""
-        self._entries = None
+        with self._lock:
+            self._writes = None
 
     def send_once(self, key: str, tool: str, account: str | None, arguments: Json, send: Callable[[], Reply]) -> Reply:
-        """Send a write, unless this task has done so or may have; then give what was recorded."""
-        with _locks_lock:
-            lock = _locks.setdefault((self.task, key), threading.RLock())
-        with lock:
-            if (saved := self._writes.get(key)) and (earlier := _read(saved))["state"] in ("done", "unknown"):
-                return recorded(earlier)
-            claim = JournalEntry(
-                version=VERSION,
-                state="unknown",
-                origin=self._origin,
-                at=time.time(),
-                tool=tool,
-                account=account,
-                arguments=arguments,
-                data=None,
-                error="The run was cut off while this was being sent.",
-                log_id=None,
-            )
-            self._put(key, claim)
+        """Send a write, unless this task has done so or may have; then give what was recorded. Raises `LeaseLost`.
+
+        It goes only if one unbroken term of the lease covers both our reading of the journal and the landing of our
+        claim. Then we have seen the claim of whoever sent before us, and whoever comes after will see ours.
+        """
+        assert self._hold
+        with self._hold.locks.setdefault(key, threading.RLock()):
+            term, known = self._term(), self._answer(key)
+            # A doubt may have been settled since we read, and an agent that shares our lease may have been here.
+            if known.kind == "unknown" if known else self._hold.claimed_by.get(key, self._id) != self._id:
+                self.forget_entries()
+            if known := self._answer(key):
+                return known
+            if term is None:
+                raise LeaseLost
+            attempt, self._hold.claimed_by[key] = f"{key}:{uuid4().hex}", self._id
             try:
+                self._claim(attempt, tool, account, arguments, term)
                 reply = send()
             except NotSent as stopped:
-                self._put(key, {**claim, "state": "refused", "error": None})
+                self._record(attempt, Reply("failed"))
                 raise stopped.cause from None
-            state = {"ok": "done", "unknown": "unknown"}.get(reply.kind, "refused")
-            data = None if state == "refused" else reply.data
-            try:
-                self._put(key, {**claim, "state": state, "data": data, "error": reply.error, "log_id": reply.log_id})
-            except Exception:  # The claim still guards the write, and the reply is worth more than the error.
-                logging.getLogger("langchain_composio_skills").warning("A write was not recorded", exc_info=True)
+            self._record(attempt, reply)
             return reply
 
-    def allow_resend(self, key: str) -> None:
-        """Let a write of unknown outcome be sent again."""
-        if (saved := self._writes.get(key)) and saved["state"] == "unknown":
-            self._put(key, {**saved, "state": "released"})
+    def allow_resend(self, key: str, at: float | None = None) -> None:
+        """Let a write of unknown outcome be sent again. With `at` from the entry that was shown, no later attempt."""
+        self.forget_entries()
+        with self._lock:
+            attempts = self._read().attempts(key)
+        for attempt, entry in attempts.items():
+            if entry["state"] == "unknown" and (at is None or entry["at"] <= at):
+                self._put(f"{key}:{attempt}:resend", {"at": time.time()})
 
     def recall(self, name: str) -> Any:
-        saved = self._notes.get(digest(self._origin, name))
-        return saved["value"] if saved else None
+        """The latest value of a note, or None."""
+        if not (values := self._note(name).scan().values()):
+            return self.kept(name)
+        latest = max(values, key=lambda value: value["at"])
+        self._last_note_at = max(self._last_note_at, latest["at"])
+        return latest["value"]
 
     def remember(self, name: str, value: Any) -> None:
-        """Keep a value that must outlast a lost checkpoint, or that must stay out of streamed and traced state."""
-        self._notes.put(digest(self._origin, name), {"version": VERSION, "value": value})
+        """Note a value that must outlast a lost checkpoint, or that must stay out of streamed and traced state.
 
-    def _put(self, key: str, entry: Any) -> None:
-        self._writes.put(key, entry)
-        if self._entries is not None and entry["state"] == "refused":
-            self._entries.pop(key, None)
-        elif self._entries is not None:
-            self._entries[key] = entry
+        A worker that has lost its lease dates the note at that loss, so it never hides a successor's. Whatever the
+        clocks say, a note is later than those that its writer has read.
+        """
+        lost_at = self._hold.lease.ended if self._hold else None
+        self._last_note_at = at = max(lost_at or time.time(), self._last_note_at + _TICK)
+        self._note(name).put(uuid4().hex, {"version": VERSION, "at": at, "value": value})
 
+    def kept(self, name: str) -> Any:
+        saved = Shelf(self._store, "notes", self.task).get(digest(self._origin, name))
+        return saved["value"] if saved else None
 
-def recorded(entry: JournalEntry) -> Reply:
-    return Reply("ok" if entry["state"] == "done" else "unknown", entry["data"], entry["error"], entry["log_id"])
+    def keep(self, name: str, value: Any) -> None:
+        """A cheaper `remember`, read by `kept`, for a value that any worker may overwrite with no harm."""
+        Shelf(self._store, "notes", self.task).put(digest(self._origin, name), {"version": 1, "value": value})
+
+    def _note(self, name: str) -> Shelf:
+        return Shelf(self._store, "notes", self.task, digest(self._origin, name))
+
+    def _term(self) -> str | None:
+        return self._hold.lease.term if self._hold else None
+
+    def _read(self) -> _Writes:
+        """The store is read once in each term of the lease, and once after it. In between we add our own items."""
+        term = self._term()
+        if self._writes is None or term != self._read_in_term:
+            self._writes, self._read_in_term = _Writes(Shelf(self._store, "writes", self.task).scan()), term
+        return self._writes
+
+    def _answer(self, key: str) -> Reply | None:
+        entry = self.entries().get(key)
+        if entry is None or entry["state"] == "released":
+            return None
+        return Reply("ok" if entry["state"] == "done" else "unknown", entry["data"], entry["error"], entry["log_id"])
+
+    def _claim(self, attempt: str, tool: str, account: str | None, arguments: Json, term: str) -> None:
+        claim = JournalEntry(
+            version=VERSION,
+            state="unknown",
+            origin=self._origin,
+            at=time.time(),
+            tool=tool,
+            account=account,
+            arguments=arguments,
+            data=None,
+            error="The run was cut off while this was being sent.",
+            log_id=None,
+        )
+        try:
+            self._put(f"{attempt}:claim", dict(claim))
+        except Exception as error:  # it may land all the same
+            raise NotSent(error) from None
+        if self._term() != term:
+            raise NotSent(LeaseLost())
+
+    def _record(self, attempt: str, reply: Reply) -> None:
+        state = {"ok": "done", "unknown": "unknown"}.get(reply.kind, "refused")
+        data = None if state == "refused" else reply.data
+        try:
+            self._put(f"{attempt}:record", {"state": state, "data": data, "error": reply.error, "log_id": reply.log_id})
+        except Exception:  # The claim still guards the write, and the reply is worth more than the error.
+            _log.warning("A write was not recorded", exc_info=True)
+
+    def _put(self, name: str, value: Json) -> None:
+        value = {"version": VERSION, **value}
+        Shelf(self._store, "writes", self.task).put(name, value)
+        with self._lock:
+            if self._writes is not None:
+                self._writes.add(name, value)
 
 
 def expire_journal(store: BaseStore, *, older_than: timedelta) -> int:
@@ -150,9 +269,3 @@ def expire_journal(store: BaseStore, *, older_than: timedelta) -> int:
     for item in old:
         Shelf(store, *item.namespace[1:]).delete(item.key)
     return len({item.namespace[2] for item in old})
-
-
-def _read(value: Json) -> JournalEntry:
-    if value.get("version") != VERSION:
-        raise SetupError("The write journal was made by a newer langchain-composio-skills. Upgrade the package.")
-    return cast("JournalEntry", value)

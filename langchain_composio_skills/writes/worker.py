@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 
 from langchain_composio_skills.storage import Lease
 from langchain_composio_skills.text import Json
-from langchain_composio_skills.writes.journal import Journal
+from langchain_composio_skills.writes.journal import Hold, Journal
 
 
 class TaskKey(TypedDict):
@@ -44,16 +44,15 @@ class Worker:
 
     def __init__(self, store: BaseStore, key: TaskKey, lease_seconds: float) -> None:
         self.key = key
-        self.journal = Journal(store, key["journal"], key["origin"])
         self.seen: dict[str, set[int]] = {}
         """The items so far of each list in progress, which saves hashing them again after every checkpoint."""
-        self._outcomes = Journal(store, key["journal"], key["job"])
-        self._lease = Lease(store, key["journal"], lease_seconds)
-        self._lender: Worker | None = None
         outer = _enclosing.get()
         # An agent that is a tool of another serves the same task, and would wait for ever for its caller's lease.
-        if outer and outer.journal.task == key["journal"] and outer._lease.held:
-            self._lease, self._lender = outer._lease, outer
+        self._lender = outer if outer and outer.journal.task == key["journal"] and outer.has_lease else None
+        self._hold: Hold = self._lender._hold if self._lender else Hold(Lease(store, key["journal"], lease_seconds))
+        self._lease = self._hold.lease
+        self.journal: Journal = Journal(store, key["journal"], key["origin"], self._hold)
+        self._outcomes = Journal(store, key["journal"], key["job"], self._hold)
 
     @property
     def has_lease(self) -> bool:
@@ -74,7 +73,7 @@ class Worker:
         if not self._lease.acquire(sleep, seconds_left):
             return False
         self.journal.forget_entries()
-        if self.outcome():
+        if self.journal.entries() and self.outcome():  # only a task that wrote has one
             raise AlreadyFinished
         return True
 
@@ -94,6 +93,9 @@ class Worker:
         return json.loads(saved["json"]) if usable else None
 
     def store_outcome(self, outcome: Json, *, completed: bool) -> None:
+        """Without the lease, falling short is not the task's outcome: a successor may be at work on it."""
+        if not (completed or self.has_lease):
+            return
         # As text, because PostgreSQL would reorder an object's keys.
         self._outcomes.remember("outcome", {"completed": completed, "at": time.time(), "json": json.dumps(outcome)})
 

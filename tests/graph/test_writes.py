@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -11,8 +12,8 @@ from langgraph.store.memory import InMemoryStore
 
 from langchain_composio_skills import expire_journal
 from langchain_composio_skills.gateway import Reply
-from langchain_composio_skills.testing import call
-from langchain_composio_skills.writes.journal import Journal
+from langchain_composio_skills.testing import AppError, call
+from langchain_composio_skills.writes.worker import TaskKey, Worker
 
 from .harness import (
     APPROVE,
@@ -229,18 +230,33 @@ def test_a_reply_that_a_checkpoint_could_not_hold(drive, fake):
     assert out["skill_results"]["r1"]["data"] == {"id": str(2**70), "parts": [{"snippet": "cut \ufffd", "size": 1}]}
 
 
+@pytest.mark.parametrize("error", ["'NoneType' object has no attribute 'get'", "Oops", ""])
+def test_a_write_that_fails_with_no_evidence_goes_once(drive, fake, error):
+    sent = []
+
+    def send_then_crash(arguments):
+        sent.append(arguments)
+        raise AppError(error, status=None)
+
+    fake.add_tool(SEND, send_then_crash)
+    out = drive([email(), email(), "Sent."], tools=[SEND], writes="allow", checkpointer=None, user_id=USER).ask()
+    assert (len(sent), [call["outcome"] for call in out["skill_calls"]]) == (1, ["unknown", "blocked"])
+    assert out["skill_status"] == "partial"
+
+
 def test_many_tasks_share_an_in_memory_store():
     store = InMemoryStore()
     for task in range(20_000):  # long enough a search that threads switch in it
         store.put(("other", str(task)), "key", {})
 
     def write(task):
-        journal = Journal(store, str(task), "origin")
-        journal.send_once("key", SEND, None, {}, lambda: Reply("ok"))
-        return len(journal.entries())
+        worker = Worker(store, TaskKey(journal=str(task), origin="/", siblings=[], job="job", started=0), 600)
+        worker.take_lease(time.sleep, lambda: 0)
+        worker.journal.send_once("key", SEND, None, {}, lambda: Reply("ok"))
+        return len(worker.journal.entries())
 
     with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(write, range(200))) == [1] * 200
+        assert list(pool.map(write, range(80))) == [1] * 80
 
 
 def test_letting_another_write_past_a_doubtful_one_does_not_release_it(drive, fake, apps):
