@@ -57,9 +57,10 @@ def test_arguments_that_would_change_are_refused(arguments, message):
     [
         ({"id": 1, "text": "a\0b"}, None, "completed"),
         ({"id": 1, "tree": nested(400)}, None, "completed"),
-        ({"message": "a\0b"}, "a\0b", "failed"),
+        ({"message": "a\0b", "status_code": 400}, "a\0b", "failed"),
+        ({"message": "a\0b"}, "a\0b", "partial"),
     ],
-    ids=["NUL", "deep", "NUL in an error"],
+    ids=["NUL", "deep", "NUL in a refusal", "NUL in an error"],
 )
 def test_an_odd_reply_to_a_write_is_kept_by_each_database(database, data, error, status):  # noqa: F811
     fake = FakeComposio()
