@@ -1,7 +1,6 @@
 """The options that every factory takes, and their checked form."""
 
 import os
-import threading
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
@@ -30,6 +29,7 @@ from langchain_composio_skills.recipes import replay
 from langchain_composio_skills.recipes.recipe import Recipe, as_recipe
 from langchain_composio_skills.schemas import is_read
 from langchain_composio_skills.skills import ToolInfo
+from langchain_composio_skills.threads import Lock
 from langchain_composio_skills.turn.loop import ModelOptions
 from langchain_composio_skills.turn.tools import BUILTIN_TOOLS, CALL_TOOL, OPTIONAL_TOOLS, ResponseFormat
 from langchain_composio_skills.turn.turn import WriteCaveats
@@ -157,7 +157,7 @@ class Settings:
 
         self.id = uuid.uuid4().hex
         self.warned_of_store = False
-        self.memory_store: Callable[[str], BaseStore] = cached(LRUCache(MAX_JOURNALS_IN_MEMORY), lock=threading.Lock())(
+        self.memory_store: Callable[[str], BaseStore] = cached(LRUCache(MAX_JOURNALS_IN_MEMORY), lock=Lock())(
             lambda task: InMemoryStore()
         )
         """A task's store, when the graph has none."""

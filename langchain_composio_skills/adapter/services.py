@@ -10,7 +10,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, ToolException
-from langgraph.errors import GraphBubbleUp, is_invalid_resume
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 from langgraph.runtime import get_runtime
 
 from langchain_composio_skills import compat
@@ -63,8 +63,10 @@ class NodeServices(Services):
             output = self.caller.call(lambda: node.invoke(state, self.config), lambda: node.ainvoke(state, self.config))
         except Exception as error:
             self.caller.check()
-            if isinstance(error, GraphBubbleUp) or is_invalid_resume(error):  # it paused, and will run from its start
+            if isinstance(error, GraphInterrupt) or is_invalid_resume(error):  # it paused, and will run from its start
                 raise NotSent(error) from None
+            if isinstance(error, GraphBubbleUp):  # a command for a parent graph, which it may give after it has acted
+                raise
             if isinstance(error, NotImplementedError) and "sync invocation" in str(error):
                 raise NotSent(
                     SetupError(f"The tool {step.tool} is async. Run the graph with ainvoke or astream.")

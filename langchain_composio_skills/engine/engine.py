@@ -42,7 +42,7 @@ from langchain_composio_skills.schemas import is_read
 from langchain_composio_skills.skills import ToolInfo
 from langchain_composio_skills.text import Json, digest
 from langchain_composio_skills.threads import AT_ONCE
-from langchain_composio_skills.writes.policy import Verdict, WriteCall, judge
+from langchain_composio_skills.writes.policy import Verdict, WriteCall, verdict_on
 from langchain_composio_skills.writes.worker import Worker
 
 Work = Literal["connect", "load", "ask", "send", "page"]
@@ -344,7 +344,7 @@ class Engine:
     def _verdict(self, step: Call, requests: list[Json]) -> Verdict:
         user = self.records.thread["owner"]
         calls = [WriteCall(tool=step.tool, arguments=each, account=step.account, user_id=user) for each in requests]
-        return judge(self.rules.writes, calls, self.services.caller)
+        return verdict_on(self.rules.writes, calls, self.services.caller)
 
     # The end
 

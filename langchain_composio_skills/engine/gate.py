@@ -79,7 +79,7 @@ class Gate:
         # A claim that a crash left for this very request is not in the ledger yet: sending finds and reports it.
         own = {request.key for request in ledger.unsent(step)} - settled
         doubts = [
-            {"key": key, "arguments": entry["arguments"]}
+            {"key": key, "arguments": entry["arguments"], "at": entry["at"]}
             for key, entry in self.worker.journal.entries().items()
             if entry["state"] == "unknown" and entry["tool"] == step.tool
             if key not in own and key not in step.doubts_cleared

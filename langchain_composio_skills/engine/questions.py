@@ -16,6 +16,7 @@ from langchain_composio_skills.engine.answers import (
     ResendAnswer,
     Responses,
     checked,
+    consents,
 )
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.gate import REWORDED, SKIPPED, Gate
@@ -24,7 +25,6 @@ from langchain_composio_skills.engine.results import Results
 from langchain_composio_skills.engine.rewordings import same_target
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.engine.steps import Bulk, Call, Request
-from langchain_composio_skills.gateway import consents
 from langchain_composio_skills.storable import require_storable
 from langchain_composio_skills.text import Json, counted, digest, in_words
 from langchain_composio_skills.writes.journal import write_key
@@ -151,7 +151,7 @@ class Questions:
                 self._skip(step, doubt)
             # Any other write goes on past the doubtful one, which stays guarded.
             elif any(request.key == doubt["key"] for request in unsent):
-                self.gate.worker.journal.allow_resend(doubt["key"])
+                self.gate.worker.journal.allow_resend(doubt["key"], doubt.get("at"))
                 if len(unsent) == 1:  # the person was shown this write, and not the other rows of a bulk call
                     transitions.approve(step)
 

@@ -20,12 +20,12 @@ from langchain_composio_skills.files.attachments import Attachment, attachments_
 from langchain_composio_skills.files.folder import FileError, Folder
 from langchain_composio_skills.files.formats import FORMATS, encode
 from langchain_composio_skills.gateway import Reply, UserClient
-from langchain_composio_skills.gateway.files import download, downloads_in, upload
 from langchain_composio_skills.gateway.meta import WORKBENCH
+from langchain_composio_skills.gateway.transfers import download, downloads_in, upload
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.results.sheets import as_table
 from langchain_composio_skills.text import Json, brief, digest
-from langchain_composio_skills.writes.journal import Journal, NotSent
+from langchain_composio_skills.writes.journal import Journal, LeaseLost, NotSent
 from langchain_composio_skills.writes.worker import Worker
 
 _SECONDS_STAGED = 12 * 3_600
@@ -58,7 +58,7 @@ class Transport:
             client = replace(self.client, sleep=self._sleep_with_lease) if step.write else self.client
             try:
                 return client.execute(step.tool, arguments, write=bool(step.write), **options)
-            except (SetupError, Stop, CancelledError) as stopped:  # a refused key, or what `sleep` raised
+            except (SetupError, LeaseLost, CancelledError) as stopped:  # a refused key, or what `sleep` raised
                 raise NotSent(stopped) from None
 
         def read(arguments: Json) -> Reply:
@@ -82,6 +82,8 @@ class Transport:
                 return write(arguments) if step.write else read(arguments)
             except FileError as error:
                 return Reply("failed", error=str(error))
+            except LeaseLost:
+                raise Stop("error", "The task was stopped, as another worker may have taken it over.") from None
 
         return self.services.around(step, arguments, send)
 
@@ -89,7 +91,7 @@ class Transport:
         """Runs before each try of a write, which may come a minute after the last."""
         self.services.caller.sleep(seconds)
         if not self.worker.has_lease:
-            raise Stop("error", "The task was stopped, as another worker may have taken it over.")
+            raise LeaseLost
 
 
 @dataclass
@@ -123,14 +125,14 @@ class Files:
         """A task uploads a file once, since a call that answers Composio's question must repeat the same arguments."""
         note = f"staged {digest(tool, file)}"
         with self._uploading:
-            if (known := self.journal.recall(note)) and time.time() - known["at"] < _SECONDS_STAGED:
+            if (known := self.journal.kept(note)) and time.time() - known["at"] < _SECONDS_STAGED:
                 return known["file"]
             content, name = self.folder.content(file), PurePosixPath(file["name"]).name
             self.task["requests"] += 1
             reply = upload(self.client, self.catalog.toolkit_of(tool), tool, name, file["mimetype"], content)
             if reply.kind != "ok":
                 raise FileError(f"{brief(file['name'])} could not be uploaded, so nothing was sent. {reply.error}")
-            self.journal.remember(note, {"file": reply.data, "at": time.time()})
+            self.journal.keep(note, {"file": reply.data, "at": time.time()})
             return reply.data
 
     def _content(self, result: Result, suffix: str) -> bytes:

@@ -3,7 +3,7 @@ import json
 import pytest
 from composio.exceptions import ToolInputRequiredError
 
-from langchain_composio_skills.gateway import consents
+from langchain_composio_skills.engine.answers import consents
 from langchain_composio_skills.gateway.replies import read_exception
 from langchain_composio_skills.testing import FakeComposio
 from tests.real_data import DATA, needs_data

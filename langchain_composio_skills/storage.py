@@ -1,8 +1,10 @@
-"""Lets one worker act at a time, across threads and processes, on a store that has no compare-and-set.
+"""What workers share through a LangGraph store: values on a shelf, and leases that let one worker act at a time.
 
-A worker puts a bid under a key of its own and then lists the bids. It holds the lease if its bid is alone. Otherwise
-it withdraws, and tries again after a random wait. Of two workers that bid together, the later to list always sees the
-other, so at most one goes on.
+Every method blocks. An async store serves blocking calls too, from any thread but its event loop's.
+
+A store has no compare-and-set, so to take a lease a worker puts a bid under a key of its own and then lists the bids.
+It holds the lease if its bid is alone. Otherwise it withdraws, and tries again after a random wait. Of two workers that
+bid together, the later to list always sees the other, so at most one goes on.
 
 A bid says when it expires, so a dead worker blocks nobody for long. The holder stops trusting its bid well before
 then. That margin, three tenths of the lease's length, is how far the workers' clocks may differ.
@@ -15,13 +17,24 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
+from typing import Any, TypeVar
 from uuid import uuid4
 
-from langgraph.store.base import BaseStore
+from langgraph.store.base import BaseStore, Item
+from langgraph.store.memory import InMemoryStore
+from tenacity import retry, retry_if_exception, stop_after_delay, wait_random_exponential
 
-from langchain_composio_skills.storage.shelf import Shelf
+from langchain_composio_skills.threads import Lock, after_fork
+
+R = TypeVar("R")
+
+_ROOT = "composio_skills"
+_FIRST_LIMIT = 10_000
+
+# `InMemoryStore` raises if one thread adds a namespace, as even a `get` does, while another searches.
+_memory_lock = Lock()
 
 # Shares of the lease's length, counted from the last renewal.
 _RENEW_AFTER = 0.2
@@ -33,22 +46,81 @@ _LONGEST_WAIT = 0.5
 _log = logging.getLogger("langchain_composio_skills")
 
 
+class Shelf:
+    """The values under `("composio_skills", *labels)`. The store allows no dot in a label, and no empty one."""
+
+    def __init__(self, store: BaseStore, *labels: str) -> None:
+        self._store, self._namespace = store, (_ROOT, *labels)
+
+    def get(self, key: str) -> dict[str, Any] | None:
+        item = self._call(lambda: self._store.get(self._namespace, key))
+        return item.value if item else None
+
+    def put(self, key: str, value: dict[str, Any]) -> None:
+        self._call(lambda: self._store.put(self._namespace, key, value, index=False))
+
+    def delete(self, key: str) -> None:
+        self._call(lambda: self._store.delete(self._namespace, key))
+
+    def scan(self) -> dict[str, dict[str, Any]]:
+        """Every value in this very namespace, by key, in no particular order."""
+        return {item.key: item.value for item in self.walk() if tuple(item.namespace) == self._namespace}
+
+    def walk(self, limit: int = _FIRST_LIMIT) -> list[Item]:
+        """Every item in this namespace and those below it, as they were at one moment.
+
+        A search that fills its limit is made again with a larger one. Pages would lose items, because the stores
+        order by the time of the last change, which has ties and moves while we read.
+        """
+        items = self._call(lambda: self._store.search(self._namespace, limit=limit))
+        return list(items) if len(items) < limit else self.walk(limit * 10)
+
+    # SQLite refuses at once, without waiting, when a transaction that began by reading meets another process's write.
+    # The async store makes such transactions by batching. Each of our calls is safe to repeat.
+    @retry(
+        retry=retry_if_exception(lambda error: "database is locked" in str(error)),
+        wait=wait_random_exponential(multiplier=0.005, max=0.25),
+        stop=stop_after_delay(30),
+        reraise=True,
+    )
+    def _call(self, operation: Callable[[], R]) -> R:
+        with _memory_lock if isinstance(self._store, InMemoryStore) else nullcontext():
+            return operation()
+
+
 class Lease:
     """One worker's claim on `name`. Two objects exclude each other; threads that share one object share its claim."""
 
     def __init__(self, store: BaseStore, name: str, seconds: float = 10) -> None:
         self._bids, self._seconds = Shelf(store, "leases", name), seconds
-        self._bid_lock = threading.Lock()
+        self._bid_lock, self._heartbeat_lock = Lock(), Lock()
+        self._open_blocks = 0
+        self._reset()
+        after_fork(self, Lease._reset)
+
+    def _reset(self) -> None:
         self._bid: str | None = None
         self._renewed = 0.0
-        self._heartbeat_lock = threading.Lock()
+        self._lapsed: float | None = None
         self._stop_heartbeat: threading.Event | None = None
-        self._open_blocks = 0
 
     @property
     def held(self) -> bool:
         """Whether it is certain that nobody has taken over. Once false, it stays so until the next `acquire`."""
         return time.time() < self._renewed + self._seconds * _TRUST_FOR
+
+    @property
+    def term(self) -> str | None:
+        """Names this unbroken spell of holding the lease. None if it is not held."""
+        bid = self._bid
+        return bid if self.held and bid == self._bid else None
+
+    @property
+    def ended(self) -> float | None:
+        """When the lease was lost or given up, which is before any successor took it. None if held, or never held."""
+        if self.held:
+            return None
+        return self._renewed + self._seconds * _TRUST_FOR if self._renewed else self._lapsed
 
     def acquire(self, sleep: Callable[[float], None], seconds_left: Callable[[], float]) -> bool:
         """Wait for the lease, trying at least once. False if time ran out. Whatever `sleep` raises leaves no bid."""
@@ -68,7 +140,7 @@ class Lease:
         with self._bid_lock:
             self._withdraw()
         with self._heartbeat_lock:
-            if self._stop_heartbeat and not self._open_blocks:
+            if self._stop_heartbeat and not self.held:
                 self._stop_heartbeat.set()
                 self._stop_heartbeat = None
 
@@ -76,20 +148,25 @@ class Lease:
     def renewing(self) -> Iterator[None]:
         """Keep the lease alive during the block, whether it is acquired before or within it.
 
-        Blocks that overlap or follow one another closely share one thread, which ends soon after the last of them.
+        That takes a thread, but only once the lease is held. Blocks that overlap or follow one another closely share
+        it, and it ends soon after the last of them.
         """
         with self._heartbeat_lock:
-            if self._stop_heartbeat is None:
-                stop = threading.Event()
-                name = "composio-skills-lease"
-                threading.Thread(target=copy_context().run, args=(self._beat, stop), name=name, daemon=True).start()
-                self._stop_heartbeat = stop
             self._open_blocks += 1
         try:
+            self._start_heartbeat()
             yield
         finally:
             with self._heartbeat_lock:
                 self._open_blocks -= 1
+
+    def _start_heartbeat(self) -> None:
+        with self._heartbeat_lock:
+            if self._stop_heartbeat is None and self._open_blocks and self.held:
+                stop = threading.Event()
+                name = "composio-skills-lease"
+                threading.Thread(target=copy_context().run, args=(self._beat, stop), name=name, daemon=True).start()
+                self._stop_heartbeat = stop
 
     def _try(self) -> bool:
         with self._bid_lock:
@@ -102,6 +179,7 @@ class Lease:
                 self._bids.put(self._bid, {"expires": now + self._seconds})
                 if not self._has_rival():
                     self._renewed = now
+                    self._start_heartbeat()
             finally:
                 if not self.held:
                     self._withdraw()
@@ -117,7 +195,8 @@ class Lease:
         return any(expires > now for expires in others.values())
 
     def _withdraw(self) -> None:
-        bid, self._bid, self._renewed = self._bid, None, 0.0
+        self._lapsed = time.time() if self.held else self.ended
+        bid, self._renewed, self._bid = self._bid, 0.0, None
         try:
             if bid:
                 self._bids.delete(bid)
