@@ -1,7 +1,7 @@
 """Runs a task on an agent as a user would, and grades it.
 
 Set-up is off the clock: sessions are made, the stock agent's tools are fetched and the graphs are
-compiled before it starts. Every agent has an in-memory checkpointer, and none asks before a write.
+compiled before it starts. Every agent has an in-memory checkpointer and store, and none asks before a write.
 """
 
 import asyncio
@@ -15,6 +15,7 @@ from typing import Any
 from composio_langgraph import LanggraphProvider
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
 from benchmarks.captures import Json, new_fake
@@ -57,6 +58,8 @@ INSTANT, REALISTIC = Latency(), Latency(model=0.8, composio=0.15)
 class Outcome:
     fault: str | None
     seconds: float
+    cpu_seconds: float
+    """Of all threads: the agent, LangGraph, the SDK and the fake."""
     meter: Meter
 
 
@@ -96,14 +99,16 @@ class Trial:
         options: Json = {"workbench": {"enable": False}} if agent == INLINE else {}
         sessions = {user: client.sessions.create(user_id=user, **options) for user in self.expected}
         ours: Json = {"composio": client, "session": sessions.__getitem__, "writes": "allow"}
+        self.saver = InMemorySaver()
+        kept: Json = {"checkpointer": self.saver, "store": InMemoryStore()}
         self.graphs: Json
         if agent == OURS:
-            self.graphs = dict.fromkeys(sessions, create_skill_agent(model, **ours, checkpointer=InMemorySaver()))
+            self.graphs = dict.fromkeys(sessions, create_skill_agent(model, **ours, **kept))
         elif agent == MIDDLEWARE:
-            host = create_agent(model, middleware=[SkillMiddleware(**ours)], checkpointer=InMemorySaver())
+            host = create_agent(model, middleware=[SkillMiddleware(**ours)], **kept)
             self.graphs = dict.fromkeys(sessions, host)
         else:
-            self.graphs = {u: create_agent(model, s.tools(), checkpointer=InMemorySaver()) for u, s in sessions.items()}
+            self.graphs = {u: create_agent(model, s.tools(), **kept) for u, s in sessions.items()}
         fake.workbench = lambda user, code: workbench.answer(sessions[user], code)
         fake.latency = latency.composio
 
@@ -111,14 +116,18 @@ class Trial:
         """Through `invoke`. An agent that raises has failed the task."""
         meter, talk = Meter(), self._conversation()
         options, output, error = self._begin(user, meter), None, None
-        started = time.perf_counter()
+        started, cpu = time.perf_counter(), time.process_time()
         try:
             while given := talk.send(output):
                 output = self.graphs[user].invoke(given, **options)
         except Exception as raised:
             error = f"{type(raised).__name__}: {raised}"[:600]
-        seconds = time.perf_counter() - started
-        return Outcome(error or self._fault(user, output), seconds, meter)
+        seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
+        return Outcome(error or self._fault(user, output), seconds, cpu, meter)
+
+    def checkpoints(self, user: str = "u0") -> int:
+        """How many the user's thread has, those of subgraphs included."""
+        return sum(1 for _ in self.saver.list({"configurable": {"thread_id": user}}))
 
     def run_together(self) -> tuple[float, list[str]]:
         """Every user at once, through `ainvoke` on one event loop. Gives the seconds and any faults."""

@@ -22,9 +22,11 @@ class Catalog:
     def __init__(self, thread: Thread, rules: Rules, meta: MetaTools, folder: Folder | None) -> None:
         self.tools, self.bound, self.toolkits = thread["tools"], thread["bound"], thread["toolkits"]
         self._rules, self._meta, self._folder = rules, meta, folder
+        self._schemas: dict[str, Schema] = {}
 
     def add(self, info: ToolInfo) -> None:
         """Add a tool, or what has been learned of one."""
+        self._schemas.pop(info.slug, None)
         known = self.tools.pop(info.slug, None) or Tool(toolkit="", description="", schema=None, pitfalls=[])
         self.tools[info.slug] = Tool(
             toolkit=info.toolkit or known["toolkit"],
@@ -98,7 +100,9 @@ class Catalog:
         return slug in self._rules.pinned or not self.toolkit_of(slug)
 
     def schema(self, slug: str) -> Schema:
-        schema = compile_schema(self.tools[slug]["schema"])
+        if slug not in self._schemas:
+            self._schemas[slug] = compile_schema(self.tools[slug]["schema"])
+        schema = self._schemas[slug]
         return taking_names(schema, self._folder.describe) if self._folder and self.toolkit_of(slug) else schema
 
     def takes_files(self, slug: str) -> bool:

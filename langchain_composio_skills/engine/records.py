@@ -86,6 +86,17 @@ def new_thread(owner: str) -> Thread:
     return Thread(version=FORMAT_VERSION, owner=owner, next_id=1, tools={}, bound=[], toolkits={}, results={})
 
 
+def copy_of_thread(thread: Thread) -> Thread:
+    """One that an engine may change. It shares the schemas and the like, which are replaced and never changed."""
+    return {
+        **thread,
+        "tools": {slug: tool.copy() for slug, tool in thread["tools"].items()},
+        "bound": thread["bound"].copy(),
+        "toolkits": {name: toolkit.copy() for name, toolkit in thread["toolkits"].items()},
+        "results": {id_: facts.copy() for id_, facts in thread["results"].items()},
+    }
+
+
 def new_task(key: TaskKey, thread: Thread) -> Task:
     return Task(
         key=key,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
-from pydantic import Field
+from pydantic import BaseModel
 
 from langchain_composio_skills import compat
 from langchain_composio_skills.adapter.call_queue import PATIENCE, CallQueue
@@ -37,11 +37,15 @@ class Answered(NamedTuple):
 Queue = CallQueue[ToolCall, Answered]
 
 
+class _NoArguments(BaseModel):
+    """The engine checks a call's arguments, so the host is given none to check."""
+
+
 class AppCall(BaseTool):
     """It is made for one call, and is run by the host, inside whatever `wrap_tool_call` hooks the host has."""
 
     description: str = ""
-    args_schema: Any = Field(default={"type": "object", "properties": {}})
+    args_schema: Any = _NoArguments
     request: Any
     settings: Any
     graph: Any

@@ -20,6 +20,7 @@ from langchain_composio_skills.adapter.workers import Workplace
 from langchain_composio_skills.engine import Engine, Records, Stop, Task, Thread
 from langchain_composio_skills.engine.answers import Question
 from langchain_composio_skills.engine.ledger import Ledger, merge_ledger
+from langchain_composio_skills.engine.records import copy_of_thread
 from langchain_composio_skills.engine.results import Results
 from langchain_composio_skills.migration import upgraded
 from langchain_composio_skills.model.client import ModelClient
@@ -60,9 +61,9 @@ class Run(AbstractContextManager["Run"]):
         self._handover: Handover = self._saved.get("skill_handover") or Handover(graph="", tasks=0)
         self._is_new_task = False
         if "skill_task" in self._saved:
+            thread = copy_of_thread(self._saved["skill_thread"])
             # The fastest deep copy there is. Nothing but our own state is ever unpickled.
-            keys = ("skill_thread", "skill_task", "skill_chat")
-            thread, task, self.chat = pickle.loads(pickle.dumps([self._saved[key] for key in keys]))
+            task, self.chat = pickle.loads(pickle.dumps([self._saved["skill_task"], self._saved["skill_chat"]]))
             kept = (state.get("skill_results") or {}).items()
             results = Results({id_: stash.get(each, self.services.store) for id_, each in kept}, thread["results"])
             self._open(Records(thread, task, Ledger(self._saved["skill_ledger"]), results))
