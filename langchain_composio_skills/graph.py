@@ -6,8 +6,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.nodes.compiled import adjust
-from langchain_composio_skills.nodes.node import Node, add_nodes
+from langchain_composio_skills.nodes.node import Node, add_nodes, adjust
 from langchain_composio_skills.nodes.protocol import (
     approve,
     branch_on_skill,

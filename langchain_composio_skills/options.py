@@ -15,14 +15,14 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Checkpointer
 
-from langchain_composio_skills.adapter.hooks import Hooks, check_middleware
-from langchain_composio_skills.adapter.readers import chat_model, time_zone
+from langchain_composio_skills.adapter.identity import time_zone
+from langchain_composio_skills.adapter.models import Hooks, chat_model, check_middleware
 from langchain_composio_skills.engine import Rules
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.files.folder import Folders, Location
 from langchain_composio_skills.gateway import Gateway
 from langchain_composio_skills.limits import Limits
-from langchain_composio_skills.model.judge import ModelJudge
+from langchain_composio_skills.model.client import ModelJudge
 from langchain_composio_skills.paging import Paging
 from langchain_composio_skills.paging.paths import read, snake
 from langchain_composio_skills.recipes import replay

@@ -16,7 +16,7 @@ from typing_extensions import TypedDict
 
 from langchain_composio_skills.engine import Status, Task, Thread
 from langchain_composio_skills.engine.ledger import Entries, merge_ledger
-from langchain_composio_skills.engine.results import merge_results
+from langchain_composio_skills.engine.records import merge_results
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.turn.chat import Chat

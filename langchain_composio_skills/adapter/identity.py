@@ -1,4 +1,4 @@
-"""Whose run this is, and which task it belongs to, and so which journal keeps it from repeating a write.
+"""Whose run this is, in what zone, and which task it belongs to, whose journal keeps it from repeating a write.
 
 There is never a default user, and a thread keeps the one who began it.
 
@@ -9,6 +9,7 @@ import time
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from langchain_core.messages import AnyMessage
 from langchain_core.runnables import RunnableConfig
@@ -50,6 +51,13 @@ def claimed_user(runtime: Runtime[Any], config: RunnableConfig, default: str | N
         default,
     )
     return next((str(user) for user in candidates if user is not None and str(user).strip()), None)
+
+
+def time_zone(name: Any) -> ZoneInfo | None:
+    try:
+        return name if name is None or isinstance(name, ZoneInfo) else ZoneInfo(name.strip())
+    except (ZoneInfoNotFoundError, ValueError, OSError, AttributeError):
+        raise SetupError(f'timezone takes an IANA name, such as "America/Los_Angeles", not {name!r}.') from None
 
 
 def from_context(runtime: Runtime[Any], key: str) -> Any:

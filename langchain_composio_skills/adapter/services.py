@@ -14,7 +14,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 from langgraph.runtime import get_runtime
 
 from langchain_composio_skills import compat
-from langchain_composio_skills.adapter.hooks import Hooks
+from langchain_composio_skills.adapter.models import Hooks
 from langchain_composio_skills.adapter.tracing import span
 from langchain_composio_skills.engine import Services
 from langchain_composio_skills.engine.services import Send

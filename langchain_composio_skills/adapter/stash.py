@@ -10,7 +10,7 @@ from typing import Any, cast
 from cachetools import LRUCache
 from langgraph.store.base import BaseStore
 
-from langchain_composio_skills.engine.results import size
+from langchain_composio_skills.engine.records import size
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.threads import Lock
 from langchain_composio_skills.writes.journal import Journal

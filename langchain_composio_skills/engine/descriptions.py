@@ -9,7 +9,7 @@ from typing import Any
 from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.ledger import Ledger
-from langchain_composio_skills.engine.results import Results
+from langchain_composio_skills.engine.records import Results
 from langchain_composio_skills.engine.steps import Bulk, Call
 from langchain_composio_skills.engine.transport import Transport
 from langchain_composio_skills.files.attachments import attachments_in, with_names

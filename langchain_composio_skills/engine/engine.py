@@ -7,8 +7,7 @@ from typing import Literal
 
 from langchain_composio_skills.engine import recovery, tables, transitions
 from langchain_composio_skills.engine.answers import Question
-from langchain_composio_skills.engine.catalog import Catalog
-from langchain_composio_skills.engine.connections import Connections
+from langchain_composio_skills.engine.catalog import Catalog, Connections
 from langchain_composio_skills.engine.descriptions import Descriptions
 from langchain_composio_skills.engine.gate import Gate
 from langchain_composio_skills.engine.ledger import calls_among

@@ -21,7 +21,7 @@ from langchain_composio_skills.engine.answers import (
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.gate import REWORDED, SKIPPED, Gate
 from langchain_composio_skills.engine.ledger import Ledger, calls_among
-from langchain_composio_skills.engine.results import Results
+from langchain_composio_skills.engine.records import Results
 from langchain_composio_skills.engine.rewordings import same_target
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.engine.steps import Bulk, Call, Request

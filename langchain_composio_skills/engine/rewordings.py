@@ -12,8 +12,8 @@ from typing import Any
 
 from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.ledger import Ledger
-from langchain_composio_skills.engine.open_requests import open_requests
 from langchain_composio_skills.engine.repeats import elements, unclaimed
+from langchain_composio_skills.engine.status import open_requests
 from langchain_composio_skills.engine.steps import Bulk, Call, Request
 from langchain_composio_skills.text import Json, digest
 

@@ -6,8 +6,7 @@ from typing import Any
 from langchain_composio_skills.engine import tables, transitions
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.plans import Plans
-from langchain_composio_skills.engine.records import Records
-from langchain_composio_skills.engine.results import size
+from langchain_composio_skills.engine.records import Records, size
 from langchain_composio_skills.engine.services import Clock
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.engine.steps import Bulk, Call, Cause, Outcome, Request

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.ledger import Ledger
-from langchain_composio_skills.engine.records import Records
-from langchain_composio_skills.engine.results import Results
+from langchain_composio_skills.engine.records import Records, Results
 from langchain_composio_skills.engine.steps import END, Bulk, Call, ListRead, Request, WithSql
 from langchain_composio_skills.engine.transitions import Selection
 from langchain_composio_skills.limits import Limits

@@ -11,17 +11,16 @@ from typing import Any, NamedTuple
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
+from langgraph.graph import END
 from pydantic import BaseModel
 
 from langchain_composio_skills import compat
 from langchain_composio_skills.adapter.call_queue import PATIENCE, CallQueue
 from langchain_composio_skills.middleware import batch, dispatch
 from langchain_composio_skills.middleware.state import WORKING, for_host, for_nodes, updated
-from langchain_composio_skills.model.replies import FAULTS
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller, with_caller
-from langchain_composio_skills.turn.calls import ModelCall
 
 _A_MOMENT = 0.05
 """Seconds for the other calls to come, where it costs nothing but time if they miss the batch."""
@@ -58,20 +57,20 @@ class AppCall(BaseTool):
         return await with_caller(lambda caller: self._run(input, config or {}, caller))
 
     def _run(self, call: ToolCall, config: RunnableConfig, caller: Caller) -> ToolMessage:
-        id_, replies = self.request.runtime.tool_call_id, {}
+        id_ = self.request.runtime.tool_call_id
+        replies: dict[str, Answered] = {}
+        call = {**call, "id": id_}
         new = Queue(list(self._tasks(config)), lambda: {id_: task.state for id_, task in self._tasks(config).items()})
         queue = compat.shared_by_step(config, "composio_skills_calls", new)
-        if not (answered := queue.join(id_, {**call, "id": id_})):
-            try:
-                replies = self._lead({**call, "id": id_}, queue, config, caller)
-                answered = replies[id_]
-                compat.write_state(config, answered.update)  # before the next batch can look for it
-            finally:
+        answered = queue.join(id_, call)
+        try:
+            replies = {id_: answered} if answered else self._lead(call, queue, config, caller)
+            compat.write_state(config, replies[id_].update)  # before the next batch can look for it
+        finally:
+            if not answered:
                 queue.leave(replies)
-        else:
-            compat.write_state(config, answered.update)
-        status = "error" if answered.is_error else "success"
-        return ToolMessage(answered.text, tool_call_id=id_, name=call["name"], status=status)
+        status = "error" if replies[id_].is_error else "success"
+        return ToolMessage(replies[id_].text, tool_call_id=id_, name=call["name"], status=status)
 
     def _tasks(self, config: RunnableConfig) -> dict[str, compat.HostTask]:
         """By call id, the host's task for each call of ours in this turn."""
@@ -79,50 +78,34 @@ class AppCall(BaseTool):
         return {call["id"]: task for task in tasks for call in task.input if self.is_ours(call["name"])}
 
     def _lead(self, call: ToolCall, queue: Queue, config: RunnableConfig, caller: Caller) -> dict[str, Answered]:
-        id_, saved, is_resuming = str(call["id"]), self.request.state, compat.is_resuming(config)
+        id_, saved = str(call["id"]), self.request.state
         reply = next(message for message in reversed(saved["messages"]) if isinstance(message, AIMessage))
+        is_held = queue.is_out_of_order(id_)
+        # The subgraph may have a checkpoint, which has the calls that it began with and whatever was done directly.
+        is_resuming = compat.is_resuming(config) and not is_held
         patience = PATIENCE if _has_room(len(queue.order), config, caller) else _A_MOMENT
-        if queue.is_out_of_order(id_):
-            calls, is_resuming = [{**_as_passed(call, reply), "out_of_order": True}], False
-        else:
-            calls = [
-                _as_passed(each, reply)
-                for each in (call, *queue.following(id_, patience if is_resuming else _A_MOMENT))
-            ]
+        come = [call] if is_held else [call, *queue.following(id_, patience if is_resuming else _A_MOMENT)]
 
         tasks = self._tasks(config)
-        writes = [task.writes for task in tasks.values() if "skill_records" in task.writes]
-        state = updated(saved, max(writes, key=lambda each: each["skill_records"]["revision"], default={}))
+        state = updated(saved, [task.writes for task in tasks.values()])
         whole = {key: value for key, value in for_nodes(state).items() if key in WORKING}
 
-        def late_calls() -> list[Json]:
-            return [_as_passed(each, reply) for each in queue.following(id_, patience)[len(calls) - 1 :]]
+        def with_calls(working: Json, calls: list[ToolCall]) -> Any:
+            passed = [{**dispatch.as_passed(each, reply), "out_of_order": is_held} for each in calls]
+            turn = [*working.get("skill_turn", ()), *passed]
+            ledger = _with_only(working["skill_ledger"], whole["skill_ledger"], {str(each["id"]) for each in turn})
+            return {**working, "skill_ledger": ledger, "skill_turn": turn, "skill_share": len(turn) / len(queue.order)}
 
-        def given(working: Json, calls: list[Json]) -> Any:
-            ledger = _with_only(working["skill_ledger"], whole["skill_ledger"], {each["id"] for each in calls})
-            return {
-                **working,
-                "skill_ledger": ledger,
-                "skill_turn": calls,
-                "skill_share": len(calls) / len(queue.order),
-            }
-
-        with Run(self.settings, given(whole, calls), config, caller) as run:
-            is_over = not is_resuming and batch.run_directly(run, late_calls)
+        with Run(self.settings, with_calls(whole, come), config, caller) as run:
+            next_node = "start_calls" if is_resuming else batch.run_directly(run)
             after = batch.state_after(run)
-            if not is_over:
-                withdrawn = [each for each, task in tasks.items() if task.state == "answered"]
-                config = {**config, "configurable": {**config["configurable"], batch.WITHDRAWN: withdrawn}}
-                after = batch.run_in_subgraph(self.graph, given(after, after["skill_turn"]), config, run)
+            if next_node != END:
+                late = queue.following(id_, patience)[len(come) - 1 :] if next_node == "approve" else []
+                withdrawn: set[str | None] = {each for each, task in tasks.items() if task.state == "answered"}
+                withdrawn |= {each["id"] for each in come if dispatch.is_renamed(each, reply)}
+                after = batch.run_in_subgraph(self.graph, with_calls(after, late), config, run, withdrawn)
         update = for_host(_new_since(saved, after), state, run.services.store)
         return {each["id"]: Answered(update, *each["reply"]) for each in after["skill_turn"]}
-
-
-def _as_passed(call: ToolCall, reply: AIMessage) -> Json:
-    fault = reply.response_metadata.get(FAULTS, {}).get(call["id"])
-    return dict(
-        dispatch.as_passed(ModelCall(id=str(call["id"]), name=call["name"], args=call["args"], fault=fault), reply)
-    )
 
 
 def _has_room(calls: int, config: RunnableConfig, caller: Caller) -> bool:

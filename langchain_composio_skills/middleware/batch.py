@@ -4,13 +4,12 @@ The nodes run in a plain loop, with no checkpoint. Only work that must pause, pa
 where it can ask one question after another and a killed run goes on from where it was.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import set_config_context
+from langchain_core.runnables.config import patch_config, set_config_context
 from langgraph.errors import GraphInterrupt
 from langgraph.graph import END, START, StateGraph
 
@@ -18,20 +17,20 @@ from langchain_composio_skills import compat
 from langchain_composio_skills.adapter.services import progress_writer
 from langchain_composio_skills.adapter.tracing import traced
 from langchain_composio_skills.engine.ledger import merge_ledger
-from langchain_composio_skills.engine.results import merge_results
+from langchain_composio_skills.engine.records import merge_results
 from langchain_composio_skills.engine.steps import Bulk, Judge
 from langchain_composio_skills.graph import ROUTES, Agent
 from langchain_composio_skills.nodes import protocol
-from langchain_composio_skills.nodes.compiled import adjust
-from langchain_composio_skills.nodes.node import Node, add_nodes, work
+from langchain_composio_skills.nodes.node import NO_STEP_LIMIT, Node, add_nodes, work
 from langchain_composio_skills.nodes.run import Run, workplace_key
 from langchain_composio_skills.options import Settings
 from langchain_composio_skills.state import SkillContext, SkillState
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.turn import briefing, prompts
+from langchain_composio_skills.turn.chat import Awaited
 
-NAME = "composio_skills"
-WITHDRAWN = "__composio_skills_withdrawn"
+_NAME = "composio_skills"
+_WITHDRAWN = "__composio_skills_withdrawn"
 """The key in `configurable` of the ids of calls that the host's hooks, run again on resume, no longer let through."""
 
 
@@ -43,7 +42,9 @@ class BatchState(SkillState, total=False):
 
 
 def start_calls(run: Run) -> str:
-    run.update["skill_turn"] = [call if _is_started(call) else _started(call, run) for call in _calls(run)]
+    run.update["skill_turn"] = [
+        {**call, "awaits": call["awaits"] if "awaits" in call else _start(call, run)} for call in _calls(run)
+    ]
     return "connect" if run.engine.unconnected() and not run.engine.is_stopped else "execute_steps"
 
 
@@ -59,7 +60,7 @@ def execute_steps(run: Run) -> str:
 
 
 def call_tools(run: Run) -> str:
-    withdrawn = run.config["configurable"].get(WITHDRAWN, ())
+    withdrawn = run.config["configurable"].get(_WITHDRAWN, ())
     for step in (step for step in run.engine.ledger.unclosed() if step.reference in withdrawn):
         run.engine.refuse(step, "blocked", prompts.WITHHELD, "denied")
     return protocol.call_tools(run)
@@ -67,14 +68,13 @@ def call_tools(run: Run) -> str:
 
 def reply(run: Run) -> str:
     """News that no call asked for goes with the first reply."""
-    engine, calls, state = run.engine, _calls(run), _state(run)
+    engine, calls = run.engine, _calls(run)
     if engine.is_stopped:
         engine.abandon_steps()
-    awaited: list[Any] = [
-        {"refused": call["reply"][0]} if "reply" in call else call.get("awaits", {}) for call in calls
-    ]
+    # Release 0.2 gave a call that it refused its reply at once.
+    awaited = [call["awaits"] if "awaits" in call else Awaited(refused=call["reply"][0]) for call in calls]
     turns_left = engine.rules.limits.model_turns - engine.task["turn"]
-    replies = run.turn.replies(awaited, turns_left, state.get("skill_share", 1))
+    replies = run.turn.replies(awaited, turns_left, cast("BatchState", run.state).get("skill_share", 1))
     texts = [briefing.after_plans(engine, each.plans, each.text, run.settings.for_model.workbench) for each in replies]
     texts[0] = "\n".join([texts[0], *texts[len(calls) :]])
     run.update["skill_turn"] = [
@@ -95,31 +95,27 @@ _NODES = {"finish": reply, **{node.__name__: node for node in _ROUTES}}
 def build_subgraph(settings: Settings) -> Agent:
     graph: StateGraph[Any, Any, Any, Any] = StateGraph(BatchState, SkillContext)
     add_nodes(graph, settings, _ROUTES, {"finish": "reply"})
-    return adjust(graph.add_edge(START, "start_calls").compile(name=NAME))
+    return graph.add_edge(START, "start_calls").compile(name=_NAME)
 
 
-def run_directly(run: Run, wait_for_more: Callable[[], list[Json]]) -> bool:
-    """Work as far as that can be done with no checkpoint. True if every call then has its reply.
-
-    Before an approval, `wait_for_more` gives calls that have come late, so that they can share it.
-    """
+def run_directly(run: Run) -> str:
+    """Work as far as that can be done with no checkpoint, and give the next node. At `END` each call has its reply."""
     route = "start_calls"
     # A `writes=` function may pause by itself. It is then asked again in the subgraph.
-    with traced(compat.apart_from_subgraphs(run.config), NAME) as config, suppress(GraphInterrupt):
+    with traced(compat.apart_from_subgraphs(run.config), _NAME) as config, suppress(GraphInterrupt):
         while route != END and not _needs_checkpoints(run, route):
             with traced(config, _NODES[route].__name__) as run.config, set_config_context(run.config) as context:
                 run.services.config = run.config
                 route = context.run(work, _NODES[route], run)
-    if route == "approve" and run.engine.next() == "ask":
-        run.update["skill_turn"] = [*_calls(run), *wait_for_more()]
-    return route == END
+    return route
 
 
-def run_in_subgraph(graph: Agent, given: Json, config: RunnableConfig, run: Run) -> Any:
+def run_in_subgraph(graph: Agent, given: Json, config: RunnableConfig, run: Run, withdrawn: set[str | None]) -> Any:
     """Its progress events are reported as the host's own."""
     host, inner = copy_context(), copy_context()
     inner.run(progress_writer.set, lambda event: host.copy().run(run.services.runtime.stream_writer, event))
-    config = {**config, "configurable": {**config["configurable"], workplace_key(run.settings): run.workplace}}
+    shared = {workplace_key(run.settings): run.workplace, _WITHDRAWN: withdrawn}
+    config = patch_config(config, recursion_limit=NO_STEP_LIMIT, configurable=shared)
     return inner.run(
         run.services.caller.call, lambda: graph.invoke(given, config), lambda: graph.ainvoke(given, config)
     )
@@ -127,7 +123,7 @@ def run_in_subgraph(graph: Agent, given: Json, config: RunnableConfig, run: Run)
 
 def state_after(run: Run) -> Json:
     """The run's state with its changes applied."""
-    state, changes = _state(run), run.changes()
+    state, changes = run.state, run.changes()
     ledger = merge_ledger(state["skill_ledger"], [changes.get("skill_ledger", {})])
     results = merge_results(state["skill_results"], [changes.get("skill_results", {})])
     return {**state, **changes, "skill_ledger": ledger, "skill_results": results}
@@ -145,25 +141,14 @@ def _needs_checkpoints(run: Run, route: str) -> bool:
     return route in ("wait_for_connection", "paginate")
 
 
-def _state(run: Run) -> Json:
-    return dict(run.state)
-
-
 def _calls(run: Run) -> list[Json]:
-    calls: list[Json] = run.update.get("skill_turn") or _state(run)["skill_turn"]
+    calls: list[Json] = run.update.get("skill_turn") or cast("BatchState", run.state)["skill_turn"]
     return calls
 
 
-def _is_started(call: Json) -> bool:
-    return "awaits" in call or "reply" in call
-
-
-def _started(call: Any, run: Run) -> Json:
+def _start(call: Any, run: Run) -> Awaited:
     if not call.get("out_of_order"):
-        return {**call, "awaits": run.turn.start(call)}
+        return run.turn.start(call)
     if step := run.turn.step_of(call):
         run.engine.refuse(step, "blocked", prompts.OUT_OF_ORDER, "out_of_order")
-    return {
-        **call,
-        "awaits": {"step": step.id} if step else {"refused": prompts.CALL_AGAIN.format(error=prompts.OUT_OF_ORDER)},
-    }
+    return {"step": step.id} if step else {"refused": prompts.CALL_AGAIN.format(error=prompts.OUT_OF_ORDER)}

@@ -12,6 +12,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, ToolCall, ToolMessage
 
+from langchain_composio_skills.model.replies import FAULTS
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.turn.calls import ModelCall
 from langchain_composio_skills.turn.tools import CALL_TOOL, check_builtin
@@ -50,11 +51,16 @@ def as_asked(call: ModelCall, reply: AIMessage) -> ModelCall:
     return {**call, "name": CALL_TOOL, "args": written} if written else call
 
 
-def as_passed(call: ModelCall, reply: AIMessage) -> ModelCall:
+def as_passed(call: ToolCall, reply: AIMessage) -> ModelCall:
     """A call with the name and arguments that the host's hooks have left it, and with its `fetch` and the like."""
-    written = reply.response_metadata.get(WRITTEN, {}).get(call["id"])
-    passed = {"name": call["name"], "arguments": call["args"]}
-    return {**call, "name": CALL_TOOL, "args": written | passed} if written else call
+    id_, name, arguments = str(call["id"]), call["name"], call["args"]
+    if written := reply.response_metadata.get(WRITTEN, {}).get(id_):
+        name, arguments = CALL_TOOL, written | {"name": name, "arguments": arguments}
+    return ModelCall(id=id_, name=name, args=arguments, fault=reply.response_metadata.get(FAULTS, {}).get(id_))
+
+
+def is_renamed(call: ToolCall, reply: AIMessage) -> bool:
+    return any(each["id"] == call["id"] and each["name"] != call["name"] for each in reply.tool_calls)
 
 
 def strict_form(schema: Json) -> Json:

@@ -13,7 +13,7 @@ from langchain_core.tools import BaseTool
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
-from langchain_composio_skills.adapter.readers import require_optional_arguments
+from langchain_composio_skills.adapter.models import require_optional_arguments
 from langchain_composio_skills.engine import Engine, Rules
 from langchain_composio_skills.engine.shortfalls import shortfall
 from langchain_composio_skills.middleware import dispatch

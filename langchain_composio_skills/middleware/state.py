@@ -74,13 +74,14 @@ def for_nodes(state: Any) -> Any:
     return opened | {"skill_ledger": state.get("skill_entries") or {}, "skill_results": state.get("skill_kept") or {}}
 
 
-def updated(state: Json, update: Json) -> Json:
-    """Our keys of the host's state, as they will be once an update from `for_host` is applied."""
-    entries = merge_ledger(state.get("skill_entries") or {}, [update.get("skill_entries", {})])
+def updated(state: Json, writes: list[Json]) -> Json:
+    """Our keys of the host's state, after the newest of these updates from `for_host`, which includes the others."""
+    update = max([state, *writes], key=lambda each: each.get("skill_records", {}).get("revision", 0))
+    new = {} if update is state else update
     return {
-        "skill_records": update.get("skill_records") or state["skill_records"],
-        "skill_entries": entries,
-        "skill_kept": state.get("skill_kept", {}) | update.get("skill_kept", {}),
+        "skill_records": update["skill_records"],
+        "skill_entries": merge_ledger(state.get("skill_entries") or {}, [new.get("skill_entries", {})]),
+        "skill_kept": state.get("skill_kept", {}) | new.get("skill_kept", {}),
     }
 
 

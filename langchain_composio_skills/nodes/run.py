@@ -13,15 +13,13 @@ from langgraph.store.base import BaseStore
 
 from langchain_composio_skills import compat
 from langchain_composio_skills.adapter import pauses, stash
-from langchain_composio_skills.adapter.identity import check_owner, claimed_user, from_context
-from langchain_composio_skills.adapter.readers import time_zone
+from langchain_composio_skills.adapter.identity import check_owner, claimed_user, from_context, time_zone
 from langchain_composio_skills.adapter.services import NodeServices
 from langchain_composio_skills.adapter.workers import Workplace
 from langchain_composio_skills.engine import Engine, Records, Stop, Task, Thread
 from langchain_composio_skills.engine.answers import Question
 from langchain_composio_skills.engine.ledger import Ledger, merge_ledger
-from langchain_composio_skills.engine.records import copy_of_thread
-from langchain_composio_skills.engine.results import Results
+from langchain_composio_skills.engine.records import Results, copy_of_thread
 from langchain_composio_skills.migration import upgraded
 from langchain_composio_skills.model.client import ModelClient
 from langchain_composio_skills.options import Settings

@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 
 from langchain_core.messages import AnyMessage, HumanMessage, SystemMessage, ToolMessage
 
-from langchain_composio_skills.adapter.readers import chat_model, time_zone
+from langchain_composio_skills.adapter.identity import time_zone
+from langchain_composio_skills.adapter.models import chat_model
 from langchain_composio_skills.errors import RecipeError
 from langchain_composio_skills.recipes.literals import frozen, numbers
 from langchain_composio_skills.recipes.recipe import Recipe

@@ -17,7 +17,7 @@ from langgraph.store.memory import InMemoryStore
 
 from langchain_composio_skills.engine import Engine, Records, Rules, Services, new_task, new_thread, transitions
 from langchain_composio_skills.engine.ledger import Ledger
-from langchain_composio_skills.engine.results import Results
+from langchain_composio_skills.engine.records import Results
 from langchain_composio_skills.engine.services import Batch, Judged
 from langchain_composio_skills.engine.steps import Call, Judge
 from langchain_composio_skills.errors import RecipeError

@@ -160,7 +160,7 @@ def test_the_check_finds_an_engine_that_lets_anything_replace_a_write(monkeypatc
     def replaced(wrong, step, done):
         return {request.id for request in wrong if done}
 
-    monkeypatch.setattr("langchain_composio_skills.engine.open_requests._replaced", replaced)
+    monkeypatch.setattr("langchain_composio_skills.engine.status._replaced", replaced)
     assert any(trial.dropped() for _, trial in trials(range(16)))
 
 

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from langchain_composio_skills.engine import Engine, Records, Rules, Services, new_task, new_thread
 from langchain_composio_skills.engine.ledger import Ledger, merge_ledger
-from langchain_composio_skills.engine.results import Results, merge_results
+from langchain_composio_skills.engine.records import Results, merge_results
 from langchain_composio_skills.gateway import Gateway
 from langchain_composio_skills.writes.worker import TaskKey, Worker
 

@@ -1,9 +1,12 @@
-"""LangChain's `wrap_model_call` and `wrap_tool_call` hooks."""
+"""What the program gives of LangChain's: a chat model, and `wrap_model_call` and `wrap_tool_call` hooks."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
+
+from langchain_composio_skills import compat
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.threads import Caller
 
@@ -65,3 +68,29 @@ def _changes_state(middleware: Any) -> bool:
     )
     returns_command = any("Command" in str(getattr(each, "__annotations__", {}).get("return")) for each in functions)
     return returns_command or bool(middleware.state_schema.__annotations__.keys() - AgentState.__annotations__.keys())
+
+
+def chat_model(model: Any) -> Any:
+    if isinstance(model, str):
+        try:
+            from langchain.chat_models import init_chat_model
+
+            model = init_chat_model(model)
+        except Exception as error:
+            raise SetupError(
+                f'The model "{model}" could not be made: {error}\nName it as "provider:name", install `langchain` and '
+                "the provider's package, and set the provider's key; or pass a chat model object."
+            ) from error
+    if not hasattr(model, "bind_tools") or getattr(type(model), "bind_tools", None) is BaseChatModel.bind_tools:
+        raise SetupError(f"{type(model).__name__} cannot call tools. Pass a chat model that implements bind_tools.")
+    require_optional_arguments(model)
+    return model
+
+
+def require_optional_arguments(model: Any) -> None:
+    """The Responses API makes a tool with no `strict` strict, and the model must then give every argument."""
+    if compat.leaves_strict_unset(model):
+        raise SetupError(
+            "With this langchain-openai, the Responses API makes the model invent a value for every optional argument. "
+            'Run pip install "langchain-openai>=1.8.10", or pass use_responses_api=False to the model.'
+        )
