@@ -129,6 +129,11 @@ class Trial:
         """How many the user's thread has, those of subgraphs included."""
         return sum(1 for _ in self.saver.list({"configurable": {"thread_id": user}}))
 
+    def warm_up(self, user: str) -> None:
+        """The stock agent has a graph for each user, whose first run is slow. A service would have had that one."""
+        _script.set(lambda prompt: "Hello.")
+        self.graphs[user].invoke({"messages": [("user", "Hi")]}, **self._options(user, f"warming {user}", Meter()))
+
     def run_together(self) -> tuple[float, list[str]]:
         """Every user at once, through `ainvoke` on one event loop. Gives the seconds and any faults."""
 
@@ -150,7 +155,10 @@ class Trial:
 
     def _begin(self, user: str, meter: Meter) -> Json:
         _script.set(player_of(PLAYS[self.task.name](PLAYERS[self.agent]())))
-        config = {"configurable": {"thread_id": user}, "callbacks": [meter], **self.config}
+        return self._options(user, user, meter)
+
+    def _options(self, user: str, thread: str, meter: Meter) -> Json:
+        config = {"configurable": {"thread_id": thread}, "callbacks": [meter], **self.config}
         return {"config": config, **({"context": {"user_id": user}} if self.agent in OUR_AGENTS else {})}
 
     def _conversation(self) -> Generator[Any, Any, None]:

@@ -33,11 +33,17 @@ Costs = dict[str, dict[str, Cost]]
 
 
 @dataclass(frozen=True)
+class Overhead:
+    cpu_seconds: float
+    checkpoints: int
+
+
+@dataclass(frozen=True)
 class Timings:
     seconds: dict[str, dict[str, float]]
     """By task and agent, at realistic latencies."""
-    own_seconds: dict[str, dict[str, float]]
-    """The same for our agents with no latency: the agent, LangGraph, the SDK and the fake."""
+    overheads: dict[str, dict[str, Overhead]]
+    """By task and agent, with no latency."""
     concurrent_seconds: dict[str, float]
     """By agent, for `USERS` runs of `CONCURRENT_TASK` at once."""
     import_seconds: tuple[float, float]
@@ -56,7 +62,7 @@ def timings(captures: dict[str, Json], latency: Latency = REALISTIC) -> Timings:
     seconds, own = {}, {}
     for name, task in TASKS.items():
         click.echo(name, err=True)
-        own[name] = {agent: own_seconds(task, agent, captures) for agent in OUR_AGENTS}
+        own[name] = overheads(task, captures, repeats=3 if task.big else 20)
         # Without a big list, the stock agent's two routes make the same calls.
         agents = (*OUR_AGENTS, STOCK, *[INLINE] * task.big)
         seconds[name] = {agent: _run(_settled(Trial(task, agent, captures, latency))).seconds for agent in agents}
@@ -64,11 +70,16 @@ def timings(captures: dict[str, Json], latency: Latency = REALISTIC) -> Timings:
     return Timings(seconds, own, concurrent, import_seconds())
 
 
-def own_seconds(task: Task, agent: str, captures: dict[str, Json], repeats: int = 3) -> float:
-    """The runs are further users of one agent, since a fake's first use of a tool is slow."""
-    trial = _settled(Trial(task, agent, captures, INSTANT, users=repeats + 1))
-    _, *further = (_run(trial, user).seconds for user in trial.graphs)
-    return median(further)
+def overheads(task: Task, captures: dict[str, Json], repeats: int) -> dict[str, Overhead]:
+    """The runs are further users of each agent, since a fake's first use of a tool is slow. The agents take turns."""
+    trials = {agent: Trial(task, agent, captures, INSTANT, users=repeats + 1) for agent in (*OUR_AGENTS, STOCK)}
+    seconds: dict[str, list[float]] = {agent: [] for agent in trials}
+    for trial in trials.values():
+        _settled(trial)
+    for user in trials[STOCK].graphs:
+        for agent, trial in trials.items():
+            seconds[agent].append(_run(trial, user).cpu_seconds)
+    return {agent: Overhead(median(seconds[agent][1:]), trial.checkpoints()) for agent, trial in trials.items()}
 
 
 def together(agent: str, captures: dict[str, Json], latency: Latency) -> float:
@@ -90,7 +101,9 @@ def import_seconds() -> tuple[float, float]:
 
 
 def _settled(trial: Trial) -> Trial:
-    """Keeps the garbage of earlier runs, and of set-up, off this one's clock."""
+    """Keeps a graph's first run, and the garbage of set-up, off this one's clock."""
+    for user in trial.graphs:
+        trial.warm_up(user)
     gc.collect()
     return trial
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from statistics import geometric_mean
 
 from benchmarks.harness import INLINE, OUR_AGENTS, PLAYERS, STOCK
-from benchmarks.measure import CONCURRENT_TASK, USERS, Cost, Costs, Timings
+from benchmarks.measure import CONCURRENT_TASK, USERS, Cost, Costs, Overhead, Timings
 from benchmarks.page import machine, table, verdict
-from benchmarks.tasks import TASKS
 
 MEAN_SAVING = 2.5
 LEAST_SAVING = 1.7
 MOST_SLOWDOWN = 1.05
+MOST_CPU = 1.5
+MOST_CHECKPOINTS = 15
 
 
 def cost_sections(costs: Costs) -> dict[str, str]:
@@ -34,7 +35,21 @@ def time_sections(timings: Timings) -> dict[str, str]:
         f"Importing the graph takes {own * 1000:.0f} ms, on top of {dependencies * 1000:,.0f} ms for its dependencies "
         f"(target: under 10%; {verdict(own < dependencies / 10)})."
     )
-    return {"time": f"{_by_agent(_time_targets(timings))}\n\n{imports}\n\n{machine()}"}
+    rows = [
+        (
+            f"`{task}`",
+            f"{by_agent[STOCK].cpu_seconds * 1000:.0f} ms",
+            " / ".join(f"{_cpu(by_agent, agent):.2f}x" for agent in OUR_AGENTS),
+            " / ".join(str(by_agent[agent].checkpoints) for agent in (*OUR_AGENTS, STOCK)),
+        )
+        for task, by_agent in timings.overheads.items()
+    ]
+    heading = ("Task", "Stock agent's CPU", f"Against that: {' / '.join(OUR_AGENTS)}", "Checkpoints, and the stock's")
+    return {"time": f"{_by_agent(_time_targets(timings))}\n\n{imports}\n\n{machine()}", "cpu": table(heading, rows)}
+
+
+def _cpu(by_agent: dict[str, Overhead], agent: str) -> float:
+    return by_agent[agent].cpu_seconds / by_agent[STOCK].cpu_seconds
 
 
 def _by_agent(rows: Iterator[list[str]]) -> str:
@@ -81,20 +96,22 @@ def _time_targets(timings: Timings) -> Iterator[list[str]]:
         gain = timings.seconds[task][INLINE] / timings.seconds[task][agent]
         return f"{gain:.2f}x: {verdict(gain >= 2)}"
 
-    def own(agent: str, *, big: bool) -> str:
-        times = [seconds[agent] * 1000 for task, seconds in timings.own_seconds.items() if TASKS[task].big == big]
-        return f"{min(times):.0f} to {max(times):.0f} ms: {verdict(max(times) < 50)}"
+    def cpu(agent: str) -> str:
+        ratio = _cpu(timings.overheads[CONCURRENT_TASK], agent)
+        return f"{ratio:.2f}x: {verdict(ratio <= MOST_CPU)}"
 
-    def crowding(agent: str) -> float:
-        return timings.concurrent_seconds[agent] / timings.seconds[CONCURRENT_TASK][agent]
+    def checkpoints(agent: str) -> str:
+        count = timings.overheads[CONCURRENT_TASK][agent].checkpoints
+        return f"{count}: {verdict(count <= MOST_CHECKPOINTS)}"
+
+    def crowded(agent: str) -> str:
+        ratio = timings.concurrent_seconds[agent] / timings.concurrent_seconds[STOCK]
+        return f"{ratio:.2f}x: {verdict(ratio <= MOST_CPU)}"
 
     yield ["Time, against the better stock route", f"at most {MOST_SLOWDOWN}x", *map(against_stock, OUR_AGENTS)]
     for task in ("count_1000", "tally_1000", "count_1000_rows"):
         yield [f"`{task}`, against paging inline", "2x faster", *(against_inline(agent, task) for agent in OUR_AGENTS)]
-    for kind, big in (("small tasks", False), ("big lists", True)):
-        yield [f"Time with no latency, {kind}", "under 50 ms", *(own(agent, big=big) for agent in OUR_AGENTS)]
-    yield [
-        f"{USERS} runs of `{CONCURRENT_TASK}` at once, against one (stock: {crowding(STOCK):.2f}x)",
-        "within 2x",
-        *(f"{crowding(agent):.2f}x: {verdict(crowding(agent) <= 2)}" for agent in OUR_AGENTS),
-    ]
+    yield [f"CPU of `{CONCURRENT_TASK}`, against the stock agent's", f"at most {MOST_CPU}x", *map(cpu, OUR_AGENTS)]
+    yield ["Its checkpoints", f"at most {MOST_CHECKPOINTS}", *map(checkpoints, OUR_AGENTS)]
+    together = f"{USERS} runs of it at once, against the stock agent's ({timings.concurrent_seconds[STOCK]:.1f} s)"
+    yield [together, f"at most {MOST_CPU}x", *map(crowded, OUR_AGENTS)]

@@ -64,7 +64,7 @@ class Descriptions:
             id=id_, turn=write.turn, origin="lookup", tool=slug, arguments=arguments, account=write.account, write=False
         )
         request = transitions.add_made(ledger, step, id_)
-        send = partial(self.transport.send, step, request, arguments)
+        send = partial(self.transport.carry, step, request, arguments)
         reply = self.transport.services.trace(slug, arguments, send, lambda reply: {"data": reply.data})
         transitions.settle(ledger, request, "ok" if reply.kind == "ok" else "failed", reply.error, log_id=reply.log_id)
         return reply.data if reply.kind == "ok" else None

@@ -273,7 +273,7 @@ class Engine:
                 self.clock.check_limits()
                 self._announce(requests, announced)
             try:
-                self._sender.send(requests)
+                self._sender.send_together(requests)
             finally:
                 self._close_finished()
             if further_pages or self.clock.is_time_to_save():

@@ -44,7 +44,7 @@ class Sender:
     clock: Clock
     seen: dict[str, set[int]]
 
-    def send(self, requests: list[Request]) -> None:
+    def send_together(self, requests: list[Request]) -> None:
         """Send the requests at the same time. Whatever goes wrong with one, what came of the others is recorded."""
         exchanges = [_Exchange(self.records.ledger.step_of(r), r, r.progress) for r in requests]
         concurrently(self._exchange, exchanges)
@@ -69,18 +69,18 @@ class Sender:
                 return {"pages": now["pages"], "items": now["count"], "complete": now["complete"]}
             return {"data": reply.data} if step.write else {"pages": 1, "data": reply.data}
 
-        def send() -> Reply:
+        def fetch() -> Reply:
             if progress:
                 return self._pages(exchange, progress, _PAGES_BETWEEN_SAVES if further else 1)
-            exchange.reply = self.transport.send(step, request, arguments, request.responses)
+            exchange.reply = self.transport.carry(step, request, arguments, request.responses)
             exchange.bytes = size(exchange.reply.data)
             return exchange.reply
 
         try:
             if step.tool in self.transport.rules.own_tools:  # it traces itself
-                send()
+                fetch()
             else:
-                self.transport.services.trace(step.tool, arguments, send, describe)
+                self.transport.services.trace(step.tool, arguments, fetch, describe)
         except BaseException as error:
             exchange.error = error
 
@@ -90,7 +90,7 @@ class Sender:
             self.seen[request.id] = identities(progress, tables.items_of(request, self.records.results))
         last_page = progress["pages"] + most
         while True:
-            reply = exchange.reply = self.transport.send(step, request, progress["arguments"], responses)
+            reply = exchange.reply = self.transport.carry(step, request, progress["arguments"], responses)
             responses = None
             if reply.kind == "ok":
                 items, progress = advance(progress, reply.data, self.seen[request.id])

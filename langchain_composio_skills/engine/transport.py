@@ -41,51 +41,48 @@ class Transport:
     worker: Worker
     files: "Files"
 
-    def send(self, step: Call, request: Request, arguments: Json, responses: Json | None = None) -> Reply:
+    def carry(self, step: Call, request: Request, arguments: Json, responses: Json | None = None) -> Reply:
+        """`responses` are a person's answers to Composio's own question."""
         self.services.caller.check()
+        return self.services.around(step, arguments, partial(self._past_the_hooks, step, request, responses))
 
-        staged = partial(self.files.stage, step.tool)
+    def _past_the_hooks(self, step: Call, request: Request, responses: Json | None, arguments: Json) -> Reply:
+        try:
+            if step.write:
+                return self._write_once(step, str(request.key), arguments, responses)
+            return self._deliver(step, self.files.stage(step.tool, arguments), responses)
+        except NotSent as stopped:
+            raise stopped.cause from None
+        except FileError as error:
+            return Reply("failed", error=str(error))
+        except LeaseLost:
+            raise Stop("error", "The task was stopped, as another worker may have taken it over.") from None
 
-        def deliver(arguments: Json) -> Reply:
-            if step.tool in self.rules.own_tools:
-                return self.services.run_own_tool(step, arguments)
-            options: Json = {"account": step.account}
-            if responses:
-                options |= {"input_responses": responses, "request_state": self.worker.journal.recall(step.id)}
-            if step.tool == WORKBENCH and self.task["workflow_id"]:
-                arguments = {**arguments, "session_id": self.task["workflow_id"]}
-            self.task["requests"] += 1
-            client = replace(self.client, sleep=self._sleep_with_lease) if step.write else self.client
-            try:
-                return client.execute(step.tool, arguments, write=bool(step.write), **options)
-            except (SetupError, LeaseLost, CancelledError) as stopped:  # a refused key, or what `sleep` raised
-                raise NotSent(stopped) from None
+    def _write_once(self, step: Call, key: str, arguments: Json, responses: Json | None) -> Reply:
+        journal = self.worker.journal
+        # Files go up before the claim, so that a failed or killed upload leaves no doubt about the write.
+        staged = arguments if journal.answers_for(key) else self.files.stage(step.tool, arguments)
+        try:
+            deliver = partial(self._deliver, step, staged, responses)
+            return journal.send_once(key, step.tool, step.account, arguments, deliver)
+        finally:
+            if key in journal.entries():
+                self.task["wrote"] = True
 
-        def read(arguments: Json) -> Reply:
-            try:
-                return deliver(staged(arguments))
-            except NotSent as stopped:
-                raise stopped.cause from None
-
-        def write(arguments: Json) -> Reply:
-            key = str(request.key)
-            # Files go up before the claim, so that a failed or killed upload leaves no doubt about the write.
-            ready = arguments if self.worker.journal.answers_for(key) else staged(arguments)
-            try:
-                return self.worker.journal.send_once(key, step.tool, step.account, arguments, lambda: deliver(ready))
-            finally:
-                if key in self.worker.journal.entries():
-                    self.task["wrote"] = True
-
-        def send(arguments: Json) -> Reply:
-            try:
-                return write(arguments) if step.write else read(arguments)
-            except FileError as error:
-                return Reply("failed", error=str(error))
-            except LeaseLost:
-                raise Stop("error", "The task was stopped, as another worker may have taken it over.") from None
-
-        return self.services.around(step, arguments, send)
+    def _deliver(self, step: Call, arguments: Json, responses: Json | None) -> Reply:
+        if step.tool in self.rules.own_tools:
+            return self.services.run_own_tool(step, arguments)
+        options: Json = {"account": step.account}
+        if responses:
+            options |= {"input_responses": responses, "request_state": self.worker.journal.recall(step.id)}
+        if step.tool == WORKBENCH and self.task["workflow_id"]:
+            arguments = {**arguments, "session_id": self.task["workflow_id"]}
+        self.task["requests"] += 1
+        client = replace(self.client, sleep=self._sleep_with_lease) if step.write else self.client
+        try:
+            return client.execute(step.tool, arguments, write=bool(step.write), **options)
+        except (SetupError, LeaseLost, CancelledError) as stopped:  # a refused key, or what `sleep` raised
+            raise NotSent(stopped) from None
 
     def _sleep_with_lease(self, seconds: float) -> None:
         """Runs before each try of a write, which may come a minute after the last."""

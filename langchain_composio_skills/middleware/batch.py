@@ -101,11 +101,11 @@ def build_subgraph(settings: Settings) -> Agent:
 def run_directly(run: Run) -> str:
     """Work as far as that can be done with no checkpoint, and give the next node. At `END` each call has its reply."""
     route = "start_calls"
+    config = compat.apart_from_subgraphs(run.config)
     # A `writes=` function may pause by itself. It is then asked again in the subgraph.
-    with traced(compat.apart_from_subgraphs(run.config), _NAME) as config, suppress(GraphInterrupt):
+    with set_config_context(config) as context, traced(config, _NAME) as parent, suppress(GraphInterrupt):
         while route != END and not _needs_checkpoints(run, route):
-            with traced(config, _NODES[route].__name__) as run.config, set_config_context(run.config) as context:
-                run.services.config = run.config
+            with traced(parent, _NODES[route].__name__) as run.services.config:
                 route = context.run(work, _NODES[route], run)
     return route
 

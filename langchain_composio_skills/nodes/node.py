@@ -61,7 +61,7 @@ def _stop_after_error(run: Run, error: Exception) -> None:
 
 def work(node: Node, run: Run) -> Any:
     """Run a node, and give its route. It is `finish` if the task must stop."""
-    trace, status = NodeTrace(run.config, run.engine if run.has_task else None), "error"
+    trace, status = NodeTrace(run.services.config, run.engine if run.has_task else None), "error"
     try:
         route = _route(node, run)
         # The next node corrects this. If there is none, the graph has stopped short of `finish`.

@@ -82,7 +82,9 @@ def test_tokens_are_judged_against_the_better_stock_route_of_each_task(copy):
 
 def test_missed_times_are_stated(copy):
     seconds = dict.fromkeys(OUR_AGENTS, 4.4) | {STOCK: 4.0, INLINE: 9.0}
-    own = dict.fromkeys(TASKS, dict.fromkeys(OUR_AGENTS, 0.01))
+    own = dict.fromkeys(
+        TASKS, dict.fromkeys(OUR_AGENTS, measure.Overhead(0.02, 15)) | {STOCK: measure.Overhead(0.01, 9)}
+    )
     timings = measure.Timings(dict.fromkeys(TASKS, seconds), own, dict.fromkeys(seconds, 11), (0.05, 1.0))
 
     page.publish(copy, report.time_sections(timings))
@@ -90,7 +92,9 @@ def test_missed_times_are_stated(copy):
     text = copy.read_text(encoding="utf-8")
     assert "`one_tool` 1.10x" in text
     assert "| 2x faster | 2.05x: met |" in text
-    assert "(stock: 2.75x) | within 2x | 2.50x: **missed** |" in text
+    assert "| at most 1.5x | 2.00x: **missed** |" in text
+    assert "| at most 15 | 15: met |" in text
+    assert "(11.0 s) | at most 1.5x | 1.00x: met |" in text
 
 
 @pytest.mark.slow
