@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import captures
 from benchmarks.harness import INLINE, MIDDLEWARE, OURS, PLAYERS, STOCK, Trial, player_of
-from benchmarks.measure import own_seconds
+from benchmarks.measure import overheads
 from benchmarks.scripts.player import FETCH_EMAILS
 from benchmarks.scripts.skills import MiddlewarePlayer, SkillPlayer
 from benchmarks.scripts.stock import InlinePlayer
@@ -67,4 +67,4 @@ def test_a_script_cannot_use_a_tool_that_it_was_not_shown(agent, player):
 
 @pytest.mark.slow
 def test_own_time_is_taken_over_several_users_who_each_sign_in():
-    assert own_seconds(TASKS["sign_in"], OURS, {}, repeats=5) > 0
+    assert overheads(TASKS["sign_in"], {}, repeats=5)[OURS].cpu_seconds > 0
