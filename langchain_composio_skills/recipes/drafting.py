@@ -105,13 +105,12 @@ def check(recipe: Recipe, recording: Recording, zone: ZoneInfo) -> None:
     statements = filter(None, [recipe.answer, *(step.sql for step in recipe.steps)])
     if unused := recipe.inputs.keys() - {name for sql in statements for name in parse(sql).parameters}:
         raise RecipeError(f"No SQL uses the input {min(unused)}, so setting it would change nothing.")
-    saved = [step["name"] for step in recording.steps if "source" in step and step["id"] in recording.results]
-    if unsaved := set(saved) - {step.name for step in recipe.steps}:
+    if unsaved := recording.saved - {step.name for step in recipe.steps}:
         raise RecipeError(f"The run saved the file {min(unsaved)}, and the recipe does not.")
     answer = rehearse(recipe, recording, zone)
     if faults := list(islice(dict.fromkeys(frozen(recipe, recording)), _FAULTS_SHOWN)):
         raise RecipeError("\n".join(faults))
-    if not recording.writes and not saved:
+    if not recording.writes and not recording.saved:
         if not answer:
             raise RecipeError("The run made no write, so the recipe needs an answer that tells what it found.")
         found = numbers(recording.answer) - numbers("\n".join(recording.requests))

@@ -96,6 +96,13 @@ class Recording:
     def writes(self) -> list[RecordedCall]:
         return [call for call in self.calls if call.is_write]
 
+    @property
+    def saved(self) -> set[str]:
+        """The files that were surely saved. The output does not mark a save that failed, but a later step mends it."""
+        replaced = {id_ for step in self.steps for id_ in step.get("replaces", ())}
+        saves = (step for step in self.steps if step.get("source") in self.results and step["id"] not in replaced)
+        return set({step["source"]: step["name"] for step in saves}.values())
+
     def calls_of(self, tool: str) -> list[RecordedCall]:
         return [call for call in self.calls if call.tool.upper() == tool.upper()]
 

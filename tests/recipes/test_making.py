@@ -288,6 +288,20 @@ def test_a_sheet_or_a_record_is_the_same_table_as_in_the_run(record, fake, reply
     assert make(output, {"id": "sheet", "tool": ISSUES}, answer="select sum(amount) from sheet")
 
 
+@pytest.mark.parametrize("failed", [[], [("r1", "bugs.xlsx")], [("r9", "issues.csv")]])
+def test_a_run_that_only_saved_a_file_needs_that_step_and_no_answer(fake, tmp_path, failed):
+    saves = [call("save_file", source=source, name=name) for source, name in [*failed, ("r1", "bugs.csv")]]
+    model = ScriptedModel([BUGS, *saves, "Saved."])
+    agent = create_skill_agent(model, composio=fake.client(), user_id=USER, tools=[ISSUES], files=tmp_path)
+    output = agent.invoke({"messages": [("user", "Save the bugs of acme/api in a file")]})
+    with pytest.raises(RecipeError, match=r"The run saved the file bugs\.csv, and the recipe does not"):
+        make(output, LIST_BUGS, answer="select 'Saved.'")
+
+    made = make(output, LIST_BUGS, {"source": "bugs", "name": "bugs.csv"})
+    create_replay(made, composio=fake.client(), user_id=USER, files=tmp_path / "later").invoke({})
+    assert (tmp_path / "later/bugs.csv").read_bytes() == (tmp_path / "bugs.csv").read_bytes()
+
+
 def test_the_check_saves_no_file(fake, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model = ScriptedModel([BUGS, call("save_file", source="r1", name="bugs.csv"), "Saved."])
