@@ -1,12 +1,18 @@
-"""Small helpers for values that are shown to people, or used as keys."""
+"""Small helpers for values that are shown to people, searched, or used as keys."""
 
 import hashlib
 import json
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+import orjson
+
 Json = dict[str, Any]
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
 
 def digest(*parts: Any) -> str:
@@ -21,6 +27,11 @@ def brief(value: Any, most: int = 300) -> str:
     return re.sub(r"[^ -~]", _escape_if_invisible, text)
 
 
+def words(text: str) -> str:
+    """`HTTPStatus_code` as "http status code"."""
+    return " ".join(_WORD.findall(text)).lower()
+
+
 def in_words(tool: str) -> str:
     """`GMAIL_SEND_EMAIL` as "Gmail: send email", and `page_oncall` as "page oncall"."""
     words = re.findall(r"[A-Za-z0-9]+", tool[:100])
@@ -31,6 +42,27 @@ def in_words(tool: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def decoded(value: Any) -> Any:
+    """The object or array that a text spells, or else the value. Some apps hand over their JSON as text."""
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(value)
+    return value
+
+
+def leaves(value: Any) -> Iterator[tuple[str, Any]]:
+    """Each plain value inside `value`, in order, with the nearest key above it."""
+    stack = [("", value)]
+    while stack:
+        key, item = stack.pop()
+        if isinstance(item, dict):
+            stack += ((str(name), each) for name, each in reversed(item.items()))
+        elif isinstance(item, list):
+            stack += ((key, each) for each in reversed(item))
+        else:
+            yield key, item
 
 
 def _escape_if_invisible(match: re.Match[str]) -> str:

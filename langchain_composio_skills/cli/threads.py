@@ -26,8 +26,7 @@ from langchain_composio_skills.cli.report import Report
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent, create_skill_agent
 from langchain_composio_skills.recipes.drafting import make_recipe
-from langchain_composio_skills.recipes.inputs import bind
-from langchain_composio_skills.recipes.recipe import Recipe
+from langchain_composio_skills.recipes.recipe import Recipe, bind
 from langchain_composio_skills.state import thread_owner
 from langchain_composio_skills.templates import create_replay
 from langchain_composio_skills.text import Json

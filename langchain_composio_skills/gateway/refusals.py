@@ -7,11 +7,8 @@ an error and nothing else.
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
-
-import orjson
 
 from langchain_composio_skills.gateway import vocabulary
 from langchain_composio_skills.gateway.vocabulary import (
@@ -22,10 +19,10 @@ from langchain_composio_skills.gateway.vocabulary import (
     http_status,
     is_empty,
     is_message,
-    leaves,
     name_of,
     says,
 )
+from langchain_composio_skills.text import Json, decoded, leaves, words
 
 _MAX_HALF = 650
 _ENVELOPES = ("response data", "data", "response", "body", "result")
@@ -37,8 +34,6 @@ _DETAIL = re.compile(r"(^|\.)(details?|context|meta)\b")
 _PLAIN_NO = frozenset({Says.ERROR, Says.NO, Says.HTTP_ERROR})
 _POSITION = re.compile(r"(.* )?(index|row|position)( number)?")
 _CODE = re.compile(r"(error |http )?(code|status|status code)")
-
-Fields = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -86,7 +81,7 @@ class Findings:
 class _Sent:
     """The request's arguments, to tell what a reply merely repeats."""
 
-    def __init__(self, arguments: Fields) -> None:
+    def __init__(self, arguments: Json) -> None:
         self._names: dict[str, set[str]] = {}
         for key, value in leaves(arguments):
             self._names.setdefault(str(value).lower(), set()).add(name_of(key))
@@ -122,14 +117,14 @@ class _Place:
     """In or under a plain no, which the messages there only explain."""
 
 
-def inspect_write(data: Any, arguments: Fields, *, refused: bool = False) -> Findings:
+def inspect_write(data: Any, arguments: Json, *, refused: bool = False) -> Findings:
     """Every no in a write's reply, and every sign of work done. `refused` says that Composio called it a failure."""
     findings, sent = Findings(), _Sent(arguments)
     stack = [(data, _Place(refused=refused))]
     while stack:
         value, place = stack.pop()
         if not place.in_record and not sent.has_value(value):
-            value = _decoded(value)
+            value = decoded(value)
         if isinstance(value, list):
             stack += reversed([(item, replace(place, path=f"{place.path}[{at}]")) for at, item in enumerate(value)])
             continue
@@ -148,7 +143,7 @@ def inspect_write(data: Any, arguments: Fields, *, refused: bool = False) -> Fin
     return findings
 
 
-def _meanings(fields: Fields) -> dict[str, Says]:
+def _meanings(fields: Json) -> dict[str, Says]:
     meanings = {name: says(name, value) for name, value in fields.items()}
     if "jsonrpc" in fields and "id" in fields:  # the request's id, not a record's
         meanings["id"] = Says.ASIDE
@@ -158,13 +153,13 @@ def _meanings(fields: Fields) -> dict[str, Says]:
 
 
 def _may_hold_more(name: str, value: Any, meaning: Says) -> bool:
-    if not isinstance(_decoded(value), dict | list):
+    if not isinstance(decoded(value), dict | list):
         return False
     # `{"ok": false}` is empty, having no true value, and yet it says no.
     return meaning in (Says.CONTENT, Says.YES) or (meaning is Says.ASIDE and (is_empty(value) or name == "meta"))
 
 
-def _discount_echoes(fields: Fields, meanings: dict[str, Says], place: _Place, sent: _Sent) -> None:
+def _discount_echoes(fields: Json, meanings: dict[str, Says], place: _Place, sent: _Sent) -> None:
     """A no that the request itself holds is the new record's data, or, with no sign of a record, is in doubt."""
     others = [name for name in fields if meanings[name] not in BAD]
     record = place.in_record or any(meanings[name] is Says.YES or sent.has_value(fields[name]) for name in others)
@@ -173,7 +168,7 @@ def _discount_echoes(fields: Fields, meanings: dict[str, Says], place: _Place, s
             meanings[name] = Says.CONTENT if record else Says.DOUBT
 
 
-def _add_hints(fields: Fields, meanings: dict[str, Says], place: _Place, sent: _Sent) -> None:
+def _add_hints(fields: Json, meanings: dict[str, Says], place: _Place, sent: _Sent) -> None:
     """Count the weaker signs of a no, most of which mean nothing in a record or beside a yes."""
     for name in fields:
         if meanings[name] not in BAD and falls_short(name, fields) and not sent.has_field(name, fields[name]):
@@ -187,7 +182,7 @@ def _add_hints(fields: Fields, meanings: dict[str, Says], place: _Place, sent: _
             meanings[name] = explains if place.refused and hint is Says.DOUBT else hint
 
 
-def _note(findings: Findings, path: str, fields: Fields, meanings: dict[str, Says], sent: _Sent) -> None:
+def _note(findings: Findings, path: str, fields: Json, meanings: dict[str, Says], sent: _Sent) -> None:
     """Add what one object says in its own fields."""
     kinds = set(meanings.values())
     if kinds.isdisjoint(BAD):
@@ -207,7 +202,7 @@ def _note(findings: Findings, path: str, fields: Fields, meanings: dict[str, Say
 
 def inspect_read(data: Any) -> Findings:
     """The refusal that a read's reply consists of, if it does."""
-    while isinstance(data := _decoded(data), dict):
+    while isinstance(data := decoded(data), dict):
         meanings = _meanings(data)
         if "code" in data and (hint := hints("code", data["code"])):
             meanings["code"] = hint
@@ -222,11 +217,9 @@ def inspect_read(data: Any) -> Findings:
     return Findings()
 
 
-def _is_refusal(fields: Fields, meanings: dict[str, Says], refusal: Refusal) -> bool:
+def _is_refusal(fields: Json, meanings: dict[str, Says], refusal: Refusal) -> bool:
     """Tell a bare error from the status of a job that failed, and from a list of errors that was asked for."""
-    states = [
-        vocabulary.words(fields[name]) for name in fields if meanings[name] is Says.NO and isinstance(fields[name], str)
-    ]
+    states = [words(fields[name]) for name in fields if meanings[name] is Says.NO and isinstance(fields[name], str)]
     if "failed" in states or Says.DOUBT in meanings.values():
         return False
     errors = [fields[name] for name in fields if meanings[name] is Says.ERROR]
@@ -242,7 +235,7 @@ def _is_refusal(fields: Fields, meanings: dict[str, Says], refusal: Refusal) -> 
     return bool(errors) or any(is_message(*pair) for pair in fields.items())
 
 
-def _refusal(path: str, fields: Fields, meanings: dict[str, Says], *, certain: bool) -> Refusal:
+def _refusal(path: str, fields: Json, meanings: dict[str, Says], *, certain: bool) -> Refusal:
     bad = {name: fields[name] for name in meanings if meanings[name] in BAD}
     told = [_shown("", bad[name]) for name in bad if meanings[name] is Says.ERROR]
     told += [value for name, value in fields.items() if value and is_message(name, value)]
@@ -253,14 +246,6 @@ def _refusal(path: str, fields: Fields, meanings: dict[str, Says], *, certain: b
     statuses = (http_status(value) or 0 for name, value in leaves(bad) if _CODE.fullmatch(name_of(name)))
     status = max([0, *statuses, *(http_status(bad[name]) or 0 for name in bad if meanings[name] is Says.HTTP_ERROR)])
     return Refusal(path, "; ".join(dict.fromkeys(told)), status if status >= 400 else None, certain)
-
-
-def _decoded(value: Any) -> Any:
-    """Some apps hand over their JSON as text."""
-    if isinstance(value, str) and value.startswith(("{", "[")):
-        with suppress(orjson.JSONDecodeError):
-            return orjson.loads(value)
-    return value
 
 
 def _shown(name: str, value: Any) -> str:

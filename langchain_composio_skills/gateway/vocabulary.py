@@ -5,12 +5,12 @@ against `words(text)`: lower case, with one space between words.
 """
 
 import re
-from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
 from typing import Any
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+from langchain_composio_skills.text import leaves, words
+
 _QUOTED_STATUS = re.compile(
     r"\b(?:status|http|http error|status code|error code) ([45]\d\d)\b"
     r"|(?:^|\berror |\bcode )(5\d\d|429)\b"
@@ -82,11 +82,6 @@ _COMPOSIOS_OWN = re.compile(r"\btool router\b|^(http \d+ )?(the |no such |unknow
 _TRY_AGAIN = re.compile(
     r"(?:try again in|retry in|retry.?after\W*)\s*(\d+(?:\.\d+)?)\s*(?:(ms|milli)|(min|m\b))?", re.IGNORECASE
 )
-
-
-def words(text: str) -> str:
-    """`HTTPStatus_code` as "http status code"."""
-    return " ".join(_WORD.findall(text)).lower()
 
 
 def status_in(error: str) -> int | None:
@@ -319,16 +314,3 @@ def http_status(value: Any) -> int | None:
 
 def is_empty(value: Any) -> bool:
     return not any(leaf for _, leaf in leaves(value))
-
-
-def leaves(value: Any) -> Iterator[tuple[str, Any]]:
-    """Each plain value inside `value`, in order, with the nearest key above it."""
-    stack = [("", value)]
-    while stack:
-        key, item = stack.pop()
-        if isinstance(item, dict):
-            stack += ((str(name), each) for name, each in reversed(item.items()))
-        elif isinstance(item, list):
-            stack += ((key, each) for each in reversed(item))
-        else:
-            yield key, item

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from langchain_composio_skills.text import words
+
 Path = Sequence[str]
 
 MAX_DEPTH = 6
@@ -13,7 +15,7 @@ MAX_DEPTH = 6
 @lru_cache(maxsize=4096)
 def snake(name: str) -> str:
     """`@odata.nextLink` -> `odata_next_link`."""
-    return "_".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", str(name))).lower()
+    return words(str(name)).replace(" ", "_")
 
 
 def squash(name: str) -> str:

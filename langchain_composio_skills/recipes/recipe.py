@@ -1,24 +1,36 @@
-"""The format of a recipe. All that can be checked without the apps is checked when one is loaded."""
+"""The format of a recipe: its steps, its inputs and its file. All that needs no app is checked when one is loaded.
 
+YAML is read so that a value is what was typed. By YAML 1.1 `no` is false, `12:30` is 750 and `007` is 7; here they are
+text, which a tool's or an input's schema converts if it wants something else.
+"""
+
+import json
 import re
+from contextlib import suppress
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
+import yaml
+from jsonschema import Draft202012Validator as Validator
+from jsonschema.exceptions import SchemaError, best_match
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
+from referencing import Registry
+from referencing.exceptions import Unresolvable
 
 from langchain_composio_skills.errors import RecipeError
-from langchain_composio_skills.recipes import files, inputs
 from langchain_composio_skills.results import ResultError
 from langchain_composio_skills.results.sql import parse, tables_read
-from langchain_composio_skills.text import Json
+from langchain_composio_skills.storable import require_storable
+from langchain_composio_skills.text import Json, leaves
 
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _Text = Annotated[str, Field(min_length=1)]
 _Count = Annotated[int, Field(ge=1, strict=True)]
 _Kind = Literal["boolean", "number", "string"] | Annotated[list[str], Field(min_length=1)]
 
+_PLACEHOLDER = re.compile(r"^[:$](\w+)$|\{\s*(?:inputs\.)?(\w+)\s*\}")
 _OF_A_CALL = {"arguments", "fetch", "account", "again"}
 _OF_ROWS = {"rows", "collect", "batch_size", "any_order", "accept_incomplete"}
 _KINDS: list[tuple[str, set[str], set[str]]] = [
@@ -94,13 +106,17 @@ class Recipe(BaseModel):
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a `.json` file, or else YAML. Raises `RecipeError`."""
         try:
-            return cls.model_validate(files.read(Path(path).expanduser()))
+            return cls.model_validate(_read(Path(path).expanduser()))
         except RecipeError as error:
             raise RecipeError(f"{path}: {error}") from None
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a `.json` file, or else YAML."""
-        files.write(Path(path).expanduser(), self.as_json())
+        if Path(path).suffix.lower() == ".json":
+            text = json.dumps(self.as_json(), indent=2, ensure_ascii=False) + "\n"
+        else:
+            text = yaml.dump(self.as_json(), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
+        Path(path).expanduser().write_text(text, encoding="utf-8")
 
     def as_json(self) -> Json:
         return {key: value for key, value in self.model_dump(by_alias=True, exclude_none=True).items() if value}
@@ -117,7 +133,7 @@ class Recipe(BaseModel):
     def _names_only_what_is_there(self) -> Self:
         for name, schema in self.inputs.items():
             try:
-                inputs.check_schema(schema)
+                _check_schema(schema)
             except ValueError as error:
                 raise ValueError(f"Input {name}: {error}") from None
         tables: list[str] = []
@@ -148,13 +164,10 @@ class Recipe(BaseModel):
             known += ". For plain text, write select 'the text'" if "select" not in parse(sql).names else ""
             raise ValueError(f"{place}: the SQL is wrong: {error}{known}") from None
 
-    def _pasted_input(self, value: Any) -> str | None:
+    def _pasted_input(self, arguments: Any) -> str | None:
         """An input that a constant names in some template language, and that would be sent as it stands."""
-        if isinstance(value, dict | list):
-            members = value.values() if isinstance(value, dict) else value
-            return next(filter(None, map(self._pasted_input, members)), None)
-        found = re.findall(r"^[:$](\w+)$|\{\s*(?:inputs\.)?(\w+)\s*\}", str(value))
-        return next((name for names in found for name in names if name in self.inputs), None)
+        found = (match[1] or match[2] for _, value in leaves(arguments) for match in _PLACEHOLDER.finditer(str(value)))
+        return next((name for name in found if name in self.inputs), None)
 
 
 def as_recipe(given: Any) -> Recipe:
@@ -183,3 +196,139 @@ def _explain(error: Any, given: Any) -> str:
     key = path[: 2 if path[:1] in (["inputs"], ["fields"], ["arguments"]) else 1]
     text = ": ".join([*place, *map(str, key), message.removeprefix("Value error, ")])
     return text if text.endswith(".") else f"{text}."
+
+
+_NOTES = {"title", "description", "default", "examples", "deprecated", "then", "else", "$defs", "$comment"}
+_YES_AND_NO = {"yes": True, "true": True, "no": False, "false": False}
+
+
+def _check_schema(schema: Json) -> None:
+    """Raises ValueError. JSON Schema ignores a keyword that it does not know, so `defualt` would pass for none."""
+    if unknown := schema.keys() - Validator.VALIDATORS.keys() - _NOTES:
+        raise ValueError(f"{', '.join(sorted(unknown))} is not a keyword of JSON Schema")
+    try:
+        Validator.check_schema(schema)
+    except SchemaError as error:
+        types = ". The types: string, integer, number, boolean, array, object" if "type" in error.path else ""
+        raise ValueError(f"it is not a JSON Schema: {error.message}{types}") from None
+    if schema.get("default") is not None:
+        _typed(schema["default"], schema)
+
+
+def bind(schemas: dict[str, Json], given: Any) -> Json:
+    """Every input's value, in its type. One with no default is required."""
+    if not isinstance(given, dict):
+        raise RecipeError(f'The inputs must be an object, as in {{"inputs": {{"name": "value"}}}}, not {given!r:.100}.')
+    if unknown := given.keys() - schemas.keys():
+        raise RecipeError(
+            f"There is no input {min(map(str, unknown))}. The inputs are: {', '.join(schemas) or 'none'}."
+        )
+    values = {}
+    for name, schema in schemas.items():
+        if name not in given and "default" not in schema:
+            raise RecipeError(f"The input {name} is required.")
+        value = given.get(name, schema.get("default"))
+        try:
+            values[name] = None if value is None and schema.get("default", ...) is None else _typed(value, schema)
+        except ValueError as error:
+            raise RecipeError(f"The input {name} is wrong: {error}.") from None
+    return values
+
+
+def as_one_schema(schemas: dict[str, Json]) -> Json:
+    required = [name for name, schema in schemas.items() if "default" not in schema]
+    return {"type": "object", "properties": schemas, "required": required}
+
+
+def _typed(value: Any, schema: Json) -> Any:
+    """The value; or, since a command line and a form have only text, the value that a text spells."""
+    require_storable(value)
+    validator, readings = Validator(schema, registry=Registry()), [value]
+    if isinstance(value, str):
+        with suppress(ValueError):
+            readings.append(_YES_AND_NO.get(value.lower()) if value.lower() in _YES_AND_NO else json.loads(value))
+    try:
+        for reading in readings:
+            if validator.is_valid(reading):
+                require_storable(reading)
+                return int(reading) if isinstance(reading, float) and schema.get("type") == "integer" else reading
+    except Unresolvable as error:
+        raise ValueError(f"its schema refers to {error.ref}, which is not within it") from None
+    raise ValueError(best_match(validator.iter_errors(value)).message[:300])
+
+
+_NOT_TEXT = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"0|-?[1-9][0-9]*",
+    "float": r"-?(0|[1-9][0-9]*)\.(0|[0-9]*[1-9])(e[-+][0-9]+)?",
+    "merge": r"<<",
+}
+_SQL_LINE = re.compile(
+    r"""^(?P<key>[ -]*(?:sql|answer):[ ]+)
+    (?P<sql>(?i:select|with)\b(?:'[^'\n]*'|"[^"\n]*"|[^'"\n])*?)
+    (?:[ \t]+\#.*)?[ \t]*$""",
+    re.VERBOSE | re.MULTILINE,
+)
+_HASHTAG = re.compile(r"[ \t]*#\w\S*")
+
+
+def _read(path: Path) -> Any:
+    try:
+        raw = path.read_bytes()
+        text = raw.decode(json.detect_encoding(raw))
+        if path.suffix.lower() == ".json":
+            return json.loads(text, object_pairs_hook=_without_doubles)
+        return yaml.load(_SQL_LINE.sub(_quote_sql, re.sub(r"\r\n?", "\n", text)), _Loader)
+    except OSError as error:
+        raise RecipeError(f"it cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        raise RecipeError(f"it is not UTF-8 ({error}). Save it as UTF-8.") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise RecipeError(str(error).replace(' in "<unicode string>",', " at")) from None
+
+
+def _quote_sql(line: re.Match[str]) -> str:
+    """In `select 'Sent to: #' || name`, YAML would see a key and a comment. Inside SQL's quotes they are neither."""
+    return line["key"] + json.dumps(line["sql"], ensure_ascii=False) if re.search(r" #|: ", line["sql"]) else line[0]
+
+
+def _without_doubles(pairs: list[tuple[str, Any]]) -> Json:
+    keys = [key for key, _ in pairs]
+    if doubled := next((key for key in keys if keys.count(key) > 1), None):
+        raise ValueError(f"the key {doubled} is given twice")
+    return dict(pairs)
+
+
+class _Loader(yaml.SafeLoader):
+    yaml_implicit_resolvers: ClassVar[Any] = {  # type: ignore[misc]
+        None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{form})$")) for tag, form in _NOT_TEXT.items()]
+    }
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """Refuses what YAML would drop in silence: a key that is given twice, and the `#eng` of `text: see #eng`."""
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, value in node.value:
+            place = f"line {key.start_mark.line + 1}"
+            if str(key.value) in seen:
+                raise ValueError(f"{place}: the key {key.value} is given twice. Does a step lack its dash?")
+            seen.add(str(key.value))
+            is_plain_text = (
+                isinstance(value, yaml.ScalarNode) and not value.style and value.tag.endswith(("str", "null"))
+            )
+            cut = is_plain_text and _HASHTAG.match(value.end_mark.buffer, value.end_mark.pointer)
+            if cut and key.value not in ("id", "tool", "sql", "answer", "fetch", "type", "description"):
+                raise ValueError(
+                    f"{place}: YAML takes {cut[0].strip()} for a comment. Put the value in quotes, or a space after #."
+                )
+        return node
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """SQL reads best as a block, where its quotes need no escaping."""
+        as_block = "\n" in text or re.match(r"(select|with)\s", text, re.IGNORECASE)
+        return self.represent_scalar("tag:yaml.org,2002:str", text, "|" if as_block else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)

@@ -2,29 +2,24 @@
 
 import json
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
 from langchain_core.messages import convert_to_messages
 
 from langchain_composio_skills.errors import RecipeError
 from langchain_composio_skills.paging import advance, begin
-from langchain_composio_skills.recipes.tables import listed
 from langchain_composio_skills.results import Result
-from langchain_composio_skills.results.result import records
+from langchain_composio_skills.results.result import listed, records
 from langchain_composio_skills.text import Json, brief
 
 COMPOSED = re.compile(r"918273645\d{6}")
 """Stands for what a model would compose, and matches any text. As a number, it fits a field of either kind."""
+FIRST_COMPOSED = 918273645_000000
+"""Each one that is handed out is the next number, so that no two writes are taken for repeats."""
 _PAGE_SIZE = re.compile("per_?page|page_?size", re.IGNORECASE)
 _SHOWN = 600
-
-
-def wildcards() -> Iterator[int]:
-    """`COMPOSED` numbers that differ, so that no two writes are taken for repeats."""
-    return count(918273645_000000)
 
 
 @dataclass(eq=False)
@@ -130,12 +125,10 @@ class Recording:
         if step.get("fetch") or ("tables" in step and not step["write"]):
             own = [_unmarked(item) for item in result.get("items", ()) if item["_row"] == int(row)]
             return {**result, "items": own}
-        data = result["items"][int(row) - 1] if int(row) <= len(result["items"]) else {}
-        data = (
-            data if data.get("row") == int(row) else next(each for each in result["items"] if each["row"] == int(row))
-        )
-        items = None if step["write"] else advance(begin({}, {}, None), data["data"], set())[0]
-        return Result(tool=tool, data=data["data"]) if items is None else listed(tool, items)
+        replies = result["items"]  # in the order of their rows, less any that a person left out
+        data = replies[bisect_left(replies, int(row), key=lambda each: each["row"])]["data"]
+        items = None if step["write"] else advance(begin({}, {}, None), data, set())[0]
+        return Result(tool=tool, data=data) if items is None else listed(tool, items)
 
 
 def mismatch(kind: str, arguments: Json, calls: list[RecordedCall]) -> str:

@@ -9,7 +9,7 @@ import json
 import sys
 import time
 from collections.abc import Iterator
-from itertools import pairwise, product
+from itertools import count, pairwise, product
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -26,9 +26,8 @@ from langchain_composio_skills.limits import Limits
 from langchain_composio_skills.paging import Paging
 from langchain_composio_skills.recipes import replay
 from langchain_composio_skills.recipes.recipe import Recipe, RecipeStep, label
-from langchain_composio_skills.recipes.recording import RecordedCall, Recording, mismatch, wildcards
-from langchain_composio_skills.recipes.tables import listed, table_of
-from langchain_composio_skills.results.result import records
+from langchain_composio_skills.recipes.recording import FIRST_COMPOSED, RecordedCall, Recording, mismatch
+from langchain_composio_skills.results.result import listed, records
 from langchain_composio_skills.results.sheets import find_sheet
 from langchain_composio_skills.skills import ToolInfo
 from langchain_composio_skills.text import Json
@@ -84,7 +83,7 @@ class _Rehearsal(Services):
     def __init__(self, recipe: Recipe, recording: Recording, guess: dict[Any, Any]) -> None:
         super().__init__()
         self._recipe, self._recording, self._guess = recipe, recording, guess
-        self._wildcards, self._unmade = wildcards(), recording.writes
+        self._wildcards, self._unmade = count(FIRST_COMPOSED), recording.writes
         self._verdicts: dict[str, list[Json] | None] = {}
         self._passed_over: set[int] = set()
         self.made: dict[RecordedCall, int] = {}
@@ -151,7 +150,7 @@ class _Rehearsal(Services):
             position = self._passed_over.pop()
             step = engine.ledger.steps[str(self._replay.steps[position])]
             if step.write and (name := self._recipe.steps[position].id):
-                transitions.name_table(self._replay, name, id_ := table_of(step, engine))
+                transitions.name_table(self._replay, name, id_ := replay.table_of(step, engine))
                 replies = [each for each in records(engine.results.by_id[id_]) if _PASSED_OVER not in each]
                 engine.results.keep(id_, listed(step.label, replies))
         return replay.go_on(engine)

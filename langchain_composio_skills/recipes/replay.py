@@ -1,9 +1,11 @@
 """Runs a recipe on the engine. `start` puts it in the ledger, and the engine calls `go_on` whenever no step is open.
 
-Sign-in, approvals, paging and the journal are the engine's. All that is decided here is which step comes next, and
-whether the apps still look as the recipe expects.
+Sign-in, approvals, paging and the journal are the engine's. All that is decided here is which step comes next, what its
+tables hold, and whether the apps still look as the recipe expects.
 """
 
+import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, cast
 from zoneinfo import ZoneInfo
@@ -11,15 +13,16 @@ from zoneinfo import ZoneInfo
 from langchain_composio_skills.engine import Engine, Rules, transitions
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.prepare import prepare
+from langchain_composio_skills.engine.records import new_id
 from langchain_composio_skills.engine.shortfalls import shortfall
-from langchain_composio_skills.engine.steps import Asked, Call, Local, Replay, Request, Step
+from langchain_composio_skills.engine.steps import Asked, Bulk, Call, Local, Replay, Request, Step
+from langchain_composio_skills.engine.tables import marked
 from langchain_composio_skills.engine.transitions import Selection
 from langchain_composio_skills.errors import RecipeError, SetupError
 from langchain_composio_skills.paging import STOP_REASONS
-from langchain_composio_skills.recipes.drift import Drift, answer_of, check_rows
-from langchain_composio_skills.recipes.inputs import bind
-from langchain_composio_skills.recipes.recipe import Recipe, label
-from langchain_composio_skills.recipes.tables import table_of
+from langchain_composio_skills.recipes.recipe import Recipe, bind, label
+from langchain_composio_skills.results import Result, is_table
+from langchain_composio_skills.results.result import listed, records
 from langchain_composio_skills.results.sql import get_ready, parse, tables_read
 from langchain_composio_skills.text import Json, counted
 from langchain_composio_skills.threads import submit
@@ -94,10 +97,11 @@ class _Run:
             if isinstance(step, Local) and step.error:
                 self.stop(position, step.error, drifted=False)
                 return
-            if wrong := next((each for each in self.ledger.requests_of(step) if not self._went_well(each)), None):
-                why = f"a call has the outcome {self._outcome(wrong)}"
-                self.stop(position, why, drifted=wrong.outcome in ("failed", "invalid"))
-                return
+            for request in self.ledger.requests_of(step):
+                if (outcome := self._outcome(request)) not in ("ok", "previewed"):
+                    why = f"a call has the outcome {outcome}"
+                    self.stop(position, why, drifted=request.outcome in ("failed", "invalid"))
+                    return
         try:
             while (position := len(self.replay.steps)) < len(self.steps):
                 if not self._is_ready(self.steps[position]):
@@ -173,7 +177,7 @@ class _Run:
         if self._previewed():  # the recipe's answer would tell of writes that were not sent
             return ""
         if sql := self.replay.recipe.get("answer"):
-            return answer_of(self._select({"sql": sql}, self._asked({"sql": sql})).rows) or NO_ROWS
+            return _answer_of(self._select({"sql": sql}, self._asked({"sql": sql})).rows) or NO_ROWS
         calls = sum(len(self.ledger.requests_of(step)) for _, step in self._made())
         return f"Ran {self.replay.recipe['name']}: {counted(calls, 'call')}."
 
@@ -192,7 +196,7 @@ class _Run:
     def _select(self, step: Json, asked: Asked) -> Selection:
         selection = self.engine.select_for(asked)
         tables = {name: self.engine.results.by_id[id_] for name, id_ in asked["tables"].items()}
-        check_rows(step, selection.rows, self.replay.inputs, tables)
+        _check_rows(step, selection.rows, self.replay.inputs, tables)
         return selection
 
     def _table(self, name: str) -> str:
@@ -230,9 +234,86 @@ class _Run:
         }
         return {self.steps[at].get("id", "") for at in range(len(self.replay.steps)) if at not in known}
 
-    def _went_well(self, request: Request) -> bool:
-        return self._outcome(request) in ("ok", "previewed")
-
     def _outcome(self, request: Request) -> str | None:
         """For a repeat that was held, the outcome of the write that it repeats."""
         return (self.ledger.original_of(request) or request).outcome
+
+
+def table_of(step: Step, engine: Engine) -> str:
+    """The id of the result that is a closed step's table. Where the step's own is not that, a new one is kept.
+
+    A table holds a read's items or else its reply, and a write's replies. With `sql`, each of them also shows the row
+    that it came from: its number as `_row`, and its columns as `_name`.
+    """
+    result, requests = engine.results.by_id.get(step.id), engine.ledger.requests_of(step)
+    if result and not isinstance(step, Bulk):
+        return step.id
+    if step.write:
+        own = {f"{step.id}.{row['row']}": row["data"] for row in (result["items"] if result else ())}
+        replies = [own[each.id] if each.id in own else _earlier_reply(each, engine) for each in requests]
+        items = [
+            marked(reply, number, request.arguments if isinstance(step, Bulk) and not step.collect else {})
+            for number, (request, reply) in enumerate(zip(requests, replies, strict=True), 1)
+        ]
+        table = listed(step.label, items)
+    elif not result:
+        table = listed(step.label, [])
+    elif (table := _as_sheet_if_one(result)) is result:
+        return step.id
+    engine.results.keep(id_ := new_id(engine.records.thread), table)
+    return id_
+
+
+def _as_sheet_if_one(result: Result) -> Result:
+    """Marking hides a sheet, by wrapping its reply or making objects of its rows. It is more use as a sheet."""
+    if len(result["items"]) == 1 and not result["stop_reason"]:
+        reply = Result(tool=result["tool"], data=result["items"][0])
+        if is_table(reply):
+            return reply
+    rows = [item.get("value") for item in result["items"] if all(k == "value" or k[:1] == "_" for k in item)]
+    is_grid = rows and len(rows) == len(result["items"]) and all(isinstance(row, list) for row in rows)
+    return {**result, "data": {"values": rows}, "items": rows} if is_grid else result
+
+
+def _earlier_reply(request: Request, engine: Engine) -> Any:
+    """The reply to a write that was not sent again. The journal has it as it was before any hook's redaction."""
+    entry = engine.worker.journal.entries().get(request.key or "")
+    if not entry or engine.services.has_hooks:
+        raise Drift(f"it needs the reply to an earlier {request.tool}, which was not kept")
+    return entry["data"]
+
+
+_NESTED_FIELD = re.compile(r"""(\w+)["`]?\s*(?:->>?|,)\s*'\$\.([\w.]+)'|(\w+)["`]?\s*->>?\s*'(\w+)'""")
+
+
+class Drift(ValueError):
+    """The apps are no longer as the recipe expects, which SQL by itself would pass over. The run must stop."""
+
+
+def _check_rows(step: Json, rows: list[Json], inputs: Json, tables: Mapping[str, Result]) -> None:
+    """Raises `Drift` unless a step can go on with these rows, which its SQL drew from `tables`."""
+    for found in _NESTED_FIELD.findall(step["sql"]):
+        column, path = filter(None, found)
+        values = [row[column] for table in tables.values() for row in records(table) if row.get(column) is not None]
+        if values and not any(_may_hold(value, path.split(".")) for value in values):
+            raise Drift(f"no item has the field {column}.{path}")
+    if step.get("rows", len(rows)) != len(rows):
+        raise Drift(f"it expects {counted(step['rows'], 'row')} and found {len(rows):,}")
+    # A null argument is left out of the call, which would then send a blank email or read a wider list.
+    if "tool" in step and all(inputs[name] is not None for name in parse(step["sql"]).parameters):
+        for number, row in enumerate(rows, 1):
+            if empty := [name for name, value in row.items() if value is None]:
+                raise Drift(f"row {number} has no value for {empty[0]}; if it may be missing, use coalesce")
+
+
+def _answer_of(rows: list[Json]) -> str:
+    """A line for each row."""
+    if rows and all(value is None for row in rows for value in row.values()):
+        raise Drift("it is null; if a value may be missing, use coalesce")
+    return "\n".join(", ".join(str(value) for value in row.values() if value is not None) for row in rows)
+
+
+def _may_hold(value: Any, path: list[str]) -> bool:
+    if not path or not isinstance(value, dict):
+        return True
+    return path[0] in value and _may_hold(value[path[0]], path[1:])

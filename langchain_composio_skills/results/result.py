@@ -34,6 +34,11 @@ class ResultError(ValueError):
     """A slice or query that cannot be answered. The message is for the model, with app text already fenced."""
 
 
+def listed(tool: str, items: list[Any]) -> Result:
+    """A whole list that no one reply gave."""
+    return Result(tool=tool, data=None, items=items, pages=1, complete=True, stop_reason=None)
+
+
 def headline(id: str, result: Result, shown: int, fetch: str | None) -> str:
     """Say how many items are shown, how many were fetched and whether that is all, so that no part is taken for all."""
     count = len(result["items"])

@@ -18,8 +18,7 @@ from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.nodes.start import begin
 from langchain_composio_skills.options import AgentOptions, Settings
 from langchain_composio_skills.recipes import replay
-from langchain_composio_skills.recipes.inputs import bind
-from langchain_composio_skills.recipes.recipe import Recipe, as_recipe
+from langchain_composio_skills.recipes.recipe import Recipe, as_recipe, bind
 from langchain_composio_skills.results import fence
 from langchain_composio_skills.state import Clearable, SkillContext, SkillOutput, SkillState
 from langchain_composio_skills.text import Json

@@ -14,8 +14,7 @@ from langchain_composio_skills.engine import Rules
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.model.client import definition
-from langchain_composio_skills.recipes.inputs import as_one_schema
-from langchain_composio_skills.recipes.recipe import Recipe
+from langchain_composio_skills.recipes.recipe import Recipe, as_one_schema
 from langchain_composio_skills.schemas import Schema, compile_schema, tool_name
 from langchain_composio_skills.schemas.bound import trimmed
 from langchain_composio_skills.schemas.portable import compact

@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 
 from langchain_composio_skills import Recipe, RecipeError
-from langchain_composio_skills.recipes.inputs import bind
+from langchain_composio_skills.recipes.recipe import bind
 
 from .samples import BUG_COUNT, recipe, say
 
