@@ -12,8 +12,7 @@ from langchain_composio_skills.gateway.deadlines import NotStarted
 from langchain_composio_skills.gateway.replies import Reply, read_response
 from langchain_composio_skills.gateway.user import NoSession, UserClient
 from langchain_composio_skills.gateway.vocabulary import rate_limit
-from langchain_composio_skills.skills import SearchReply, SearchResult, ToolInfo, read_search_reply
-from langchain_composio_skills.skills.reply import read_tools
+from langchain_composio_skills.skills import SearchReply, SearchResult, ToolInfo, read_search_reply, read_tools
 from langchain_composio_skills.storage import Lease, Shelf
 
 SEARCH = "COMPOSIO_SEARCH_TOOLS"
@@ -185,11 +184,7 @@ class Links:
 
     def get_or_make(self, toolkits: Sequence[str], make: Callable[[list[str]], Outcomes]) -> Outcomes:
         """Each toolkit's open link, or else its outcome from `make`. An outcome with a `url` also has an `account`."""
-
-        def all_open() -> bool:
-            return all(map(self._open, toolkits))
-
-        with self._turn(unless=all_open):
+        with self._turn(unless=lambda: all(map(self._open, toolkits))):
             outcomes = {toolkit: link for toolkit in toolkits if (link := self._open(toolkit))}
             if missing := [toolkit for toolkit in toolkits if toolkit not in outcomes]:
                 expires = time.time() + LINK_SECONDS

@@ -45,6 +45,20 @@ class _User:
     """Stands in for the store when there is none."""
 
 
+@dataclass(frozen=True)
+class _Fetch:
+    deadline: Deadline
+    future: Future[dict[str, list[str]]]
+
+    @property
+    def found(self) -> dict[str, list[str]] | None:
+        return self.future.result() if self.future.done() and not self.future.exception() else None
+
+    @property
+    def failed(self) -> bool:
+        return (self.future.done() or self.deadline.left() <= 0) and self.found is None
+
+
 class Gateway:
     """Holds the client, so that the key is never in state or config, and caches sessions and tags.
 
@@ -59,7 +73,11 @@ class Gateway:
         self._composio, self._session = composio, session
         self._lock = Lock()
         self._users: LRUCache[str, _User] = LRUCache(MAX_SESSIONS)
-        self._tags = Tags(lambda: self.client)
+        self._reset_tags()
+        after_fork(self, Gateway._reset_tags)  # in a forked child, nobody would finish the fetches on their way
+
+    def _reset_tags(self) -> None:
+        self._fetches: TTLCache[str, _Fetch] = TTLCache(4_096, ttl=3_600)
 
     @property
     def fixed_user(self) -> str | None:
@@ -88,12 +106,24 @@ class Gateway:
             _ = self.client
 
     def prefetch_tags(self, slugs: Iterable[str]) -> None:
-        """Start fetching tags in the background, so that the model need not wait for them."""
-        self._tags.prefetch(slugs)
+        """Start fetching, in the background, the tags that are neither known nor on their way."""
+        with self._lock:
+            wanted = [slug for slug in dict.fromkeys(slugs) if not (known := self._fetches.get(slug)) or known.failed]
+            for start in range(0, len(wanted), _PER_REQUEST):
+                self._start_fetch(wanted[start : start + _PER_REQUEST])
 
     def tags(self, slug: str, seconds: float = float("inf"), sleep: Callable[[float], None] = time.sleep) -> list[str]:
-        """A tool's tags, or none if they cannot be had within a few seconds."""
-        return self._tags.get(slug, seconds, sleep)
+        """A tool's tags, which say whether it only reads, or none if they cannot be had within a few seconds.
+
+        A failure is remembered only briefly: long enough that an outage does not delay every call, and no longer, since
+        without tags a tool goes by its name, which is a worse guide.
+        """
+        with self._lock:
+            fetch = self._fetches.get(slug)
+            if fetch is None or (fetch.failed and fetch.deadline.left() < -RETRY_SECONDS):
+                fetch = self._start_fetch([slug])
+        Deadline(min(seconds, fetch.deadline.left()), sleep).wait(fetch.future)
+        return (fetch.found or {}).get(slug, [])
 
     def session(self, user_id: str, store: BaseStore | None, deadline: Deadline) -> Any:
         """The user's session. Workers that ask together get the same one."""
@@ -182,61 +212,13 @@ class Gateway:
             return None
         return session if session.config.user_id == user_id else None
 
-
-@dataclass(frozen=True)
-class _Fetch:
-    deadline: Deadline
-    future: Future[dict[str, list[str]]]
-
-    @property
-    def found(self) -> dict[str, list[str]] | None:
-        return self.future.result() if self.future.done() and not self.future.exception() else None
-
-    @property
-    def failed(self) -> bool:
-        return (self.future.done() or self.deadline.left() <= 0) and self.found is None
-
-
-class Tags:
-    """Tools' tags, which say whether a tool only reads, cached for all users. Without them a tool goes by its name.
-
-    A failure is remembered only briefly: long enough that an outage does not delay every call, and no longer, since
-    a name is a worse guide than tags.
-    """
-
-    def __init__(self, client: Callable[[], Any]) -> None:
-        self._client = client
-        self._lock = Lock()
-        self._fetches: TTLCache[str, _Fetch] = TTLCache(4_096, ttl=3_600)
-        after_fork(self, Tags._forget)
-
-    def _forget(self) -> None:
-        """In a forked child, nobody would finish the fetches that were on their way."""
-        self._fetches = TTLCache(self._fetches.maxsize, self._fetches.ttl)
-
-    def prefetch(self, slugs: Iterable[str]) -> None:
-        """Start fetching, in the background, the tags that are neither known nor on their way."""
-        with self._lock:
-            wanted = [slug for slug in dict.fromkeys(slugs) if not (known := self._fetches.get(slug)) or known.failed]
-            for start in range(0, len(wanted), _PER_REQUEST):
-                self._start(wanted[start : start + _PER_REQUEST])
-
-    def get(self, slug: str, seconds: float, sleep: Callable[[float], None]) -> list[str]:
-        """A tool's tags, or none if they cannot be had within `seconds`."""
-        with self._lock:
-            fetch = self._fetches.get(slug)
-            if fetch is None or (fetch.failed and fetch.deadline.left() < -RETRY_SECONDS):
-                fetch = self._start([slug])
-        Deadline(min(seconds, fetch.deadline.left()), sleep).wait(fetch.future)
-        return (fetch.found or {}).get(slug, [])
-
-    def _start(self, slugs: list[str]) -> _Fetch:
+    def _start_fetch(self, slugs: list[str]) -> _Fetch:
         deadline = Deadline(TAG_SECONDS)
-        fetch = _Fetch(deadline, deadline.start(partial(self._fetch, slugs)))
+        fetch = _Fetch(deadline, deadline.start(partial(self._fetch_tags, slugs)))
         self._fetches.update(dict.fromkeys(slugs, fetch))
         return fetch
 
-    def _fetch(self, slugs: list[str]) -> dict[str, list[str]]:
+    def _fetch_tags(self, slugs: list[str]) -> dict[str, list[str]]:
         # The SDK's `get_raw_composio_tools` passes no limit with slugs, and so gets only the first 20.
-        page = self._client().client.tools.list(tool_slugs=",".join(slugs), limit=len(slugs), toolkit_versions="latest")
+        page = self.client.client.tools.list(tool_slugs=",".join(slugs), limit=len(slugs), toolkit_versions="latest")
         return {tool.slug: list(tool.tags or ()) for tool in page.items}

@@ -67,12 +67,30 @@ class UserClient:
         return Reply("failed", error=reply.error)
 
     def retry(self, tool: str, attempt: Callable[[], Reply], *, write: bool = False) -> Reply:
-        def wait(reply: Reply, seconds: float) -> None:
+        """Try until a reply is final. A write is repeated only after a refusal that surely changed nothing.
+
+        The waits for a quota that names no time start short, in case it is counted by the second. By the last attempt
+        they add up to `QUOTA_SECONDS`, or to most of the time that is left.
+        """
+        waited_for_quota = 0.0
+        for number in count(1):
+            reply = attempt()
+            unanswered = reply.kind == "unknown" and not write
+            if number >= self.attempts or not (reply.transient or unanswered):
+                break
+            seconds = 0.25 * 2 ** min(number - 1, 5) + random.uniform(0, 0.25)
+            if reply.retry_after is not None:
+                seconds = reply.retry_after
+            elif reply.rate_limited:
+                in_all = QUOTA_SECONDS * 0.2 ** (self.attempts - 1 - number)
+                seconds = max(seconds, min(in_all - waited_for_quota, self.seconds_left() * 0.8))
+                waited_for_quota += seconds
+            if seconds > self.seconds_left():
+                break
             if reply.rate_limited:
                 self.on_wait(tool, seconds)
             self.sleep(seconds)
-
-        return _with_retries(attempt, write=write, attempts=self.attempts, seconds_left=self.seconds_left, wait=wait)
+        return Reply("failed", error=reply.error, log_id=reply.log_id, transient=True) if unanswered else reply
 
     def deadline(self) -> Deadline:
         """The deadline of a request that begins now."""
@@ -112,35 +130,3 @@ def _read_errors(request: Callable[[Any], Reply], session: Any, write: bool) -> 
         raise
     except Exception as error:
         return read_exception(error, write=write)
-
-
-def _with_retries(
-    attempt: Callable[[], Reply],
-    *,
-    write: bool,
-    attempts: int,
-    seconds_left: Callable[[], float],
-    wait: Callable[[Reply, float], None],
-) -> Reply:
-    """Try until a reply is final. A write is repeated only after a refusal that is certain to have changed nothing.
-
-    The waits for a quota that names no time start short, in case it is counted by the second. By the last attempt
-    they add up to `QUOTA_SECONDS`, or to most of the time that is left.
-    """
-    waited_for_quota = 0.0
-    for number in count(1):
-        reply = attempt()
-        unanswered = reply.kind == "unknown" and not write
-        if number >= attempts or not (reply.transient or unanswered):
-            break
-        seconds = 0.25 * 2 ** min(number - 1, 5) + random.uniform(0, 0.25)
-        if reply.retry_after is not None:
-            seconds = reply.retry_after
-        elif reply.rate_limited:
-            in_all = QUOTA_SECONDS * 0.2 ** (attempts - 1 - number)
-            seconds = max(seconds, min(in_all - waited_for_quota, seconds_left() * 0.8))
-            waited_for_quota += seconds
-        if seconds > seconds_left():
-            break
-        wait(reply, seconds)
-    return Reply("failed", error=reply.error, log_id=reply.log_id, transient=True) if unanswered else reply
