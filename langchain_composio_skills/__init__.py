@@ -6,36 +6,22 @@ Names load on first use, since Composio's SDK and LangGraph take seconds to impo
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = [
-    "Limits",
-    "Paging",
-    "Recipe",
-    "RecipeError",
-    "SearchReply",
-    "SetupError",
-    "SkillState",
-    "ThreadOwnerError",
-    "WriteCall",
-    "build_skill_graph",
-    "create_skill_agent",
-    "create_skill_tool",
-    "expire_journal",
-    "make_recipe",
-    "read_search_reply",
-]
-
 if TYPE_CHECKING:
-    from langchain_composio_skills.errors import RecipeError, SetupError, ThreadOwnerError
-    from langchain_composio_skills.graph import build_skill_graph, create_skill_agent
-    from langchain_composio_skills.limits import Limits
-    from langchain_composio_skills.paging import Paging
-    from langchain_composio_skills.recipes.drafting import make_recipe
-    from langchain_composio_skills.recipes.recipe import Recipe
-    from langchain_composio_skills.skills import SearchReply, read_search_reply
-    from langchain_composio_skills.state import SkillState
-    from langchain_composio_skills.tool import create_skill_tool
-    from langchain_composio_skills.writes.journal import expire_journal
-    from langchain_composio_skills.writes.policy import WriteCall
+    from langchain_composio_skills.errors import RecipeError as RecipeError
+    from langchain_composio_skills.errors import SetupError as SetupError
+    from langchain_composio_skills.errors import ThreadOwnerError as ThreadOwnerError
+    from langchain_composio_skills.graph import build_skill_graph as build_skill_graph
+    from langchain_composio_skills.graph import create_skill_agent as create_skill_agent
+    from langchain_composio_skills.limits import Limits as Limits
+    from langchain_composio_skills.paging import Paging as Paging
+    from langchain_composio_skills.recipes.drafting import make_recipe as make_recipe
+    from langchain_composio_skills.recipes.recipe import Recipe as Recipe
+    from langchain_composio_skills.skills import SearchReply as SearchReply
+    from langchain_composio_skills.skills import read_search_reply as read_search_reply
+    from langchain_composio_skills.state import SkillState as SkillState
+    from langchain_composio_skills.tool import create_skill_tool as create_skill_tool
+    from langchain_composio_skills.writes.journal import expire_journal as expire_journal
+    from langchain_composio_skills.writes.policy import WriteCall as WriteCall
 else:
     _HOMES = {
         "Limits": "limits",
@@ -54,6 +40,7 @@ else:
         "make_recipe": "recipes.drafting",
         "read_search_reply": "skills",
     }
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

@@ -13,6 +13,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
+from functools import cache
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -56,21 +57,17 @@ class Lock:
             self._lock.release()
 
 
-class _Pool:
-    def __init__(self) -> None:
-        self._reset()
-        after_fork(self, _Pool._reset)
-
-    def _reset(self) -> None:
-        # Threads start on demand and are reused. The bound is out of reach because tasks here wait for one another.
-        self.executor = ThreadPoolExecutor(max_workers=10_000, thread_name_prefix="composio-skills")
+@cache
+def _pool() -> ThreadPoolExecutor:
+    # Threads start on demand and are reused. The bound is out of reach because tasks here wait for one another.
+    return ThreadPoolExecutor(max_workers=10_000, thread_name_prefix="composio-skills")
 
 
-_POOL = _Pool()
+after_fork(_pool, lambda pool: pool.cache_clear())
 
 
 def submit(function: Callable[..., R], *arguments: Any) -> Future[R]:
-    return _POOL.executor.submit(copy_context().run, function, *arguments)
+    return _pool().submit(copy_context().run, function, *arguments)
 
 
 async def in_pool(function: Callable[..., R], *arguments: Any) -> R:

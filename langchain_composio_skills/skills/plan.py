@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from langchain_composio_skills.skills.reply import SearchResult, is_optional, named_apps
+from langchain_composio_skills.skills import SearchResult, is_optional, named_apps
 
 MAX_USE_CASE = 1024
 MAX_KNOWN_FIELDS = 500
