@@ -19,7 +19,7 @@ from langchain_composio_skills.adapter.hooks import Hooks, check_middleware
 from langchain_composio_skills.adapter.readers import chat_model, time_zone
 from langchain_composio_skills.engine import Rules
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.files.folder import Folders, Location
+from langchain_composio_skills.files import Folders, Location
 from langchain_composio_skills.gateway import Gateway
 from langchain_composio_skills.limits import Limits
 from langchain_composio_skills.model.judge import ModelJudge

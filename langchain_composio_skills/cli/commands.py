@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import click
 
 from langchain_composio_skills.cli.report import reporting
-from langchain_composio_skills.files.formats import FORMATS
+from langchain_composio_skills.files import FORMATS
 from langchain_composio_skills.storable import MAX_DEPTH, require_storable
 
 _EXAMPLE = """'{"owner": "acme", "repo": "api"}'"""

@@ -11,7 +11,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langchain_composio_skills.cli.driver import Display, Driver, composio_for, user_for
 from langchain_composio_skills.cli.report import Report
 from langchain_composio_skills.cli.terminal import count, one_line
-from langchain_composio_skills.files.formats import encode
+from langchain_composio_skills.files import encode
 from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.templates import create_collector, create_planner
 from langchain_composio_skills.text import Json

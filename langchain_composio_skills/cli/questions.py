@@ -13,7 +13,7 @@ from rich.panel import Panel
 
 from langchain_composio_skills.cli.terminal import Terminal, as_json, count, one_line, styled
 from langchain_composio_skills.engine.answers import choices
-from langchain_composio_skills.files.attachments import with_names
+from langchain_composio_skills.files import with_names
 from langchain_composio_skills.schemas import ArgumentError, compile_schema
 from langchain_composio_skills.text import Json
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from langchain_composio_skills.engine.records import Thread, Tool, Toolkit
 from langchain_composio_skills.engine.services import Rules
-from langchain_composio_skills.files.folder import Folder
+from langchain_composio_skills.files import Folder
 from langchain_composio_skills.gateway import MetaTools
 from langchain_composio_skills.gateway.meta import META_TOOLS, WORKBENCH
 from langchain_composio_skills.paging import Paging, detect

@@ -12,7 +12,7 @@ from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.results import Results
 from langchain_composio_skills.engine.steps import Bulk, Call
 from langchain_composio_skills.engine.transport import Transport
-from langchain_composio_skills.files.attachments import attachments_in, with_names
+from langchain_composio_skills.files import attachments_in, with_names
 from langchain_composio_skills.results import row_count
 from langchain_composio_skills.text import Json, brief, counted, in_words
 

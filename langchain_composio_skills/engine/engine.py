@@ -36,7 +36,7 @@ from langchain_composio_skills.engine.steps import (
 from langchain_composio_skills.engine.transitions import Selection
 from langchain_composio_skills.engine.transport import Files, Transport
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.files.folder import Folder
+from langchain_composio_skills.files import Folder
 from langchain_composio_skills.gateway import MetaTools, Reply, UserClient
 from langchain_composio_skills.schemas import is_read
 from langchain_composio_skills.skills import ToolInfo

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from langchain_composio_skills.engine.records import Task
 from langchain_composio_skills.engine.shortfalls import limit_reached
 from langchain_composio_skills.engine.steps import Call
-from langchain_composio_skills.files.folder import Location
+from langchain_composio_skills.files import Location
 from langchain_composio_skills.gateway import Gateway, Reply
 from langchain_composio_skills.limits import Limits
 from langchain_composio_skills.paging import Paging

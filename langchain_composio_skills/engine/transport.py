@@ -16,9 +16,15 @@ from langchain_composio_skills.engine.services import Rules, Services
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.engine.steps import Call, Request
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.files.attachments import Attachment, attachments_in, map_attachments
-from langchain_composio_skills.files.folder import FileError, Folder
-from langchain_composio_skills.files.formats import FORMATS, encode
+from langchain_composio_skills.files import (
+    FORMATS,
+    Attachment,
+    FileError,
+    Folder,
+    attachments_in,
+    encode,
+    map_attachments,
+)
 from langchain_composio_skills.gateway import Reply, UserClient
 from langchain_composio_skills.gateway.meta import WORKBENCH
 from langchain_composio_skills.gateway.transfers import download, downloads_in, upload

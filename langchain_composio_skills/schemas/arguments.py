@@ -12,7 +12,8 @@ import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from langchain_composio_skills.schemas.shape import ANYTHING, JSON_TYPES, Json, Shape
+from langchain_composio_skills.schemas.shape import ANYTHING, JSON_TYPES, Shape
+from langchain_composio_skills.text import Json
 
 _MAX_PROBLEMS = 8
 _MAX_PROBLEM_LENGTH = 240

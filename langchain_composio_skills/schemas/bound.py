@@ -20,7 +20,8 @@ from typing import Any
 
 from langchain_composio_skills.schemas.names import TITLE_ALIAS
 from langchain_composio_skills.schemas.portable import compact, described
-from langchain_composio_skills.schemas.shape import Json, null_has_meaning
+from langchain_composio_skills.schemas.shape import null_has_meaning
+from langchain_composio_skills.text import Json
 
 _NULL = {"type": "null"}
 _KEPT = ("type", "enum", "required")

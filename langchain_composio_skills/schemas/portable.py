@@ -10,7 +10,8 @@ import re
 from typing import Any
 
 from langchain_composio_skills.schemas.arguments import fits
-from langchain_composio_skills.schemas.shape import ANYTHING, Json, Shape
+from langchain_composio_skills.schemas.shape import ANYTHING, Shape
+from langchain_composio_skills.text import Json
 
 _BOUNDS = {
     "string": ("minLength", "maxLength", "pattern"),
@@ -43,8 +44,7 @@ def portable_parameters(root: Shape) -> Json:
     """The `parameters` of a tool definition."""
     options = [_typed(option, "object") for option in root.options or [root]]
     folded, notes = _fold(options)
-    description = root.description
-    return described(folded, _BOILERPLATE.sub("", description), *notes)
+    return described(folded, _BOILERPLATE.sub("", root.description), *notes)
 
 
 def portable(shape: Shape, *, required: bool = False) -> Json:

@@ -10,12 +10,12 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-from langchain_composio_skills.files.attachments import Attachment, attachments_in, with_names
+from langchain_composio_skills.files import Attachment, attachments_in, with_names
 from langchain_composio_skills.schemas.arguments import ArgumentError, conform, conform_partly, suggest
 from langchain_composio_skills.schemas.bound import bound_parameters
 from langchain_composio_skills.schemas.portable import portable, portable_parameters
-from langchain_composio_skills.schemas.reader import SchemaError, read_shape
-from langchain_composio_skills.schemas.shape import ANYTHING, Json, Shape
+from langchain_composio_skills.schemas.shape import ANYTHING, SchemaError, Shape, read_shape
+from langchain_composio_skills.text import Json
 
 _STATED_LIMIT = re.compile(
     r"\b(?:max(?:imum)?(?: of| items)?|up to|at most|no more than|limited to)[\s:*]+"
@@ -31,19 +31,19 @@ _OTHER_UNITS = re.compile(
 class Schema:
     """What to show a model of one tool's arguments, and how to read its answer. Made by `compile_schema`."""
 
-    def __init__(self, shape: Shape) -> None:
-        self._shape = shape
+    def __init__(self, shape: Shape, shown: "Schema | None" = None) -> None:
+        self._shape, self._shown = shape, shown or self
 
     @property
     def parameters(self) -> Json:
         """The JSON Schema to bind to any model; a new copy each time, so the caller may add to it."""
-        parameters: Json = json.loads(self._parameters)
+        parameters: Json = json.loads(self._shown._parameters)
         return parameters
 
     @property
     def json_schema(self) -> Json:
         """The same for a program, such as an approval's form: defaults and bounds are keywords here, not words."""
-        schema: Json = json.loads(self._json_schema)
+        schema: Json = json.loads(self._shown._json_schema)
         return schema
 
     def check(self, arguments: Any) -> Json:
@@ -140,17 +140,9 @@ class _TakingNames(Schema):
     """It shows names only. It also accepts a file that another tool has staged, as the plain schema does."""
 
     def __init__(self, plain: Schema, describe: Describe) -> None:
-        self._shown, accepted = _variants(plain)
-        super().__init__(accepted._shape)
+        shown, accepted = _variants(plain)
+        super().__init__(accepted._shape, shown)
         self._plain, self._describe = plain._shape, describe
-
-    @property
-    def parameters(self) -> Json:
-        return self._shown.parameters
-
-    @property
-    def json_schema(self) -> Json:
-        return self._shown.json_schema
 
     def check(self, arguments: Any) -> Json:
         valid, faults = self._attach(super().check(with_names(arguments)))

@@ -1,19 +1,61 @@
-"""The one folder that a task may read and write. Names come from a model, so each is checked before it is used."""
+"""Local files: as attachments in a call, in the task's folder, and as saved items.
 
+The SDK is imported where it is used, since `--help` and the schemas need this module and not the SDK.
+"""
+
+import csv
 import difflib
 import hashlib
+import io
+import json
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any, TextIO, cast
 
-from composio.utils import mimetypes
-from composio.utils.sensitive_file_upload_paths import is_blocked_sensitive_file_upload_path
+from typing_extensions import TypedDict
 
-from langchain_composio_skills.files.attachments import Attachment
 from langchain_composio_skills.text import brief
+
+
+class Attachment(TypedDict):
+    """How a local file stands in a call's arguments until it is uploaded.
+
+    Each upload gets a new key, so the key cannot identify a write. The content's hash does, in the approval, the
+    journal and `skill_calls`.
+    """
+
+    name: str
+    mimetype: str
+    size: int
+    sha256: str
+
+
+def map_attachments(value: Any, change: Callable[[Attachment], Any]) -> Any:
+    """A copy of the value, with each attachment in it changed."""
+    if isinstance(value, list):
+        return [map_attachments(each, change) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == Attachment.__required_keys__ and isinstance(value["name"], str):
+        return change(cast("Attachment", value))
+    return {name: map_attachments(each, change) for name, each in value.items()}
+
+
+def attachments_in(value: Any) -> list[Attachment]:
+    found: list[Attachment] = []
+    map_attachments(value, found.append)
+    return found
+
+
+def with_names(value: Any) -> Any:
+    """The value as an asker writes it, with a name for each attachment."""
+    return map_attachments(value, lambda file: file["name"])
+
 
 Location = str | os.PathLike[str]
 Folders = Location | Callable[[str], Location]
@@ -26,6 +68,8 @@ class FileError(ValueError):
 
 
 class Folder:
+    """The one folder that a task may read and write. Names come from a model, so each is checked before it is used."""
+
     def __init__(self, root: Location, most_bytes: int) -> None:
         self._root, self.most_bytes = Path(root).expanduser().resolve(), most_bytes
         self._described: dict[tuple[str, int, int], Attachment] = {}
@@ -41,6 +85,8 @@ class Folder:
 
     def describe(self, name: str) -> Attachment:
         """What identifies a file as it is now. A file that many rows name is read once."""
+        from composio.utils import mimetypes
+
         with _explained(name):
             status = self._existing(name).stat()
         version = (name, status.st_size, status.st_mtime_ns)
@@ -95,6 +141,8 @@ class Folder:
         raise FileError(f"The folder has no file {brief(name)}." + (f" The nearest: {brief(alike)}." if alike else ""))
 
     def _path(self, name: str) -> Path:
+        from composio.utils.sensitive_file_upload_paths import is_blocked_sensitive_file_upload_path
+
         written = PureWindowsPath(name)  # it knows both separators, and drives
         if not written.parts or written.anchor or ".." in written.parts or "\0" in name:
             raise FileError(f"{brief(name)} is not a name inside the folder.")
@@ -119,3 +167,42 @@ def _explained(name: str) -> Iterator[None]:
     except (OSError, UnicodeError) as error:
         why = getattr(error, "strerror", "its name is not text")
         raise FileError(f"{brief(name)} cannot be used: {why}.") from None
+
+
+# Spreadsheets also take the full-width forms of = + - @.
+_FORMULA = re.compile(r"[\t\r\n]|[\s\x00\ufeff]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+# Read as numbers, these lose a leading zero, an "e", or their digits past the fifteenth.
+_FRAGILE_NUMBER = re.compile(r"0\d+|\d+[eE]\d+|[\d.]{16,}")
+
+
+def _json_lines(file: TextIO, items: list[Any]) -> None:
+    file.writelines(f"{json.dumps(item)}\n" for item in items)
+
+
+def _csv(file: TextIO, items: list[Any]) -> None:
+    records = [item if isinstance(item, dict) else {"value": item} for item in items]
+    if not (columns := list(dict.fromkeys(chain.from_iterable(records)))):
+        return
+    rows = [list(map(_cell, columns)), *([_cell(record.get(column)) for column in columns] for record in records)]
+    if not all(cell.isascii() for row in rows for cell in row):
+        file.write("\ufeff")  # without it Excel does not read UTF-8
+    csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) or _FRAGILE_NUMBER.fullmatch(value) else value
+    text = json.dumps(value, ensure_ascii=False)
+    return f"'{text}" if isinstance(value, int) and abs(value) >= 10**15 else text
+
+
+FORMATS: dict[str, Callable[[TextIO, list[Any]], None]] = {".jsonl": _json_lines, ".ndjson": _json_lines, ".csv": _csv}
+
+
+def encode(items: list[Any], suffix: str) -> bytes:
+    """The bytes of a file of these items, by its extension: JSON Lines is exact, and CSV is safe in a spreadsheet."""
+    text = io.StringIO(newline="")
+    FORMATS[suffix.lower()](text, items)
+    return text.getvalue().encode(errors="backslashreplace")
