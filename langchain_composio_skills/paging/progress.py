@@ -10,7 +10,10 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from langchain_composio_skills.paging.detection import (
+    Paging,
     Parameter,
+    Place,
+    Style,
     big_page,
     detect,
     first_number,
@@ -19,13 +22,42 @@ from langchain_composio_skills.paging.detection import (
     other_selectors,
     parameters,
     size_parameter,
+    to_path,
 )
 from langchain_composio_skills.paging.paths import read, squash, whole_number, write
-from langchain_composio_skills.paging.spec import Paging, Place, Style, to_path
 
 FALLBACK_SIZES = (100, 50, 20)
 LAST_SIZES = (10, 1)
 """Tried where the size cannot be left to the app."""
+
+
+STOP_REASONS: dict[str, str] = {
+    "enough": "the wanted number of items arrived, and there may be more",
+    "one_page": "only one page was asked for, and there seems to be more",
+    "unconfirmed": "only one page was asked for, and the app did not say whether it is the last",
+    "mid_list": "the request began part-way through the list",
+    "repeated_cursor": "the app kept giving the same cursor",
+    "repeated_page": "the app repeated a page instead of giving the next",
+    "empty_pages": "the app gave too many empty pages in a row",
+    "total_mismatch": "fewer items arrived than the total that the app stated",
+    "no_way_to_ask": "the app has more, but gave no usable way to ask for it",
+    "fills_limit": "the list fills the limit of a tool that cannot be paged",
+    "no_evidence": "nothing in the reply shows that the list ends here",
+    "possible_overlap": "pages may overlap, and the items have no ids to tell repeats from equal rows",
+    "several_lists": "the reply holds several lists, and only one was gathered",
+    "partial_reply": "the app reported errors or incomplete results",
+    "preview": "the reply is a preview that stands in for the data",
+    "unreadable_page": "a later page did not hold the list",
+    "not_a_list": "the reply is not a list",
+    "page_limit": "the limit on pages was reached",
+    "item_limit": "the limit on items was reached",
+    "byte_limit": "the limit on size was reached",
+    "time_limit": "the time limit was reached",
+    "error": "a request failed",
+    "interrupted": "the run was interrupted",
+    "unjudged": "some rows could not be judged",
+    "source_incomplete": "it was made from a list that is incomplete",
+}
 
 
 class SparePage(TypedDict):

@@ -223,11 +223,7 @@ def _more(progress: Progress, data: Any, near: list[Field]) -> bool | None:
 
 
 def _flag(value: Any) -> bool | None:
-    return (
-        {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower())
-        if not isinstance(value, list)
-        else None
-    )
+    return {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower())
 
 
 def _total(progress: Progress, data: Any, near: list[Field], list_path: Path) -> int | None:
@@ -283,7 +279,7 @@ def is_lookalike(name: str, path: Path, data: Any, list_path: Path) -> bool:
         return _is_sum(value, _objects(data, list_path)) or (
             name in ("total", "total_value") and _is_price(data, path, list_path)
         )
-    if not _EVERYDAY.fullmatch(name) or isinstance(value, list) or re.match(r"https?://|\S*\?\S+=", str(value)):
+    if not _EVERYDAY.fullmatch(name) or isinstance(value, list) or _URL.match(str(value)):
         return False
     others = [other for other in own_fields(data) if other != snake(path[-1])]
     return bool(_PROSE.search(str(value)) or (others and not _states_position(data)))
