@@ -18,10 +18,10 @@ from .catalog import SKILLS, Json, Skill, Tool
 from .faults import ROUTES, SIGN_OUTS, Fault
 from .meta import META_TOOLS
 from .routes import respond, serve
-from .world import Call, Connections, LoggedRequest, Session, Settings, World
+from .world import Connections, Session, World
 
 
-class FakeComposio(Settings):
+class FakeComposio:
     """Composio with Slack, Gmail, GitHub and Google Sheets, in memory. Safe to share between threads.
 
     ```python
@@ -45,6 +45,10 @@ class FakeComposio(Settings):
     Attributes:
         workbench: `(user_id, code) -> stdout`, which answers for the remote workbench. The fake never runs code.
         offload_threshold: Characters above which a COMPOSIO_MULTI_EXECUTE_TOOL reply becomes a preview and a file.
+        requests: Every API request in order, refused ones too. A COMPOSIO_MULTI_EXECUTE_TOOL batch is one request.
+        links: Every sign-in link issued, in order.
+        files: By path, the whole replies that were swapped for a preview.
+        uploads: The bytes of each uploaded file, by the `s3key` that a tool is given for it.
     """
 
     def __init__(
@@ -59,7 +63,7 @@ class FakeComposio(Settings):
         self.api_key = api_key
         self.latency = latency
         self.offload_threshold = 20_000
-        self.workbench = lambda user_id, code: ""
+        self.workbench: Callable[[str, str], str] = lambda user_id, code: ""
         self._world = World(
             self,
             Connections(_listed("connected", connected)),
@@ -67,6 +71,10 @@ class FakeComposio(Settings):
             {tool.slug: tool for tool in (*META_TOOLS, *APP_TOOLS)},
             list(SKILLS),
         )
+        self.requests = self._world.requests
+        self.links = self._world.connections.links
+        self.files = self._world.files
+        self.uploads = self._world.storage.uploads
 
     def client(self, **sdk_options: Any) -> Composio[Any, Any]:
         """The real SDK, telemetry off, talking to this fake in process, or over HTTP given `serve`'s `base_url`."""
@@ -89,11 +97,6 @@ class FakeComposio(Settings):
         """A user's own `.slack`, `.gmail`, `.github` and `.sheets`, to seed and to assert on."""
         return self._world.apps(user_id)
 
-    @property
-    def requests(self) -> list[LoggedRequest]:
-        """Every API request in order, refused ones too. A COMPOSIO_MULTI_EXECUTE_TOOL batch is one request."""
-        return self._world.requests
-
     def calls(self, slug: str) -> list[Json]:
         """The arguments of each request for this tool."""
         return [request.arguments for request in self.requests if request.target == slug]
@@ -102,21 +105,6 @@ class FakeComposio(Settings):
     def sessions(self) -> list[Session]:
         """Every session made, in order, with its `id`, `user_id` and whether it is `deleted`."""
         return list(self._world.sessions.values())
-
-    @property
-    def links(self) -> list[str]:
-        """Every sign-in link issued, in order."""
-        return self._world.connections.links
-
-    @property
-    def files(self) -> dict[str, Json]:
-        """By path, the whole replies that were swapped for a preview."""
-        return self._world.files
-
-    @property
-    def uploads(self) -> dict[str, bytes]:
-        """The bytes of each uploaded file, by the `s3key` that a tool is given for it."""
-        return self._world.storage.uploads
 
     def add_tool(
         self,
@@ -136,20 +124,12 @@ class FakeComposio(Settings):
         is `no_auth`, users need a connection to it: see `connected` and `connect`.
         """
         world = self._world
-        if handler is not None:
-
-            def run(call: Call) -> Json:
-                return handler(call.arguments)
-
-            tool = (
-                replace(world.tools[slug], run=run) if slug in world.tools else Tool(slug, world.toolkit_of(slug), run)
-            )
-        elif slug in world.tools:
-            tool = world.tools[slug]
-        else:
+        if handler is None and slug not in world.tools:
             raise ValueError(f"There is no tool {slug} to change. Give a handler to add it.")
+        tool = world.tools.get(slug) or Tool(slug, world.toolkit_of(slug), lambda call: {})
         world.tools[slug] = replace(
             tool,
+            run=tool.run if handler is None else lambda call: handler(call.arguments),
             input_schema=tool.input_schema if input_schema is None else input_schema,
             description=description or tool.description,
             toolkit=(toolkit or tool.toolkit).lower(),

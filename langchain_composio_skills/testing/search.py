@@ -14,7 +14,6 @@ from .apps.gmail import ME
 from .catalog import Json, PartlyFailed, Skill, Tool
 from .world import CREATED_AT, Call
 
-_WORKFLOW_WORDS = ("kite", "moss", "reef", "dune", "fern")
 _RATE_LIMIT = '429 {"error":{"message":"Rate limit reached. Try again in 0.01s.","code":"rate_limit_exceeded"}}'
 _PROFILES: dict[str, Json] = {
     "gmail": {"emailAddress": ME, "historyId": "1000"},
@@ -48,7 +47,7 @@ def search(call: Call) -> Json:
             "current_time_utc_epoch_seconds": int(now.timestamp()),
             "message": "Work out relative dates from this time, which is in UTC.",
         },
-        "session": {**workflow(given or _new_workflow_id(call)), "generate_id": not given},
+        "session": {**workflow(given or f"kite{next(call.world.ids)}"), "generate_id": not given},
         "next_steps_guidance": ["Connect any inactive toolkit, load any missing schema, then run the tools."],
         "success": not failures,
         "error": error if failures else None,
@@ -73,11 +72,6 @@ def _schema_ref(tool: Tool) -> Json:
 
 def _heading(tool: Tool) -> Json:
     return {"toolkit": tool.toolkit.upper(), "tool_slug": tool.slug, "description": tool.description}
-
-
-def _new_workflow_id(call: Call) -> str:
-    number = next(call.world.ids)
-    return f"{_WORKFLOW_WORDS[number % len(_WORKFLOW_WORDS)]}{number}"
 
 
 def _result(call: Call, index: int, use_case: str, tools: dict[str, Tool]) -> Json:

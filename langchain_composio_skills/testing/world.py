@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from threading import Lock, RLock
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 import httpx
@@ -17,6 +18,9 @@ import httpx
 from .apps import Apps
 from .catalog import AppError, File, Json, Skill, Tool
 from .faults import Fault, Faults, HttpError
+
+if TYPE_CHECKING:
+    from .fake import FakeComposio
 
 CREATED_AT = "2026-01-01T00:00:00.000Z"
 _DEFAULT = "default"
@@ -252,15 +256,6 @@ class Storage:
                 raise AppError(f"Failed to download file with s3key {key}", None)
 
 
-class Settings:
-    """What a test may change while the fake runs."""
-
-    api_key: str
-    latency: float
-    offload_threshold: int
-    workbench: Callable[[str, str], str]
-
-
 @dataclass(slots=True)
 class LoggedRequest:
     """One HTTP request, as the fake saw it."""
@@ -277,7 +272,8 @@ class LoggedRequest:
 
 @dataclass
 class World:
-    settings: Settings
+    settings: "FakeComposio"
+    """Its attributes are what a test may change while the fake runs."""
     connections: Connections
     new_apps: Callable[[], Apps]
     tools: dict[str, Tool]

@@ -73,7 +73,7 @@ class Gmail:
     def _fetch(self, arguments: Json) -> Json:
         ids = {name.lower(): id_ for id_, name in self.labels.items()}
         query = re.sub(r"(?<=label:)\S+", lambda name: ids.get(name[0].lower(), name[0]), arguments.get("query") or "")
-        tests = [*parse(query, ME), *map(has_label, arguments.get("label_ids") or ())]
+        tests = [*parse(query), *map(has_label, arguments.get("label_ids") or ())]
         size = min(arguments.get("max_results") or 1, 500)
         found, token = page(self.messages, arguments.get("page_token"), size, lambda m: all(t(m) for t in tests))
         if arguments.get("ids_only"):
@@ -186,15 +186,15 @@ _TERM = re.compile(r'(-?)(?:([A-Za-z_]\w*):(?=\S))?(?:"([^"]*)"|(\S+))')
 _FIELDS = {"from": "sender", "to": "to", "subject": "subject"}
 
 
-def parse(query: str, me: str) -> list[Test]:
-    """The tests that a message must all pass. `me` is the user's own address."""
+def parse(query: str) -> list[Test]:
+    """The tests that a message must all pass."""
     tests = []
     for term in _TERM.finditer(query):
         negated, operator, phrase, word = term.groups("")
         if word in ("OR", "|", "AROUND") or re.search(r"[(){}*]", word):
             raise unimplemented(f"{term[0]!r} in a Gmail query")
         if term[0] != "AND":
-            test = _test(operator.lower(), (phrase or word).lower(), me)
+            test = _test(operator.lower(), (phrase or word).lower())
             tests.append(_negation(test) if negated else test)
     return tests
 
@@ -207,12 +207,12 @@ def _negation(test: Test) -> Test:
     return lambda message: not test(message)
 
 
-def _test(operator: str, value: str, me: str) -> Test:
+def _test(operator: str, value: str) -> Test:
     match operator, value:
         case "", _:
             return lambda message: any(value in message[name].lower() for name in ("sender", "subject", "messageText"))
         case "from" | "to", "me":
-            return _test(operator, me, me)
+            return _test(operator, ME)
         case "from" | "to" | "subject", _:
             return lambda message: value in message[_FIELDS[operator]].lower()
         case "is", "read":
@@ -227,7 +227,7 @@ def _test(operator: str, value: str, me: str) -> Test:
             moment = _moment(value)
             return lambda message: datetime.fromisoformat(message["messageTimestamp"]) >= moment
         case "before", _:
-            return _negation(_test("after", value, me))
+            return _negation(_test("after", value))
     raise unimplemented(f"'{operator}:{value}' in a Gmail query")
 
 
