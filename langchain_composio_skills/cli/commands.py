@@ -169,7 +169,7 @@ def run(task: str | None, save: Path | None, as_json: bool, **options: Any) -> N
     if save and options["preview"]:
         raise click.UsageError("A recipe is made from a task that was done, so --save cannot go with --preview.")
     with reporting(as_json=as_json) as report:
-        from langchain_composio_skills.cli.threads import ThreadOptions, run_task
+        from langchain_composio_skills.cli.work import ThreadOptions, run_task
 
         run_task(report, ThreadOptions(**options), task, save)
 
@@ -185,7 +185,7 @@ def replay(file: Path, inputs: dict[str, str], as_json: bool, **options: Any) ->
     With a --thread that has begun, go on with that run.
     """
     with reporting(as_json=as_json) as report:
-        from langchain_composio_skills.cli.threads import ThreadOptions, replay_recipe
+        from langchain_composio_skills.cli.work import ThreadOptions, replay_recipe
 
         replay_recipe(report, ThreadOptions(**options), file, inputs)
 
@@ -199,7 +199,7 @@ def replay(file: Path, inputs: dict[str, str], as_json: bool, **options: Any) ->
 def plan(as_json: bool, **options: Any) -> None:
     """Show TASK's steps and pitfalls, and run nothing."""
     with reporting(as_json=as_json) as report:
-        from langchain_composio_skills.cli.lookups import show_plan
+        from langchain_composio_skills.cli.work import show_plan
 
         show_plan(report, **options)
 
@@ -213,6 +213,6 @@ def plan(as_json: bool, **options: Any) -> None:
 def collect(**options: Any) -> None:
     """Export every item that TOOL lists, with no model."""
     with reporting() as report:
-        from langchain_composio_skills.cli.lookups import collect_list
+        from langchain_composio_skills.cli.work import collect_list
 
         collect_list(report, **options)

@@ -4,19 +4,17 @@ import re
 from functools import partial
 
 from langgraph.checkpoint.memory import InMemorySaver
-from rich.console import Group
-from rich.panel import Panel
 
 from langchain_composio_skills.cli import questions
 from langchain_composio_skills.cli.driver import FAKE_USER, Display, Driver, Halt
 from langchain_composio_skills.cli.report import Report
-from langchain_composio_skills.cli.terminal import Terminal, count, one_line, styled
+from langchain_composio_skills.cli.terminal import Terminal, one_line
 from langchain_composio_skills.graph import create_skill_agent
 from langchain_composio_skills.recipes.drafting import make_recipe
 from langchain_composio_skills.templates import create_replay
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel, call
 from langchain_composio_skills.testing.model import Prompt, Turn
-from langchain_composio_skills.text import Json
+from langchain_composio_skills.text import Json, counted
 
 TASK = "Count the open bugs in acme/api and post the number in #eng."
 ISSUES = 2_000
@@ -57,7 +55,7 @@ def play(report: Report) -> None:
     agent = create_skill_agent(model, composio=fake.client(), user_id=FAKE_USER, checkpointer=InMemorySaver())
 
     notice = "The graph and Composio's SDK are real. The apps are fakes and the model is scripted."
-    _panel(terminal, "composio-skills demo", "cyan", TASK, [notice])
+    terminal.panel("composio-skills demo", "cyan", TASK, [notice], "dim")
     halt = Driver(agent, Display(terminal), ask=partial(_stand_in, fake)).run({"messages": [("user", TASK)]})
 
     _outcome(terminal, halt, fake)
@@ -69,7 +67,7 @@ def play(report: Report) -> None:
         channel["id"] = f"C9{number:07}"
     notes = ["The model drafted it, and code checked it against the run."]
     notes.append("Since then, half the issues have gone and every channel has a new id.")
-    _panel(terminal, "replay, with no model", "cyan", f"The task as a recipe: {recipe.name}", notes)
+    terminal.panel("replay, with no model", "cyan", f"The task as a recipe: {recipe.name}", notes, "dim")
     replay = create_replay(recipe, composio=fake.client(), user_id=FAKE_USER, writes="allow")
     halt = Driver(replay, Display(terminal)).run({"inputs": {}})
     _outcome(terminal, halt, fake)
@@ -80,13 +78,8 @@ def play(report: Report) -> None:
 def _outcome(terminal: Terminal, halt: Halt, fake: FakeComposio) -> None:
     usage = halt.state["skill_usage"]
     facts = [f"The fake Slack holds, in #{p['channel']}: {p['text']}" for p in fake.apps(FAKE_USER).slack.posted]
-    facts.append(f"{count(usage['model_calls'], 'scripted model turn')}, {count(usage['requests'], 'request')}.")
-    _panel(terminal, halt.status, "green" if halt.status == "completed" else "red", one_line(halt.answer), facts)
-
-
-def _panel(terminal: Terminal, title: str, colour: str, heading: str, notes: list[str]) -> None:
-    body = Group(styled((heading, "bold")), *(styled((note, "dim")) for note in notes))
-    terminal.console.print(Panel(body, title=title, title_align="left", border_style=colour, expand=False))
+    facts.append(f"{counted(usage['model_calls'], 'scripted model turn')}, {counted(usage['requests'], 'request')}.")
+    terminal.panel(halt.status, "green" if halt.status == "completed" else "red", one_line(halt.answer), facts, "dim")
 
 
 def _stand_in(fake: FakeComposio, terminal: Terminal, question: Json) -> Json:

@@ -1,6 +1,5 @@
-"""Runs a graph for a command: on which Composio and as whom, with its progress shown, and through its pauses."""
+"""Runs a graph for a command, with its progress shown, and through its pauses."""
 
-import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,34 +12,14 @@ from pydantic import ValidationError
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from langchain_composio_skills.cli import questions
-from langchain_composio_skills.cli.terminal import Terminal, as_json, count, one_line, visible
+from langchain_composio_skills.cli.terminal import Terminal, one_line, visible
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent
 from langchain_composio_skills.paging import STOP_REASONS
-from langchain_composio_skills.text import Json
+from langchain_composio_skills.text import Json, brief, counted
 
 FAKE_USER = "demo"
 _ARGUMENTS_SHOWN = 160
-
-
-def composio_for(terminal: Terminal, fake: bool) -> Any:
-    """The `composio=` option: the fake's client, or None for one built from the environment."""
-    if fake:
-        from langchain_composio_skills.testing import FakeComposio
-
-        terminal.line(("The apps are fakes, and forget everything when this command ends.", "dim"))
-        return FakeComposio().client()
-    if not os.environ.get("COMPOSIO_API_KEY"):
-        raise SetupError("No Composio API key. Set COMPOSIO_API_KEY, or add --fake to try the fake apps.")
-    return None
-
-
-def user_for(user: str | None, fake: bool) -> str:
-    if user and user.strip():
-        return user
-    if fake:
-        return FAKE_USER
-    raise SetupError("No user. Pass --user ID: the id under which Composio keeps that person's connections.")
 
 
 class Display:
@@ -86,15 +65,15 @@ class Display:
             case "plan" if self._plans:
                 self._plan(event)
             case "call_started":
-                arguments = as_json(event["arguments"])
-                arguments = arguments if len(arguments) <= _ARGUMENTS_SHOWN else f"{arguments[:_ARGUMENTS_SHOWN]}…"
-                shown = f" {arguments}" if event["arguments"] else ""
+                shown = f" {brief(event['arguments'], _ARGUMENTS_SHOWN)}" if event["arguments"] else ""
                 self.terminal.item(("→", "cyan"), (event["tool"], "bold"), (shown, "dim"))
             case "page":
-                doing = f"{event['tool']}: page {event['page']:,}, {count(event['items'], 'item')}"
+                doing = f"{event['tool']}: page {event['page']:,}, {counted(event['items'], 'item')}"
                 self._bar.update(self._task, description=visible(doing))
             case "judged":
-                self._bar.update(self._task, description=f"Judged {event['judged']:,} of {count(event['rows'], 'row')}")
+                self._bar.update(
+                    self._task, description=f"Judged {event['judged']:,} of {counted(event['rows'], 'row')}"
+                )
             case "call_finished":
                 self._bar.update(self._task, description="Working")
                 self._finished(event)
@@ -128,7 +107,7 @@ class Display:
         elif call.get("repeat_of"):
             detail = "already done, not sent again"
         elif "items" in call:
-            detail = f"{count(call['items'], 'item')} in {count(call['pages'], 'page')}"
+            detail = f"{counted(call['items'], 'item')} in {counted(call['pages'], 'page')}"
             if call["stop_reason"] != "unconfirmed":  # most look-ups; the answer says so if it rests on one
                 detail += f"; {'complete' if call['complete'] else STOP_REASONS[call['stop_reason']]}"
         self.terminal.item(mark, (call["tool"], "bold"), f" {detail}")

@@ -8,14 +8,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from jsonschema import Draft202012Validator
-from rich.console import Group
-from rich.panel import Panel
 
-from langchain_composio_skills.cli.terminal import Terminal, as_json, count, one_line, styled
+from langchain_composio_skills.cli.terminal import Terminal, as_json, one_line
 from langchain_composio_skills.engine.answers import choices
 from langchain_composio_skills.files import with_names
 from langchain_composio_skills.schemas import ArgumentError, compile_schema
-from langchain_composio_skills.text import Json
+from langchain_composio_skills.text import Json, counted
 
 
 def is_sign_in(question: Json) -> bool:
@@ -29,13 +27,13 @@ def show(terminal: Terminal, question: Json) -> None:
                 terminal.line(("● ", "yellow"), (f"Sign in to {link['toolkit']}: ", "bold"), (link["url"], "underline"))
         case "input_required":
             lines = [one_line(request.get("message", "")) for request in question["requests"].values()]
-            show_panel(terminal, "Composio asks", question["tool"], lines)
+            terminal.panel("Composio asks", "yellow", question["tool"], lines)
         case "outcome_unknown":
             lines = ["This was sent, and may or may not have taken effect. Check in the app."]
             lines += argument_lines(question["arguments"])
             if "next_arguments" in question:
                 lines += ["The model now wants to send:", *argument_lines(question["next_arguments"])]
-            show_panel(terminal, "Send again?", question["tool"], lines)
+            terminal.panel("Send again?", "yellow", question["tool"], lines)
         case _:
             for write in writes(question):
                 show_write(terminal, write)
@@ -125,11 +123,6 @@ def argument_lines(arguments: Json) -> list[str]:
     return [f"  {name}: {as_json(value)}" for name, value in arguments.items()]
 
 
-def show_panel(terminal: Terminal, title: str, heading: str, lines: list[str]) -> None:
-    body = Group(styled((heading, "bold")), *map(styled, lines))
-    terminal.console.print(Panel(body, title=styled(title), title_align="left", border_style="yellow", expand=False))
-
-
 def show_write(terminal: Terminal, write: Write) -> None:
     heading, *lines = write.description.split("\n")
     first, *others = write.requests
@@ -137,8 +130,8 @@ def show_write(terminal: Terminal, write: Write) -> None:
     if cut := [line for line in argument_lines(with_names(shared)) if line not in lines]:
         lines += ["In every request, in full:" if others else "In full:", *cut]
     if others:
-        lines.append(f'That is a sample. "show" lists all {count(len(write.requests), "request")} in full.')
-    show_panel(terminal, "Approve this write?", heading, lines)
+        lines.append(f'That is a sample. "show" lists all {counted(len(write.requests), "request")} in full.')
+    terminal.panel("Approve this write?", "yellow", heading, lines)
 
 
 def decide(terminal: Terminal, write: Write) -> Json:

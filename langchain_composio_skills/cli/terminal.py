@@ -9,8 +9,9 @@ import re
 import sys
 from typing import IO, Any
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.padding import Padding
+from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
@@ -34,10 +35,6 @@ def prose(text: str) -> str:
 
 def one_line(text: object) -> str:
     return " ".join(str(text).split())
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def as_json(value: Any) -> str:
@@ -83,6 +80,10 @@ class Terminal:
         grid = Table.grid(padding=(0, 1))
         grid.add_row(styled(mark), styled(*parts))
         self.console.print(Padding(grid, (0, 0, 0, indent), expand=False))
+
+    def panel(self, title: str, colour: str, heading: str, lines: list[str], style: str = "") -> None:
+        body = Group(styled((heading, "bold")), *(styled((line, style)) for line in lines))
+        self.console.print(Panel(body, title=styled(title), title_align="left", border_style=colour, expand=False))
 
     def read(self, prompt: str) -> str:
         """Raises EOFError or KeyboardInterrupt if the person leaves."""

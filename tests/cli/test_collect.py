@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from langchain_composio_skills.cli.lookups import write_items
+from langchain_composio_skills.cli.work import write_items
 
 ISSUES = "GITHUB_LIST_REPOSITORY_ISSUES"
 ARGUMENTS = '{"owner": "acme", "repo": "api", "state": "all"}'

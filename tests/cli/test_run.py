@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from langchain_composio_skills.cli.threads import open_thread
+from langchain_composio_skills.cli.work import open_thread
 from langchain_composio_skills.testing import call
 from tests.graph.harness import ALL_MAIL, APPROVE, FIND, SEARCH_MAIL, SEARCH_SEND, SEARCH_SLACK, email, post, search
 

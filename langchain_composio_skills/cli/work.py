@@ -1,35 +1,96 @@
-"""`run` and `replay`: a new task, a follow-up, or the rest of a run that paused or was killed.
+"""What the commands do. `plan` and `collect` change nothing in an app and keep no thread.
 
-Threads and the write journal are kept in a SQLite file. It holds app data, so only its owner may read it.
+`run` and `replay` begin a task, follow one up, or go on with a run that paused or was killed. Their threads and the
+write journal are kept in a SQLite file. It holds app data, so only its owner may read it.
 """
 
 import hashlib
+import itertools
+import os
 import shlex
+import shutil
 import sqlite3
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.sqlite import SqliteStore
 from langgraph.types import StateSnapshot
 from platformdirs import user_data_path
 
-from langchain_composio_skills.cli.driver import Display, Driver, Halt, composio_for, user_for
+from langchain_composio_skills.cli.driver import FAKE_USER, Display, Driver, Halt
 from langchain_composio_skills.cli.questions import is_sign_in
 from langchain_composio_skills.cli.report import Report
+from langchain_composio_skills.cli.terminal import Terminal, one_line
 from langchain_composio_skills.errors import SetupError
+from langchain_composio_skills.files import encode
 from langchain_composio_skills.graph import Agent, create_skill_agent
+from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.recipes.drafting import make_recipe
 from langchain_composio_skills.recipes.recipe import Recipe, bind
 from langchain_composio_skills.state import thread_owner
-from langchain_composio_skills.templates import create_replay
-from langchain_composio_skills.text import Json
+from langchain_composio_skills.templates import create_collector, create_planner, create_replay
+from langchain_composio_skills.text import Json, counted
+
+
+def show_plan(report: Report, task: str, model: str | None, user: str | None, fake: bool) -> None:
+    planner = create_planner(model, composio=_composio_for(report.terminal, fake), user_id=_user_for(user, fake))
+    halt = Driver(planner, Display(report.terminal, plans=False)).run({"messages": [("user", task)]})
+    report.fields["skill_missing_connections"] = halt.state.get("skill_missing_connections", [])
+    report.result(halt)
+
+
+def collect_list(report: Report, tool: str, arguments: Json, out: Path, user: str | None, fake: bool) -> None:
+    terminal = report.terminal
+    collector = create_collector(
+        composio=_composio_for(terminal, fake),
+        user_id=_user_for(user, fake),
+        checkpointer=InMemorySaver() if terminal.attended else None,
+    )
+    halt = Driver(collector, Display(terminal)).run({"tool": tool, "arguments": arguments})
+    result: Json = next(iter(halt.state.get("skill_results", {}).values()), {})
+    items = result.get("items", [result["data"]] if result else [])
+    stop_reason = result.get("stop_reason") or ""
+
+    if halt.status == "completed" and stop_reason in ("", "enough"):
+        write_items(out, items)
+        terminal.line((f"Wrote {counted(len(items), 'item')} to {out}.", "green"))
+        report.exit("completed")
+
+    reason = one_line(halt.state.get("skill_reason") or STOP_REASONS.get(stop_reason, "A question was left open."))
+    if not items:
+        terminal.line(("Nothing was written. ", "bold red"), reason)
+        report.exit(halt.status if halt.status.startswith("needs_") else "failed")
+    target = _unused(out)
+    write_items(target, items)
+    kept = "" if target == out else f", and left {out} as it was"
+    terminal.line(("INCOMPLETE. ", "bold red"), f"Wrote {counted(len(items), 'item')} to {target}{kept}. {reason}")
+    report.exit("partial")
+
+
+def write_items(path: Path, items: list[Any]) -> None:
+    """The file is replaced whole or not at all."""
+    target = path.resolve()
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".composio-skills-") as folder:
+        draft = Path(folder, "export")
+        draft.write_bytes(encode(items, path.suffix))
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def _unused(path: Path) -> Path:
+    """Where an incomplete export goes, so that it takes no file's place."""
+    marks = itertools.chain(["", ".partial"], (f".partial{number}" for number in itertools.count(2)))
+    return next(name for mark in marks if not (name := path.with_stem(path.stem + mark)).exists())
 
 
 @dataclass(frozen=True)
@@ -68,7 +129,7 @@ def on_thread(
     report: Report, options: ThreadOptions, build: Callable[..., Agent], command: list[str], *, may_begin: bool
 ) -> Iterator[tuple[Driver, StateSnapshot]]:
     """Open the thread, as its owner, on the graph that `build` makes. `command` begins the line that resumes it."""
-    composio = composio_for(report.terminal, options.fake)
+    composio = _composio_for(report.terminal, options.fake)
     name = options.thread or uuid.uuid4().hex[:8]
     thread_id = f"{'fake' if options.fake else 'live'}:{name}"  # a rehearsal is never resumed on the real apps
     with open_thread(options.db, thread_id) as (saver, store):
@@ -76,7 +137,7 @@ def on_thread(
         if not saved and not may_begin:
             raise SetupError(f'There is no thread "{name}". Give a task, or the --db and --fake that it began with.')
         owner = thread_owner(saved["channel_values"]) if saved else None
-        user = user_for(options.user or owner, options.fake)
+        user = _user_for(options.user or owner, options.fake)
         if owner not in (None, user):
             raise SetupError(f'The thread "{name}" belongs to another user. Choose another --thread.')
         graph = build(
@@ -174,3 +235,23 @@ def open_thread(path: Path | None, thread_id: str) -> Iterator[tuple[SqliteSaver
         except (OSError, sqlite3.Error) as error:
             raise SetupError(f"{path} cannot hold the threads ({error}). Name another file with --db.") from None
         yield saver, store
+
+
+def _composio_for(terminal: Terminal, fake: bool) -> Any:
+    """The `composio=` option: the fake's client, or None for one built from the environment."""
+    if fake:
+        from langchain_composio_skills.testing import FakeComposio
+
+        terminal.line(("The apps are fakes, and forget everything when this command ends.", "dim"))
+        return FakeComposio().client()
+    if not os.environ.get("COMPOSIO_API_KEY"):
+        raise SetupError("No Composio API key. Set COMPOSIO_API_KEY, or add --fake to try the fake apps.")
+    return None
+
+
+def _user_for(user: str | None, fake: bool) -> str:
+    if user and user.strip():
+        return user
+    if fake:
+        return FAKE_USER
+    raise SetupError("No user. Pass --user ID: the id under which Composio keeps that person's connections.")
