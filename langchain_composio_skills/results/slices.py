@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.results.listing import listing
 from langchain_composio_skills.results.result import Result, ResultError, column_names, headline, records, shape
 from langchain_composio_skills.results.sheets import find_sheet
-from langchain_composio_skills.results.text import compact, fence, fits, largest, most, room_for, shorten
+from langchain_composio_skills.results.text import compact, fence, fits, largest, listing, most, room_for, shorten
 
 REPLY = "#reply"
 CUT_NOTE = "Texts marked …[+N chars at PATH] are cut: read_result fields=[PATH] reads one."

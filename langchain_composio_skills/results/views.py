@@ -8,7 +8,6 @@ import re
 from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.results.listing import listing, record
 from langchain_composio_skills.results.result import SAMPLE, Result, headline, records, shape, short_headline
 from langchain_composio_skills.results.sheets import Sheet, find_sheet
 from langchain_composio_skills.results.slices import CUT_NOTE, MIN_CHARS, REPLY
@@ -20,6 +19,8 @@ from langchain_composio_skills.results.text import (
     is_id,
     is_too_dense,
     largest,
+    listing,
+    record,
     room_for,
     shorten,
 )
