@@ -6,7 +6,7 @@ from langchain_composio_skills.engine.answers import ConnectionAnswer, Question
 from langchain_composio_skills.engine.records import Thread, Tool, Toolkit
 from langchain_composio_skills.engine.services import Rules
 from langchain_composio_skills.engine.shortfalls import Stop
-from langchain_composio_skills.files.folder import Folder
+from langchain_composio_skills.files import Folder
 from langchain_composio_skills.gateway import MetaTools
 from langchain_composio_skills.gateway.meta import META_TOOLS, WORKBENCH
 from langchain_composio_skills.paging import Paging, detect
