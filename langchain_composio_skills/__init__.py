@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from langchain_composio_skills.engine.services import WriteCall as WriteCall
     from langchain_composio_skills.errors import RecipeError as RecipeError
     from langchain_composio_skills.errors import SetupError as SetupError
     from langchain_composio_skills.errors import ThreadOwnerError as ThreadOwnerError
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from langchain_composio_skills.state import SkillState as SkillState
     from langchain_composio_skills.tool import create_skill_tool as create_skill_tool
     from langchain_composio_skills.writes.journal import expire_journal as expire_journal
-    from langchain_composio_skills.writes.policy import WriteCall as WriteCall
 else:
     _HOMES = {
         "Limits": "limits",
@@ -32,7 +32,7 @@ else:
         "SetupError": "errors",
         "SkillState": "state",
         "ThreadOwnerError": "errors",
-        "WriteCall": "writes.policy",
+        "WriteCall": "engine.services",
         "build_skill_graph": "graph",
         "create_skill_agent": "graph",
         "create_skill_tool": "tool",

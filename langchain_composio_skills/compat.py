@@ -198,18 +198,6 @@ def turn_off_telemetry() -> None:
     allow_tracking.set(False)
 
 
-def leaves_strict_unset(model: Any) -> bool:
-    """Whether a model would send OpenAI's Responses API a tool with no `strict`, as older clients do.
-
-    Nothing public tells which API a `ChatOpenAI` will choose, or what it will send.
-    """
-    if not hasattr(model, "use_responses_api") or not hasattr(model, "_get_request_payload"):
-        return False
-    tool = {"type": "function", "function": {"name": "probe", "parameters": {"type": "object", "properties": {}}}}
-    payload = model._get_request_payload("Hi", tools=[tool])
-    return "input" in payload and any(each.get("name") == "probe" and "strict" not in each for each in payload["tools"])
-
-
 def recast(graph: Any, subclass: type[T]) -> T:
     """A compiled graph as a subclass that adds only methods. `compile` takes no class, and its copies keep this one."""
     graph.__class__ = subclass

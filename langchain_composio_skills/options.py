@@ -18,6 +18,7 @@ from langgraph.types import Checkpointer
 from langchain_composio_skills.adapter.identity import time_zone
 from langchain_composio_skills.adapter.models import Hooks, chat_model, check_middleware
 from langchain_composio_skills.engine import Rules
+from langchain_composio_skills.engine.services import VERDICTS, Policy
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.files import Folders, Location
 from langchain_composio_skills.gateway import Gateway
@@ -33,7 +34,6 @@ from langchain_composio_skills.threads import Lock
 from langchain_composio_skills.turn.loop import ModelOptions
 from langchain_composio_skills.turn.tools import BUILTIN_TOOLS, CALL_TOOL, OPTIONAL_TOOLS, ResponseFormat
 from langchain_composio_skills.turn.turn import WriteCaveats
-from langchain_composio_skills.writes.policy import VERDICTS, Policy
 
 MAX_JOURNALS_IN_MEMORY = 10_000
 

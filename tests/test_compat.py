@@ -13,7 +13,6 @@ from langchain.tools import ToolRuntime, tool
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers import LangChainTracer
-from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -202,13 +201,6 @@ def test_turn_off_telemetry(fake, monkeypatch):
         return bool(events)
 
     assert [copy_context().run(reported, turned_off=each) for each in (False, True)] == [True, False]
-
-
-def test_leaves_strict_unset(monkeypatch):
-    models = [ChatOpenAI(model="gpt-5", api_key="unused", use_responses_api=each) for each in (False, True)]
-    assert list(map(compat.leaves_strict_unset, models)) == [False, False]
-    monkeypatch.setattr("langchain_openai.chat_models.base._default_strict_off", lambda tool: tool)
-    assert list(map(compat.leaves_strict_unset, models)) == [False, True]
 
 
 def test_recast():

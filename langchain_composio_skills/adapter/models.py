@@ -6,7 +6,6 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from langchain_composio_skills import compat
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.threads import Caller
 
@@ -83,14 +82,4 @@ def chat_model(model: Any) -> Any:
             ) from error
     if not hasattr(model, "bind_tools") or getattr(type(model), "bind_tools", None) is BaseChatModel.bind_tools:
         raise SetupError(f"{type(model).__name__} cannot call tools. Pass a chat model that implements bind_tools.")
-    require_optional_arguments(model)
     return model
-
-
-def require_optional_arguments(model: Any) -> None:
-    """The Responses API makes a tool with no `strict` strict, and the model must then give every argument."""
-    if compat.leaves_strict_unset(model):
-        raise SetupError(
-            "With this langchain-openai, the Responses API makes the model invent a value for every optional argument. "
-            'Run pip install "langchain-openai>=1.8.10", or pass use_responses_api=False to the model.'
-        )

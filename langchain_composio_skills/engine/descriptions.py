@@ -10,8 +10,8 @@ from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.records import Results
+from langchain_composio_skills.engine.sender import Transport
 from langchain_composio_skills.engine.steps import Bulk, Call
-from langchain_composio_skills.engine.transport import Transport
 from langchain_composio_skills.files import attachments_in, with_names
 from langchain_composio_skills.results import row_count
 from langchain_composio_skills.text import Json, brief, counted, in_words

@@ -16,8 +16,8 @@ from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.prepare import prepare
 from langchain_composio_skills.engine.questions import Questions
 from langchain_composio_skills.engine.records import Records, new_id
-from langchain_composio_skills.engine.sender import Sender
-from langchain_composio_skills.engine.services import Clock, Rules, Services
+from langchain_composio_skills.engine.sender import Files, Sender, Transport
+from langchain_composio_skills.engine.services import Clock, Rules, Services, Verdict, WriteCall, verdict_on
 from langchain_composio_skills.engine.shortfalls import Shortfall, Stop
 from langchain_composio_skills.engine.status import Ending, ending_of
 from langchain_composio_skills.engine.steps import (
@@ -33,7 +33,6 @@ from langchain_composio_skills.engine.steps import (
     kind_of,
 )
 from langchain_composio_skills.engine.transitions import Selection
-from langchain_composio_skills.engine.transport import Files, Transport
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.files import Folder
 from langchain_composio_skills.gateway import MetaTools, Reply, UserClient
@@ -41,7 +40,6 @@ from langchain_composio_skills.schemas import is_read
 from langchain_composio_skills.skills import ToolInfo
 from langchain_composio_skills.text import Json, digest
 from langchain_composio_skills.threads import AT_ONCE
-from langchain_composio_skills.writes.policy import Verdict, WriteCall, verdict_on
 from langchain_composio_skills.writes.worker import Worker
 
 Work = Literal["connect", "load", "ask", "send", "page"]

@@ -12,9 +12,9 @@ from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.repeats import assign_keys
 from langchain_composio_skills.engine.rewordings import leave_out_sent_rows, reworded
+from langchain_composio_skills.engine.services import Verdict
 from langchain_composio_skills.engine.steps import Bulk, Call, Request
 from langchain_composio_skills.text import Json
-from langchain_composio_skills.writes.policy import Verdict
 from langchain_composio_skills.writes.worker import Worker
 
 SKIPPED = "An earlier call of this tool may have gone through, and the user chose not to risk another."

@@ -15,9 +15,9 @@ from typing import Any
 from langchain_composio_skills.engine import tables, transitions
 from langchain_composio_skills.engine.prepare import Select
 from langchain_composio_skills.engine.records import Records, size
+from langchain_composio_skills.engine.sender import Files
 from langchain_composio_skills.engine.services import Batch, Clock, RowJudge, Rules, Services
 from langchain_composio_skills.engine.steps import Judge, Local, Save
-from langchain_composio_skills.engine.transport import Files
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.limits import Limits
 from langchain_composio_skills.results.text import compact, most, shorten

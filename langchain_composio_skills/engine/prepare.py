@@ -1,14 +1,14 @@
 """Turns a call, as it was asked, into valid requests. Every request of a bulk call is checked before any is sent."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.records import Toolkit
 from langchain_composio_skills.engine.services import Rules
-from langchain_composio_skills.engine.steps import Bulk, Call, WithSql
+from langchain_composio_skills.engine.steps import Asked, Bulk, Call, WithSql
 from langchain_composio_skills.engine.transitions import Selection
 from langchain_composio_skills.paging import begin
 from langchain_composio_skills.schemas import ArgumentError, Schema
@@ -26,10 +26,11 @@ def prepare(step: Call, ledger: Ledger, catalog: Catalog, rules: Rules, select: 
     tool, arguments = step.tool, dict(step.arguments)
     schema = catalog.schema(tool)
     given = {name: arguments.pop(catalog.extra_name(tool, name), None) for name in EXTRAS}
-    transitions.separate_extras(step, arguments, {name: each for name, each in given.items() if each not in (None, "")})
+    extras = {name: value for name, value in given.items() if value not in (None, "")}
+    transitions.amend(step, cast("Asked", {**extras, "arguments": arguments}))
     transitions.classify(step, write=not catalog.reads(tool), checked=checked_arguments(schema, arguments))
     try:
-        transitions.separate_extras(step, arguments, _read_extras(step, catalog.connection_of(tool)))
+        transitions.amend(step, _read_extras(step, catalog.connection_of(tool)))
         if isinstance(step, Bulk):
             parts = _expand(step, schema, rules.limits.bulk_calls, select)
         else:
@@ -69,7 +70,7 @@ def _expand(step: Bulk, schema: Schema, most: int, select: Select) -> dict[str, 
     parts = selection.rows
     if step.collect:
         parts = _collect(parts, schema, step.collect, step.batch_size)
-        transitions.name_array(step, schema.real_name(step.collect))
+        transitions.amend(step, {"collect": schema.real_name(step.collect)})
     if len(parts) > most:
         raise ArgumentError(
             f"That is {len(parts):,} requests and the limit is {most:,}. "
@@ -101,7 +102,7 @@ def _collect(rows: list[Json], schema: Schema, argument: str, batch_size: int | 
     return [{name: elements[start : start + size]} for start in range(0, len(rows), size)]
 
 
-def _read_extras(step: Call, connection: Toolkit) -> Json:
+def _read_extras(step: Call, connection: Toolkit) -> Asked:
     """Those of our own arguments that are not yet in their proper types, from however they were typed."""
     replaces: Any = step.replaces or []
     names = replaces if isinstance(replaces, list) else str(replaces).replace(",", " ").split()
@@ -111,7 +112,7 @@ def _read_extras(step: Call, connection: Toolkit) -> Json:
         "replaces": [str(name).strip("[]\"' ") for name in names] or None,
         "again": str(step.again).lower() in ("true", "1") or None,
     }
-    return {name: value for name, value in read.items() if value is not getattr(step, name)}
+    return cast("Asked", {name: value for name, value in read.items() if value is not getattr(step, name)})
 
 
 def _read_fetch(fetch: Any) -> Any:

@@ -1,13 +1,15 @@
 """What a driver gives the engine: the program's rules, and the services of the run that it is in."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from inspect import isawaitable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, get_args
 
 from langchain_composio_skills.engine.records import Task
 from langchain_composio_skills.engine.shortfalls import limit_reached
 from langchain_composio_skills.engine.steps import Call
+from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.files import Location
 from langchain_composio_skills.gateway import Gateway, Reply
 from langchain_composio_skills.limits import Limits
@@ -15,13 +17,36 @@ from langchain_composio_skills.paging import Paging
 from langchain_composio_skills.skills import ToolInfo
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller
-from langchain_composio_skills.writes.policy import Policy
 
+Verdict = Literal["allow", "ask", "preview", "deny"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 if TYPE_CHECKING:
     from langchain_composio_skills.recipes.recipe import Recipe
 
 Send = Callable[[Json], Reply]
 _SECONDS_BETWEEN_SAVES = 5
+
+
+class WriteCall(TypedDict):
+    """What a `writes=` function is given: one request, with its arguments as they would be sent."""
+
+    tool: str
+    arguments: dict[str, Any]
+    account: str | None
+    user_id: str
+
+
+Policy = Verdict | Callable[[WriteCall], Verdict | Awaitable[Verdict]]
+
+
+def verdict_on(policy: Policy, calls: list[WriteCall], caller: Caller) -> Verdict:
+    """The strictest verdict on any of the calls."""
+    answers = map(policy, calls) if callable(policy) else [policy]
+    verdicts: list[Any] = [caller.wait_for(answer) if isawaitable(answer) else answer for answer in answers]
+    for verdict in verdicts:
+        if verdict not in VERDICTS:
+            raise SetupError(f'The writes= function must return "allow", "ask", "preview" or "deny", not {verdict!r}.')
+    return VERDICTS[max(map(VERDICTS.index, verdicts), default=0)]
 
 
 class Batch(NamedTuple):

@@ -62,9 +62,7 @@ def put_behind(step: Step, replay: Replay) -> None:
 
 
 def amend(step: Step, asked: Asked) -> None:
-    """Have a queued step ask for something else of its kind."""
-    assert step.phase == "queued"
-    assert kind_of(asked) is type(step)
+    """Change what a step asks for, before it has any request."""
     vars(step).update(asked)
 
 
@@ -75,11 +73,6 @@ def classify(step: Call, *, write: bool, checked: Mapping[str, str | None] | Non
         step.checked = checked
 
 
-def separate_extras(step: Call, arguments: Json, extras: Json) -> None:
-    """Leave a call with the app's own arguments. Ours, such as `fetch`, belong to the step."""
-    vars(step).update(extras, arguments=arguments)
-
-
 def select(step: WithSql, selection: Selection) -> None:
     step.rows = len(selection.rows)
     rest_on(step, selection.sources, selection.source_stop)
@@ -87,10 +80,6 @@ def select(step: WithSql, selection: Selection) -> None:
 
 def rest_on(step: OnResults, sources: Sequence[str], source_stop: str | None) -> None:
     step.sources, step.source_stop = sources, source_stop
-
-
-def name_array(step: Bulk, real_name: str) -> None:
-    step.collect = real_name
 
 
 def admit(step: Call) -> None:

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -111,16 +112,14 @@ class UserClient:
 
     def custom_tools(self) -> dict[str, ToolInfo]:
         """The session's own tools. Those that extend no Composio toolkit have an empty `toolkit`."""
-
-        def read(session: Any) -> Reply:
+        tools = {}
+        with suppress(NoSession, AttributeError):  # a stand-in for a session may have nothing but `execute`
+            session = self.session()
             own = {toolkit.slug for toolkit in session.custom_toolkits()}
-            tools = {}
             for tool in session.custom_tools():
                 toolkit = "" if tool.toolkit in own else (tool.toolkit or "").lower()
                 tools[tool.slug] = ToolInfo(tool.slug, toolkit, tool.description, tool.input_schema)
-            return Reply("ok", tools)
-
-        return self.using(read).data or {}
+        return tools
 
 
 def _read_errors(request: Callable[[Any], Reply], session: Any, write: bool) -> Reply:

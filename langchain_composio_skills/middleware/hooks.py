@@ -13,7 +13,6 @@ from langchain_core.tools import BaseTool
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
-from langchain_composio_skills.adapter.models import require_optional_arguments
 from langchain_composio_skills.engine import Engine, Rules
 from langchain_composio_skills.engine.shortfalls import shortfall
 from langchain_composio_skills.middleware import dispatch
@@ -21,8 +20,8 @@ from langchain_composio_skills.middleware.state import CLEARED
 from langchain_composio_skills.model.history import answer_open_calls
 from langchain_composio_skills.model.reasoning import keep_valid, stamp
 from langchain_composio_skills.model.replies import CallWatcher, call_in_text, checked
+from langchain_composio_skills.nodes.protocol import begin
 from langchain_composio_skills.nodes.run import Run
-from langchain_composio_skills.nodes.start import begin
 from langchain_composio_skills.turn import briefing, calls, prompts
 from langchain_composio_skills.turn.chat import spend
 from langchain_composio_skills.turn.tools import CALL_TOOL, IMMEDIATE_TOOLS, QUEUED_TOOLS, describe_tool
@@ -128,7 +127,6 @@ def _record_call_in_text(engine: Engine, reply: AIMessage) -> None:
 
 
 def _ask(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any], ours: Collection[str]) -> Any:
-    require_optional_arguments(request.model)
     catalog, watcher = run.engine.catalog, CallWatcher()
     named = [describe_tool(catalog, slug, pitfalls=False) for slug in sorted(filter(catalog.is_named, catalog.bound))]
     lines = [f"{prompts.IN_A_HOST} {prompts.RULES} {briefing.today(run.zone)}", *named, *run.chat.get("folder", ())]

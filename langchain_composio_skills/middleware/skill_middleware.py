@@ -21,8 +21,7 @@ from langgraph.config import get_config
 from langchain_composio_skills.adapter.tracing import STEP_POLICY, NodeTrace
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.middleware import hooks
-from langchain_composio_skills.middleware.app_call import AppCall
-from langchain_composio_skills.middleware.batch import build_subgraph
+from langchain_composio_skills.middleware.batch import AppCall, build_subgraph
 from langchain_composio_skills.middleware.state import SkillAgentState, for_host, for_nodes
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.options import GraphOptions, Settings

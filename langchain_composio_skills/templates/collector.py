@@ -8,9 +8,8 @@ from typing_extensions import TypedDict
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent, Builder, compile_graph, routes_with
 from langchain_composio_skills.nodes.node import add_nodes
-from langchain_composio_skills.nodes.protocol import waiting_work
+from langchain_composio_skills.nodes.protocol import begin, waiting_work
 from langchain_composio_skills.nodes.run import Run
-from langchain_composio_skills.nodes.start import begin
 from langchain_composio_skills.options import AgentOptions, Settings
 from langchain_composio_skills.state import Clearable, SkillContext, SkillOutput, SkillState
 from langchain_composio_skills.text import Json

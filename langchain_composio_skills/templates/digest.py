@@ -21,8 +21,8 @@ from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent, Builder, compile_graph, create_skill_agent, required, routes_with
 from langchain_composio_skills.nodes import protocol
 from langchain_composio_skills.nodes.node import add_nodes
+from langchain_composio_skills.nodes.protocol import begin, require_request
 from langchain_composio_skills.nodes.run import Run
-from langchain_composio_skills.nodes.start import begin, require_request
 from langchain_composio_skills.options import AgentOptions, Settings, as_list
 from langchain_composio_skills.results import fence
 from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState

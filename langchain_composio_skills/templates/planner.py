@@ -8,9 +8,8 @@ from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent, Builder, compile_graph
 from langchain_composio_skills.nodes import protocol
 from langchain_composio_skills.nodes.node import Node, add_nodes
-from langchain_composio_skills.nodes.protocol import ask_composio, branch_on_skill, tool_search
+from langchain_composio_skills.nodes.protocol import ask_composio, begin, branch_on_skill, require_request, tool_search
 from langchain_composio_skills.nodes.run import Run
-from langchain_composio_skills.nodes.start import begin, require_request
 from langchain_composio_skills.options import AgentOptions, Settings
 from langchain_composio_skills.skills.plan import Query, main_tools
 from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState

@@ -14,8 +14,8 @@ from langchain_composio_skills.engine import Stop
 from langchain_composio_skills.graph import Agent, Builder, compile_graph, routes_with
 from langchain_composio_skills.nodes import protocol
 from langchain_composio_skills.nodes.node import add_nodes
+from langchain_composio_skills.nodes.protocol import begin
 from langchain_composio_skills.nodes.run import Run
-from langchain_composio_skills.nodes.start import begin
 from langchain_composio_skills.options import AgentOptions, Settings
 from langchain_composio_skills.recipes import replay
 from langchain_composio_skills.recipes.recipe import Recipe, as_recipe, bind
