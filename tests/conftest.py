@@ -5,10 +5,17 @@ import pytest
 
 from langchain_composio_skills.testing import FakeComposio
 
-from .graph.harness import USER, Driver
+from .engine.desk import PDF, Desk
+from .graph.harness import DRIVERS, USER, drivers_for
 
 os.environ["LANGSMITH_TRACING"] = "false"
 os.environ["LANGCHAIN_TRACING_V2"] = "false"
+
+
+def pytest_generate_tests(metafunc):
+    if "graph_driver" in metafunc.fixturenames:
+        both = ("sync", "async")
+        metafunc.parametrize("graph_driver", drivers_for(metafunc.definition, among=both, by_default=both))
 
 
 @pytest.fixture
@@ -22,7 +29,20 @@ def apps(fake):
     return fake.apps(USER)
 
 
-@pytest.fixture(params=[False, True], ids=["sync", "async"])
-def drive(request, fake):
-    """`drive(turns, **options)` builds a Driver."""
-    return partial(Driver, fake, asynchronous=request.param)
+@pytest.fixture
+def desk(fake):
+    return Desk(fake)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files" / "report.pdf").write_bytes(PDF)
+    (tmp_path / "outside.txt").write_text("private")
+    return tmp_path / "files"
+
+
+@pytest.fixture
+def drive(graph_driver, fake):
+    """`drive(turns, **options)` builds a Driver of the graph, sync or async."""
+    return partial(DRIVERS[graph_driver], fake)

@@ -1,30 +1,22 @@
-"""These tests run through the graph with `invoke`, and through the middleware with `ainvoke`.
-
-One that is marked `graph_only` runs through the graph both ways.
-"""
+"""The rules. They run on the bare engine, and as `slow` tests through the graph and the middleware too."""
 
 from functools import partial
 
 import pytest
 
-from ..graph.harness import Driver, HostDriver
-from .desk import SEARCH_DESK, Desk
+from ..graph.harness import DRIVERS, drivers_for
+from .bare import BareDriver
+from .desk import SEARCH_DESK
 
 
 def pytest_generate_tests(metafunc):
     if "driver" in metafunc.fixturenames:
-        graph_only = metafunc.definition.get_closest_marker("graph_only")
-        metafunc.parametrize("driver", ["sync", "async" if graph_only else "middleware-async"])
+        metafunc.parametrize("driver", ["bare", *drivers_for(metafunc.definition, by_default=())])
 
 
 @pytest.fixture
 def drive(driver, fake):
-    return partial(HostDriver if "middleware" in driver else Driver, fake, asynchronous=driver != "sync")
-
-
-@pytest.fixture
-def desk(fake):
-    return Desk(fake)
+    return partial(BareDriver if driver == "bare" else DRIVERS[driver], fake)
 
 
 @pytest.fixture

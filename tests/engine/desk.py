@@ -4,6 +4,7 @@ from langchain_composio_skills.testing import AppError, call
 
 from ..graph.harness import search
 
+PDF = b"%PDF-1.7\r\n\x00\xff"
 TEXT = {"type": "string"}
 NOTE, NOTES, UPDATE, GET = "DESK_ADD_NOTE", "DESK_ADD_NOTES", "DESK_UPDATE_TICKET", "DESK_GET_TICKET"
 SEARCH_DESK = search("work at the help desk")

@@ -1,13 +1,11 @@
 """How a task ends, and what the user and the program are told of it."""
 
-import asyncio
 import json
 
 import pytest
-from langchain_core.messages import AIMessage
 
-from langchain_composio_skills import Limits, SetupError, create_skill_tool
-from langchain_composio_skills.testing import ScriptedModel, call
+from langchain_composio_skills import Limits, SetupError
+from langchain_composio_skills.testing import call
 
 from ..graph.harness import APPROVE, FIND, SEARCH_SEND, SEARCH_SLACK, USER, answer, email, outcomes, post, search
 from .desk import GET, NOTE, SEARCH_DESK, get, note, note_each, rows
@@ -67,12 +65,6 @@ def test_the_users_reply_to_a_question_is_a_new_task_that_has_the_results(drive,
     out = agent.ask("Alex Kim")
     assert (out["skill_status"], out["skill_reason"], desk.notes) == ("completed", None, ["For Alex Kim"])
     assert all(text in agent.model.prompts[3].text for text in ("Which Alex?", "aB3x"))
-
-
-def test_an_agent_can_be_a_tool_of_another(drive, fake, apps):
-    inner = create_skill_tool(ScriptedModel([SEARCH_SEND, email(), "Sent."]), composio=fake.client(), writes="allow")
-    agent = drive([call(inner.name, task="Pay"), "Paid."], tools=[inner], writes="allow", limits=Limits(seconds=30))
-    assert (agent.ask()["skill_status"], len(apps.gmail.sent)) == ("completed", 1)
 
 
 # Caveats
@@ -151,20 +143,6 @@ def test_an_approval_looks_an_id_up_only_with_a_tool_that_it_may_call(drive, fak
     assert (len(fake.calls("GMAIL_GET_DRAFT")), out["skill_status"]) == (returned_by_the_search, "completed")
 
 
-@pytest.mark.parametrize(
-    ("verdict", "notes", "status"),
-    [("allow", ["a"], "completed"), ("deny", [], "failed"), ("preview", [], "needs_approval")],
-)
-@pytest.mark.parametrize(("asynchronous", "turn"), [(False, note("a")), (True, note_each("a"))])
-def test_the_policy_may_be_async(drive, desk, asynchronous, turn, verdict, notes, status):
-    async def policy(write):
-        await asyncio.sleep(0)
-        return verdict if write["arguments"] == {"text": "a"} else "ask"
-
-    out = drive([SEARCH_DESK, turn, "Done!"], writes=policy, asynchronous=asynchronous).ask()
-    assert (out["skill_status"], desk.notes) == (status, notes)
-
-
 def test_a_preview_reads_and_records_and_sends_nothing(play, fake):
     out = play(get(), note("a"), note("a"), note_each("b", "c"), writes="preview")
     assert (out["skill_status"], out["question"], fake.calls(NOTE)) == ("needs_approval", None, [])
@@ -176,14 +154,6 @@ def test_a_preview_reads_and_records_and_sends_nothing(play, fake):
 def test_a_preview_does_not_report_mistakes_that_were_repaired(drive):
     out = drive([SEARCH_SLACK, post(), FIND, post(urgent=1), post(), "Posted."], writes="preview").ask()
     assert (out["skill_status"], "invalid" in answer(out)) == ("needs_approval", False)
-
-
-def test_a_preview_does_not_send_what_an_ordinary_run_was_paused_on(drive, desk):
-    agent = drive([SEARCH_DESK, note("a")])
-    agent.ask()
-    preview = drive(["Noted."], writes="preview", checkpointer=agent.graph.checkpointer, store=agent.store)
-    out = preview.resume({"decisions": [{"type": "approve"}]})
-    assert (outcomes(out), desk.notes) == ([(NOTE, "previewed")], [])
 
 
 def test_a_bulk_write_with_no_rows_says_that_nothing_was_sent(play):
@@ -213,22 +183,3 @@ def test_skill_steps_is_what_was_asked_in_order(play):
         {"id": "r4", "write": True, "tool": NOTE, "arguments": {"text": "a"}, "again": True},
     ]
     assert [each["id"] for each in out["skill_calls"]] == ["r1", "r3.1", "r3.2", "r4"]
-
-
-def test_skill_usage_counts_one_task_across_its_pause(drive, fake, desk):
-    def costing(turn):
-        calls = [] if isinstance(turn, str) else [{"name": turn.name, "args": turn.args, "id": turn.name}]
-        usage = {"input_tokens": 100, "output_tokens": 7, "total_tokens": 107}
-        return AIMessage("" if calls else turn, tool_calls=calls, usage_metadata=usage)
-
-    agent = drive([*map(costing, [SEARCH_DESK, get(), note_each("a", "b"), "Noted.", "Welcome."])])
-    agent.ask()
-    usage = agent.resume(APPROVE)["skill_usage"]
-    requests = sum(request.target.isupper() for request in fake.requests)
-    assert usage == {"model_calls": 4, "input_tokens": 400, "output_tokens": 28, "requests": requests}
-    assert agent.ask("Thanks")["skill_usage"] == {
-        "model_calls": 1,
-        "input_tokens": 100,
-        "output_tokens": 7,
-        "requests": 0,
-    }

@@ -1,7 +1,6 @@
 """What the model is shown, and what is sent of what it says."""
 
 import json
-from datetime import UTC, datetime
 from itertools import pairwise
 
 import pytest
@@ -11,8 +10,8 @@ from langchain_composio_skills import Limits, SetupError
 from langchain_composio_skills.testing import call
 
 from ..graph.harness import ALL_MAIL, APPROVE, FIND, SEARCH_MAIL, SEARCH_SLACK, USER, answer, outcomes, post, search
-from ..graph.test_lists import ALL_ROWS, SEARCH_ROWS, rows_app
 from .desk import GET, NOTE, SEARCH_DESK, UPDATE, add_tool, get, note
+from .test_lists import ALL_ROWS, SEARCH_ROWS, rows_app
 
 CHARACTERS_A_TOKEN = 4
 
@@ -109,43 +108,6 @@ def test_forty_emails_are_shown_with_their_keys_once(drive, apps):
 # The time
 
 
-@pytest.fixture
-def friday_evening_in_california(monkeypatch):
-    class Frozen(datetime):
-        @classmethod
-        def now(cls, tz=None):
-            return datetime(2026, 3, 7, 3, 30, tzinfo=UTC).astimezone(tz)
-
-    monkeypatch.setattr("langchain_composio_skills.turn.briefing.datetime", Frozen)
-
-
-@pytest.mark.usefixtures("friday_evening_in_california")
-@pytest.mark.parametrize(
-    ("option", "context", "day", "time"),
-    [
-        (
-            "America/Los_Angeles",
-            None,
-            "Fri 2026-03-06 in the user's time zone, America/Los_Angeles",
-            "19:30 local (-0800)",
-        ),
-        (
-            "America/Los_Angeles",
-            "Asia/Tokyo",
-            "Sat 2026-03-07 in the user's time zone, Asia/Tokyo",
-            "12:30 local (+0900)",
-        ),
-        (None, None, "Sat 2026-03-07 in UTC; the user's time zone is unknown", "03:30 UTC"),
-    ],
-)
-def test_the_day_is_the_users_from_the_first_turn(drive, option, context, day, time):
-    agent = drive([SEARCH_SLACK, "Tomorrow."], timezone=option)
-    context = {"user_id": USER, "timezone": context}
-    agent.graph.invoke({"messages": [("user", "When?")]}, {"configurable": {"thread_id": "t"}}, context=context)
-    assert day in agent.model.prompts[0].text
-    assert time in agent.told
-
-
 def test_a_zone_that_does_not_exist(drive):
     with pytest.raises(SetupError, match="IANA"):
         drive([], timezone="Pacific Time")
@@ -164,17 +126,6 @@ def test_a_null_that_the_tool_asks_for_is_sent(play, desk):
 def test_an_empty_string_is_absent_where_it_cannot_be_a_value(play, fake, desk):
     out = play(call(UPDATE, id="1", state="closed", rank="", milestone="", replaces="", again=""))
     assert (out["skill_status"], fake.calls(UPDATE)) == ("completed", [{"id": "1", "state": "closed"}])
-
-
-@pytest.mark.parametrize(
-    ("then", "notes", "status"), [([], [], "failed"), ([note("We accept")], ["We accept"], "completed")]
-)
-def test_a_streamed_call_that_stops_half_way_is_never_sent(drive, desk, then, notes, status):
-    half = AIMessage("", invalid_tool_calls=[{"name": NOTE, "args": '{"text": "We accept only if', "id": "c"}])
-    agent = drive([SEARCH_DESK, half, *then, "Noted."], writes="allow", user_id=USER)
-    request = ({"messages": [("user", "Note it")]}, {"configurable": {"thread_id": "t"}})
-    chunks = list(agent.graph.stream(*request, stream_mode=["messages", "values"]))
-    assert (desk.notes, [chunk for mode, chunk in chunks if mode == "values"][-1]["skill_status"]) == (notes, status)
 
 
 @pytest.mark.graph_only

@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage
 from langchain_composio_skills import Limits
 from langchain_composio_skills.testing import AppError, FakeComposio
 
-from ..graph.harness import Driver
+from .bare import BareDriver
 from .desk import NOTE, NOTES, SEARCH_DESK, Desk, get, note, note_batches, note_each
 
 KINDS = ["note"] * 6 + ["invalid", "each", "each", "batches", "read"]
@@ -136,7 +136,7 @@ class Crash(Exception):
 def trials(seeds, **options):
     for seed in seeds:
         fake = FakeComposio()
-        yield seed, Trial(seed, fake, partial(Driver, fake), **options)
+        yield seed, Trial(seed, fake, partial(BareDriver, fake), **options)
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -1,7 +1,9 @@
 """An agent on the fake apps with a scripted model, driven by `invoke` or by `ainvoke`."""
 
 import asyncio
+from functools import partial
 
+import pytest
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
@@ -118,6 +120,22 @@ class HostDriver(Driver):
             **output,
             "skill_results": {id_: stash.get(each, self.store) for id_, each in output.get("skill_kept", {}).items()},
         }
+
+
+DRIVERS = {
+    "sync": partial(Driver, asynchronous=False),
+    "async": partial(Driver, asynchronous=True),
+    "middleware-sync": partial(HostDriver, asynchronous=False),
+    "middleware-async": partial(HostDriver, asynchronous=True),
+}
+
+
+def drivers_for(test, *, among=DRIVERS, by_default):
+    """A test's drivers, as parameters. They are slow unless they are in `by_default`, which a mark can replace."""
+    if mark := test.get_closest_marker("by_default"):
+        by_default = mark.args
+    names = [name for name in among if not ("middleware" in name and test.get_closest_marker("graph_only"))]
+    return [pytest.param(name, marks=() if name in by_default else pytest.mark.slow) for name in names]
 
 
 def outcomes(output):

@@ -6,8 +6,8 @@ from langchain_core.messages import AIMessage
 from langchain_composio_skills import Limits
 from langchain_composio_skills.testing import call
 
+from ..graph.harness import ALL_MAIL, FIND, SEARCH_MAIL, SEARCH_SEND, SEARCH_SLACK, email, outcomes, post, search
 from ..schemas.provider_rules import violations
-from .harness import ALL_MAIL, FIND, SEARCH_MAIL, SEARCH_SEND, SEARCH_SLACK, email, outcomes, post, search
 
 
 def tool(fake, slug, properties, **schema):

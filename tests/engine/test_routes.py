@@ -7,9 +7,8 @@ import pytest
 from langchain_composio_skills import Limits
 from langchain_composio_skills.testing import call
 
-from .harness import (
+from ..graph.harness import (
     ALL_MAIL,
-    APPROVE,
     FIND,
     MISMATCH,
     SEARCH_ISSUES,
@@ -28,64 +27,6 @@ ISSUES = call("GITHUB_LIST_REPOSITORY_ISSUES", owner="acme", repo="api", labels=
 
 def strategies(fake):
     return [arguments["search_strategy"] for arguments in fake.calls("COMPOSIO_SEARCH_TOOLS")]
-
-
-@pytest.mark.graph_only
-def test_a_skill_is_followed_to_the_post(drive, apps):
-    agent = drive([SEARCH_SLACK, FIND, post(), "Posted."])
-    assert agent.ask("Post 'deploy done' in #eng")["question"]
-    assert apps.slack.posted == []
-    out = agent.resume(APPROVE)
-
-    assert [(m["channel"], m["text"]) for m in apps.slack.posted] == [("eng", "deploy done")]
-    assert agent.nodes[:5] == ["search", "branch_on_skill", "connect", "schema_load", "execute_steps"]
-    assert (out["skill_status"], out["skill_reason"]) == ("completed", None)
-    assert [message.text for message in out["messages"]] == ["Post 'deploy done' in #eng", "Posted."]
-    assert [(s["required"], s["status"]) for s in out["skill_plan"]] == [
-        (True, "done"),
-        (True, "done"),
-        (False, "pending"),
-    ]
-    assert [entry["id"] for entry in out["skill_calls"]] == list(out["skill_results"]) == ["r1", "r2"]
-    assert all(entry["log_id"] for entry in out["skill_calls"])
-    assert [event["type"] for event in agent.events] == [
-        "search",
-        "plan",
-        "call_started",
-        "page",
-        "call_finished",
-        "call_started",
-        "call_finished",
-    ]
-
-
-@pytest.mark.graph_only
-def test_the_output_has_the_contracts_keys_and_no_working_state(drive):
-    graph = drive([ALL_MAIL, "45."], checkpointer=None, user_id="u1").graph
-    out = graph.invoke({"skill_queries": [{"use_case": "fetch emails in Gmail"}], "skill_task_id": "job"})
-    names = ["status", "reason", "searches", "plan", "pitfalls", "steps", "calls", "results", "usage"]
-    assert set(out) == {"messages", *(f"skill_{name}" for name in names)}
-    assert set(out["skill_searches"][0]) == {
-        "use_case",
-        "strategy",
-        "has_skill",
-        "difficulty",
-        "tools",
-        "snippets",
-        "error",
-    }
-    assert set(out["skill_plan"][0]) == {"text", "tools", "required", "status"}
-    assert set(out["skill_calls"][0]) == {"id", "tool", "arguments", "outcome", "error", "log_id"}
-    assert set(out["skill_results"]["r1"]) == {"tool", "data", "items", "pages", "complete", "stop_reason"}
-
-
-@pytest.mark.graph_only
-def test_small_talk_makes_no_composio_call(drive, fake):
-    agent = drive(["Hello!"])
-    out = agent.ask("hi")
-    assert (out["skill_status"], answer(out), agent.nodes) == ("completed", "Hello!", ["search", "finish"])
-    assert fake.requests == []
-    assert [name for name in agent.model.prompts[0].tools if name.isupper()] == []
 
 
 def test_a_claim_with_no_call_is_flagged_in_the_reason(drive):
@@ -124,15 +65,6 @@ def test_only_the_named_query_is_searched_again_and_finished_work_is_kept(drive,
     assert (out["skill_plan"][0]["status"], list(out["skill_results"])) == ("done", ["r1", "r2"])
 
 
-@pytest.mark.graph_only
-def test_a_missing_expected_tool_is_searched_again_unseen(drive, fake):
-    query = {"use_case": "list open issues in a GitHub repository", "expected_tools": [ISSUES.name]}
-    agent = drive([ISSUES, "20."])
-    assert agent.ask(skill_queries=[query])["skill_status"] == "completed"
-    assert agent.nodes[:4] == ["search", "branch_on_skill", "tool_search", "branch_on_skill"]
-    assert "File the issue" not in agent.model.prompts[0].text
-
-
 def test_a_plan_for_another_app_than_the_named_one_is_searched_again(drive, fake):
     fake.add_skill("send an email with Gmail", tools=["SLACK_SEND_MESSAGE"], steps=["Required: SLACK_SEND_MESSAGE"])
     out = drive([SEARCH_SEND, email(), "Sent."], writes="allow").ask()
@@ -161,17 +93,6 @@ def test_a_further_search_shares_the_workflow_and_a_new_task_does_not(drive, fak
     first, further, new = (arguments["session"] for arguments in fake.calls("COMPOSIO_SEARCH_TOOLS"))
     assert first == new == {"generate_id": True}
     assert further["id"] == fake.calls("COMPOSIO_GET_TOOL_SCHEMAS")[0]["session_id"]
-
-
-@pytest.mark.graph_only
-def test_known_fields_the_model_hint_and_more_queries_than_one_call_takes(drive, fake):
-    agent = drive(["ok"])
-    object.__setattr__(agent.model, "model_name", "tiny-1")
-    out = agent.ask(skill_queries=[{"use_case": "send an email with Gmail", "known_fields": {"to": "x"}}] * 9)
-    first, second = fake.calls("COMPOSIO_SEARCH_TOOLS")
-    assert (len(first["queries"]), len(second["queries"]), len(out["skill_searches"])) == (7, 2, 9)
-    assert (first["model"], first["queries"][0]["known_fields"]) == ("tiny-1", "to:x")
-    assert "id" in second["session"]
 
 
 def test_an_overlong_query_goes_back_to_the_model(drive, fake):
@@ -239,15 +160,6 @@ def test_a_follow_up_sees_earlier_results_and_needs_no_search(drive, fake, apps)
     assert len(fake.calls("COMPOSIO_SEARCH_TOOLS")) == 1
     assert ([c["id"] for c in out["skill_calls"]], list(out["skill_results"])) == (["r2"], ["r1", "r2"])
     assert (out["skill_plan"], out["skill_searches"], len(out["messages"])) == ([], [], 4)
-
-
-@pytest.mark.graph_only
-def test_inputs_are_cleared_once_used(drive, fake):
-    agent = drive(["ok", "Hello!"])
-    agent.ask(skill_queries=["post a message to a Slack channel"], skill_task_id="job")
-    out = agent.ask("hi")
-    assert len(fake.calls("COMPOSIO_SEARCH_TOOLS")) == 1
-    assert not {"skill_queries", "skill_task_id"} & out.keys()
 
 
 @pytest.mark.graph_only

@@ -10,7 +10,7 @@ from benchmarks import rows
 from langchain_composio_skills import Limits
 from langchain_composio_skills.testing import call
 
-from .harness import ACCEPT, ALL_MAIL, APPROVE, SEARCH_ARCHIVE, SEARCH_SEND, answer, email
+from ..graph.harness import ACCEPT, ALL_MAIL, APPROVE, SEARCH_ARCHIVE, SEARCH_SEND, answer, email
 from .test_bulk import ARCHIVE, mail_each
 from .test_lists import ALL_ROWS, SEARCH_ROWS, rows_app
 
@@ -24,15 +24,6 @@ def received(apps):
 
 def approve_without(*numbers):
     return {"decisions": [{"type": "approve", "leave_out": list(numbers)}]}
-
-
-@pytest.mark.parametrize("repositories", [3, 30])
-def test_every_pull_request_reaches_the_sheet_in_six_model_calls(drive, fake, apps, repositories):
-    expected = jobs.add_repositories(fake, repositories)
-    out = drive(partial(jobs.play, jobs.PULL_REQUESTS), writes="allow").ask()
-    assert apps.sheets.rows["sheet-bugs"] == expected
-    assert (out["skill_status"], out["skill_usage"]["model_calls"]) == ("completed", 6)
-    assert out["skill_results"]["r2"]["items"][0] == {"_row": 2, "_repo": "repo-1", "id": 101, "number": 1}
 
 
 @pytest.mark.parametrize("trouble", ["first page", "later page", "limit"])

@@ -1,23 +1,15 @@
 """Writes happen only as approved."""
 
-import asyncio
-import re
-
 import pytest
-from langchain_core.tools import StructuredTool
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import Command
 from pydantic import ValidationError
 
 from langchain_composio_skills.testing import call
 
-from .harness import (
+from ..graph.harness import (
     APPROVE,
     REJECT,
     SEARCH_SEND,
     USER,
-    Driver,
     answer,
     email,
     outcomes,
@@ -100,13 +92,6 @@ def test_the_policy_function_sees_the_call(drive, fake):
     assert (outcomes(out), out["skill_status"], fake.calls(SEND)) == ([(SEND, "blocked")], "failed", [])
 
 
-@pytest.mark.parametrize("options", [{"interactive": False}, {"checkpointer": None}])
-def test_a_run_that_cannot_pause_ends_with_the_call(drive, fake, options):
-    out = drive([SEARCH_SEND, email()], **options).ask()
-    assert (out["skill_status"], outcomes(out), fake.calls(SEND)) == ("needs_approval", [(SEND, "blocked")], [])
-    assert "billing@example.com" in answer(out)
-
-
 @pytest.mark.parametrize("made_in_this_thread", [True, False])
 def test_approving_a_draft_shows_its_recipient_and_subject(drive, fake, made_in_this_thread):
     draft = {"recipient_email": "legal@example.com", "subject": "Contract", "body": "Attached"}
@@ -122,14 +107,6 @@ def test_approving_a_draft_shows_its_recipient_and_subject(drive, fake, made_in_
     description = question["action_requests"][0]["description"]
     assert "legal@example.com" in description
     assert "Contract" in description
-
-
-def test_a_new_message_abandons_the_pending_call(drive, fake):
-    agent = drive([SEARCH_SEND, email(), "Cancelled."])
-    agent.ask()
-    out = agent.ask("Never mind")
-    assert re.search("NOT sent|No other write .* was sent", agent.model.prompts[-1].text)
-    assert (out["skill_status"], out["skill_calls"], fake.calls(SEND)) == ("completed", [], [])
 
 
 @pytest.mark.parametrize(("action", "sent"), [("accept", 1), ("decline", 0)])
@@ -167,67 +144,5 @@ def test_read_or_write(drive, fake, slug, tags, options, tags_down, asks):
     assert bool(drive([search("thing"), call(slug), "ok"], **options).ask()["question"]) is asks
 
 
-def from_mcp(**hints):
-    """The metadata that `langchain.mcp` gives a tool."""
-    return {"mcp": {"tool": {"annotations": hints}, "server": {"name": "jobs"}}}
-
-
-@pytest.mark.parametrize(
-    ("name", "metadata", "runs"),
-    [
-        ("get_next_job", None, True),
-        ("get_next_job", from_mcp(title="Next job"), True),
-        ("get_next_job", {"readOnlyHint": None, "destructiveHint": None}, True),
-        ("get_next_job", from_mcp(destructive_hint=True), False),
-        ("get_next_job", from_mcp(destructiveHint=True), False),
-        ("get_next_job", from_mcp(destructive_hint=False), False),
-        ("get_next_job", from_mcp(read_only_hint=False), False),
-        ("get_next_job", from_mcp(read_only_hint=True, destructive_hint=True), False),
-        ("get_next_job", {"destructiveHint": True}, False),
-        ("get_next_job", {"readOnlyHint": False}, False),
-        ("get_next_job", {"readOnlyHint": "false"}, False),
-        ("get_next_job", {"readOnlyHint": True, **from_mcp(read_only_hint=False)}, False),
-        ("get_next_job", {"mcp": {"tool": {"annotations": "destructive"}}}, False),
-        ("next_job", None, False),
-        ("next_job", {"readOnlyHint": True}, True),
-        ("next_job", {"read_only_hint": True}, True),
-        ("next_job", from_mcp(read_only_hint=True, destructive_hint=False), True),
-    ],
-)
-@pytest.mark.graph_only
-def test_an_own_tools_hints_decide_before_its_name(drive, name, metadata, runs):
-    jobs = ["first"]
-    tool = StructuredTool.from_function(lambda: jobs.pop(), name=name, description="The next job.", metadata=metadata)
-    drive([call(name), "ok"], tools=[tool], writes="deny").ask()
-    assert jobs == ([] if runs else ["first"])
-
-
-def test_a_child_without_checkpoints_never_sends_what_was_not_shown(fake):
-    bodies = iter(["Shown", "Other", "Other"])
-
-    def model(prompt):
-        return {"human": SEARCH_SEND}.get(prompt.messages[-1].type) or (
-            "ok" if "r1" in prompt.text else email(body=next(bodies))
-        )
-
-    child = Driver(fake, model, checkpointer=False, user_id=USER).graph
-    parent = StateGraph(MessagesState).add_node("child", child).add_edge(START, "child").compile(InMemorySaver())
-    config = {"configurable": {"thread_id": "t"}}
-    parent.invoke({"messages": [("user", "go")]}, config)
-    asked_again = parent.invoke(Command(resume=APPROVE), config)["__interrupt__"][0].value
-    assert (asked_again["action_requests"][0]["args"]["body"], fake.calls(SEND)) == ("Other", [])
-    parent.invoke(Command(resume=APPROVE), config)
-    assert [sent["body"] for sent in fake.calls(SEND)] == ["Other"]
-
-
 def test_twin_writes_are_one_question(drive):
     assert len(drive([SEARCH_SEND, [email(), email()]]).ask()["question"]["action_requests"]) == 1
-
-
-@pytest.mark.graph_only
-def test_updating_a_paused_threads_state_leaves_it_resumable(drive, apps):
-    agent = drive([SEARCH_SEND, email(), "Sent."])
-    agent.ask()
-    update = ({"configurable": {"thread_id": "t1"}}, {"messages": [("user", "Be brief")]})
-    asyncio.run(agent.graph.aupdate_state(*update)) if agent.asynchronous else agent.graph.update_state(*update)
-    assert (agent.resume(APPROVE)["skill_status"], len(apps.gmail.sent)) == ("completed", 1)

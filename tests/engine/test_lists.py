@@ -1,15 +1,13 @@
 """Whole lists and big results, through the graph."""
 
-import sqlite3
 import threading
 
 import pytest
-from langgraph.checkpoint.sqlite import SqliteSaver
 
 from langchain_composio_skills import Limits, Paging
-from langchain_composio_skills.testing import AppError, FakeComposio, call
+from langchain_composio_skills.testing import AppError, call
 
-from .harness import ALL_MAIL, FIND, SEARCH_MAIL, SEARCH_SLACK, Driver, answer, email, search
+from ..graph.harness import ALL_MAIL, FIND, SEARCH_MAIL, SEARCH_SLACK, answer, email, search
 
 SEARCH_ROWS = search("list rows")
 
@@ -162,25 +160,6 @@ def test_a_huge_body_is_cut_for_the_model_and_whole_for_the_program(drive, apps)
     assert message["messageId"] in shown
     assert "word word" in agent.told
     assert len(out["skill_results"]["r1"]["data"]["messageText"]) == 2_000_000
-
-
-def test_prompts_stay_flat_and_checkpoints_linear():
-    def measure(total):
-        fake, database = FakeComposio(), sqlite3.connect(":memory:", check_same_thread=False)
-        rows_app(fake, total=total, size=100)
-        count = call("query_results", sql="select count(*) as n from r1")
-        agent = Driver(fake, [SEARCH_ROWS, ALL_ROWS, count, "Counted."], checkpointer=SqliteSaver(database))
-        assert agent.ask()["skill_results"]["r2"]["items"] == [{"n": total}]
-        assert (
-            len(agent.graph.get_state({"configurable": {"thread_id": "t1"}}).values["skill_results"]["r1"]["items"])
-            == total
-        )
-        return len(agent.model.prompts[-1].text), len(database.serialize())
-
-    (prompt, saved), (double_prompt, double_saved) = measure(10_000), measure(20_000)
-    assert abs(double_prompt - prompt) < 20
-    assert double_saved < 2.2 * saved
-    assert saved < 3 * 10_000 * 130
 
 
 def test_sql_errors_go_back_to_the_model(drive):

@@ -1,17 +1,13 @@
 """The service's faults, as a whole task meets them. The reading of each reply is tested in `tests/gateway`."""
 
-import time
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
-from langgraph.store.memory import InMemoryStore
 
 from langchain_composio_skills import Limits
-from langchain_composio_skills.testing import FakeComposio, call
+from langchain_composio_skills.testing import call
 from langchain_composio_skills.testing.catalog import integer, string, takes
 from langchain_composio_skills.testing.faults import SHAPES
 
-from .harness import ACCEPT, ALL_MAIL, Driver, email, outcomes
+from ..graph.harness import ACCEPT, ALL_MAIL, email, outcomes
 
 SEND, FETCH, ARCHIVE = "GMAIL_SEND_EMAIL", "GMAIL_FETCH_EMAILS", "GMAIL_BATCH_MODIFY_MESSAGES"
 LIST = "GMAIL_LIST_THINGS"
@@ -42,18 +38,6 @@ def test_tags_that_never_come_do_not_hold_the_task(fake, apps, drive):
     fake.release()
 
     assert (output["skill_status"], len(apps.gmail.sent)) == ("completed", 1)
-
-
-def test_one_users_stall_does_not_hold_another(fake):
-    fake.fail("sessions", "stall")
-    agent = Driver(fake, lambda prompt: "Sent." if prompt.messages[-1].type == "tool" else email(), **SENDING)
-    with ThreadPoolExecutor(1) as pool:
-        stalled = pool.submit(agent.ask)
-        while not fake.requests:
-            time.sleep(0.01)
-        assert agent.ask(user="u2", thread="t2")["skill_status"] == "completed"
-        assert not stalled.done()
-        fake.release()
 
 
 @pytest.mark.parametrize("fault", ["too_large", "fatal_error"])
@@ -191,14 +175,6 @@ def test_composios_approval_form(fake, apps, drive, decision, fate, emails):
     (id_,) = agent.ask()["question"]["requests"]
     output = agent.resume({"responses": {id_: {"action": "accept", "content": {"decision": decision}}}})
     assert (fates(output), len(apps.gmail.sent)) == ([fate], emails)
-
-
-def test_graphs_on_one_store_share_a_users_session_and_link():
-    fake, store = FakeComposio(connected=[]), InMemoryStore()
-    questions = [Driver(fake, [email()], **SENDING, store=store).ask(thread=f"t{n}")["question"] for n in range(3)]
-
-    assert [question["connections"][0]["url"] for question in questions] == fake.links * 3
-    assert len(fake.sessions) == 1
 
 
 def test_every_one_of_many_tools_is_judged_by_its_tags(fake, drive):

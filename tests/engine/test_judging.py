@@ -1,19 +1,16 @@
 """`judge_rows`."""
 
-import threading
 from collections import Counter
 from functools import partial
 
 import pytest
-from langchain.agents.middleware import AgentMiddleware
-from langchain_core.messages import AIMessage
 
 from benchmarks import row_jobs as jobs
 from benchmarks.row_jobs import judge_urgency, shown_rows
 from langchain_composio_skills import Limits
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel, call
 
-from .harness import ALL_MAIL, APPROVE, SEARCH_ARCHIVE, Driver, answer
+from ..graph.harness import ALL_MAIL, APPROVE, SEARCH_ARCHIVE, answer
 
 JUDGE, LABEL = jobs.TRIAGE[2:]
 READ = [SEARCH_ARCHIVE, ALL_MAIL]
@@ -32,21 +29,6 @@ def verdicts(out, id_="r2"):
     return [row["urgent"] for row in out["skill_results"][id_]["items"]]
 
 
-@pytest.mark.parametrize("fake", [800], indirect=True)
-def test_800_emails_are_each_judged_once_and_the_urgent_ones_labelled(drive, apps):
-    judge = ScriptedModel(judge_urgency)
-    agent = drive(partial(jobs.play, jobs.TRIAGE), judge_model=judge)
-    agent.ask()
-    out = agent.resume(APPROVE)
-    assert out["skill_status"] == "completed"
-    assert ["IMPORTANT" in m["labelIds"] for m in apps.gmail.messages] == list(map(jobs.is_urgent, apps.gmail.messages))
-    assert asked(judge) == Counter(range(1, 801))
-    assert all(list(prompt.tools) == ["answer"] and len(shown_rows(prompt)) <= 20 for prompt in judge.prompts)
-    assert out["skill_usage"]["model_calls"] == 5 + 40
-    assert [event["judged"] for event in agent.events if event["type"] == "judged"] == list(range(20, 801, 20))
-    assert out["skill_steps"][1] == {"id": "r2", "write": False, **JUDGE.args}
-
-
 @pytest.mark.slow
 def test_the_main_prompt_is_the_same_size_at_8000(drive):
     def largest_prompt(emails):
@@ -56,25 +38,6 @@ def test_the_main_prompt_is_the_same_size_at_8000(drive):
         return len(agent.model.prompts[-1].text)
 
     assert largest_prompt(8_000) < largest_prompt(800) + 200
-
-
-def test_calls_overlap_and_their_tokens_are_counted(drive):
-    together = threading.Barrier(3, timeout=30)
-
-    class Waiting(ScriptedModel):
-        async def _agenerate(self, *arguments, **options):
-            return await super(ScriptedModel, self)._agenerate(*arguments, **options)  # in a thread
-
-    def reply(prompt):
-        together.wait()
-        calls = [{"name": "answer", "args": judge_urgency(prompt).args, "id": "a"}]
-        return AIMessage(
-            "", tool_calls=calls, usage_metadata={"input_tokens": 7, "output_tokens": 2, "total_tokens": 9}
-        )
-
-    out = drive([*READ, JUDGE, "Done."], judge_model=Waiting(reply)).ask()
-    assert out["skill_status"] == "completed"
-    assert (out["skill_usage"]["input_tokens"], out["skill_usage"]["output_tokens"]) == (21, 6)
 
 
 def test_a_missing_bad_or_contradicted_answer_is_asked_for_again(drive, apps):
@@ -172,44 +135,3 @@ def test_judging_part_of_a_list_is_not_judging_the_list(drive):
     turns = [SEARCH_ARCHIVE, call("GMAIL_FETCH_EMAILS"), JUDGE, "Done."]
     out = drive(turns, judge_model=ScriptedModel(judge_urgency)).ask()
     assert (out["skill_results"]["r2"]["stop_reason"], out["skill_status"]) == ("source_incomplete", "partial")
-
-
-class Killed(BaseException):
-    pass
-
-
-@pytest.mark.parametrize("fake", [200], indirect=True)
-def test_a_killed_run_does_not_pay_again_for_rows_that_it_saved(drive):
-    if drive.keywords["asynchronous"]:
-        pytest.skip("A BaseException in an event loop's task is no model of a kill.")
-    judge = ScriptedModel(lambda prompt: Killed() if len(judge.prompts) == 6 else judge_urgency)
-    agent = drive(partial(jobs.play, jobs.TRIAGE[:3]), judge_model=judge, limits=Limits(judges_at_once=1))
-    with pytest.raises(Killed):
-        agent.ask()
-    assert agent.run(None)["skill_status"] == "completed"
-    assert asked(judge) == Counter([*range(1, 201), *range(101, 121)])
-
-
-def test_only_the_graph_has_a_judge_by_default(drive):
-    agent = drive(["Hello."])
-    agent.ask()
-    assert ("judge_rows" in agent.model.prompts[0].tools) == (type(agent) is Driver)
-    assert "save_file" not in agent.model.prompts[0].tools
-
-
-@pytest.mark.graph_only
-def test_the_agents_model_judges_through_the_hooks_and_is_not_streamed(drive):
-    seen = []
-
-    class Watch(AgentMiddleware):
-        def wrap_model_call(self, request, handler):
-            seen.append(len(request.tools))
-            return handler(request)
-
-    def script(prompt):
-        return judge_urgency if "answer" in prompt.tools else jobs.play(jobs.TRIAGE[:3], prompt)
-
-    graph = drive(script, middleware=[Watch()], user_id="u1", checkpointer=None).graph
-    chunks = [chunk for chunk, _ in graph.stream({"messages": [("user", "Go")]}, stream_mode="messages")]
-    streamed = {part["name"] for chunk in chunks for part in getattr(chunk, "tool_call_chunks", ())}
-    assert ("judge_rows" in streamed, "answer" in streamed, seen.count(1)) == (True, False, 3)

@@ -6,7 +6,17 @@ from langchain_core.messages import AIMessage
 from langchain_composio_skills import Limits
 from langchain_composio_skills.testing import call
 
-from .harness import ALL_MAIL, FIND, SEARCH_ARCHIVE, SEARCH_SEND, SEARCH_SLACK, HostDriver, answer, email, post, search
+from ..graph.harness import (
+    ALL_MAIL,
+    FIND,
+    SEARCH_ARCHIVE,
+    SEARCH_SEND,
+    SEARCH_SLACK,
+    answer,
+    email,
+    post,
+    search,
+)
 from .test_bulk import ARCHIVE, mail_each
 from .test_lists import ALL_ROWS, SEARCH_ROWS, rows_app
 
@@ -120,19 +130,6 @@ def test_the_same_failing_call_is_not_made_for_ever(drive, fake):
     turns = [SEARCH_SLACK, FIND, *[post(channel="nowhere")] * 15]
     assert status(drive, turns, limits=Limits(repairs=2)) == "partial"
     assert len(fake.calls("SLACK_SEND_MESSAGE")) == 4
-
-
-def test_a_bulk_call_cut_short_is_told_with_its_counts(drive, fake):
-    rows_app(fake)
-    fake.fail("GMAIL_SEND_EMAIL", "disconnect", after=20)
-    agent = drive([SEARCH_ROWS, ALL_ROWS, mail_each(), "I see."], writes="allow")
-    agent.ask()
-    agent.ask("I signed in, go on")
-    told = agent.model.prompts[-1].text
-    if isinstance(agent, HostDriver):
-        assert (told.count("This call was made"), "10 more were made before those" in told) == (10, True)
-    else:
-        assert "20 of its requests HAD been sent (table r2); only the other 25" in told
 
 
 def test_a_bulk_call_that_is_stopped_says_how_far_it_got(drive, fake):

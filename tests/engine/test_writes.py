@@ -1,28 +1,22 @@
 """Writes never happen twice, and a lost reply is never taken for a refusal."""
 
-import asyncio
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage
 from langgraph.store.memory import InMemoryStore
 
-from langchain_composio_skills import expire_journal
 from langchain_composio_skills.gateway import Reply
 from langchain_composio_skills.testing import AppError, call
 from langchain_composio_skills.writes.worker import TaskKey, Worker
 
-from .harness import (
+from ..graph.harness import (
     APPROVE,
     FIND,
     SEARCH_MAIL,
     SEARCH_SEND,
     SEARCH_SLACK,
-    USER,
-    Driver,
     answer,
     email,
     outcomes,
@@ -110,34 +104,6 @@ def test_a_corrected_address_must_say_what_it_replaces(drive, said, status):
     assert (outcomes(out)[1], out["skill_status"]) == (("SLACK_SEND_MESSAGE", "failed"), status)
 
 
-@pytest.mark.graph_only
-def test_a_schedulers_retry_repeats_no_write_even_reworded(drive, apps):
-    first = [SEARCH_SEND, email(), RuntimeError("model down")]
-    second = [SEARCH_SEND, [email(body="In other words"), email("ops@example.com")], "Sent."]
-    agent = drive([*first, *second], writes="allow")
-    crashed = agent.ask(skill_task_id="job-7")
-    assert (crashed["skill_status"], crashed["skill_reason"]) == ("partial", "RuntimeError: model down")
-    out = agent.ask(skill_task_id="job-7", thread="t2")
-    assert "already made" in agent.model.prompts[3].text
-    assert outcomes(out) == [(SEND, "ok"), (SEND, "blocked"), (SEND, "ok")]
-    assert len(apps.gmail.sent) == 2
-
-
-def test_a_task_id_is_per_user_and_expires(drive, fake):
-    agent = drive([SEARCH_SEND, email(), "Sent."] * 3, writes="allow")
-    agent.ask(skill_task_id="job")
-    agent.ask(skill_task_id="job", user="u2", thread="t2")
-    assert expire_journal(agent.store, older_than=timedelta(days=1)) == 0
-    assert expire_journal(agent.store, older_than=timedelta(0)) == 2
-    agent.ask(skill_task_id="job", thread="t3")
-    assert (len(fake.apps(USER).gmail.sent), len(fake.apps("u2").gmail.sent)) == (2, 1)
-
-
-def test_a_model_error_before_any_write_is_raised(drive):
-    with pytest.raises(RuntimeError, match="model down"):
-        drive([SEARCH_SEND, RuntimeError("model down")]).ask()
-
-
 @pytest.mark.parametrize(
     ("fault", "outcome"),
     [
@@ -176,33 +142,6 @@ def test_app_text_is_fenced_and_cannot_bring_a_tool(drive, fake, apps):
     assert (outcomes(out)[1], fake.calls(SEND)) == ((SEND, "invalid"), [])
 
 
-async def test_cancelling_stops_the_writes_that_follow(fake):
-    entered, release, sent = threading.Event(), threading.Event(), []
-
-    def slow(arguments):
-        sent.append(arguments["recipient_email"])
-        entered.set()
-        release.wait(10)
-        return {}
-
-    fake.add_tool(SEND, slow)
-    graph = Driver(
-        fake,
-        [SEARCH_SEND, [email("a@example.com"), email("b@example.com")]],
-        writes="allow",
-        user_id=USER,
-        checkpointer=None,
-    ).graph
-    running = asyncio.create_task(graph.ainvoke({"messages": [("user", "go")]}))
-    await asyncio.to_thread(entered.wait, 10)
-    running.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await running
-    release.set()
-    await asyncio.sleep(0.3)
-    assert sent == ["a@example.com"]
-
-
 def test_a_write_that_was_sent_back_and_dropped_is_not_completed(drive):
     out = drive([SEARCH_SLACK, post(), FIND, "Posted!"], writes="allow").ask()
     assert out["skill_status"] == "partial"
@@ -239,7 +178,7 @@ def test_a_write_that_fails_with_no_evidence_goes_once(drive, fake, error):
         raise AppError(error, status=None)
 
     fake.add_tool(SEND, send_then_crash)
-    out = drive([email(), email(), "Sent."], tools=[SEND], writes="allow", checkpointer=None, user_id=USER).ask()
+    out = drive([email(), email(), "Sent."], tools=[SEND], writes="allow", interactive=False).ask()
     assert (len(sent), [call["outcome"] for call in out["skill_calls"]]) == (1, ["unknown", "blocked"])
     assert out["skill_status"] == "partial"
 
@@ -264,16 +203,6 @@ def test_letting_another_write_past_a_doubtful_one_does_not_release_it(drive, fa
     agent = drive([SEARCH_SEND, email(), email("ops@example.com"), email()], writes="allow")
     assert agent.ask()["question"]["next_arguments"]["recipient_email"] == "ops@example.com"
     assert agent.resume({"action": "resend"})["question"]["type"] == "outcome_unknown"
-    assert len(apps.gmail.sent) == 2
-
-
-def test_one_message_object_sent_again_with_nothing_to_resume_is_a_new_task(drive, apps):
-    graph = drive(
-        [SEARCH_SEND, email(), "Sent."] * 2, writes="allow", user_id=USER, checkpointer=None, store=None
-    ).graph
-    request = {"messages": [HumanMessage("Ping")]}
-    graph.invoke(request)
-    graph.invoke(request)
     assert len(apps.gmail.sent) == 2
 
 

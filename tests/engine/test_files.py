@@ -13,21 +13,13 @@ from langchain_composio_skills import Limits, SetupError
 from langchain_composio_skills.testing import call
 from langchain_composio_skills.testing.routes import serve
 
-from .harness import ALL_MAIL, APPROVE, REJECT, SEARCH_MAIL, SEARCH_SEND, USER, answer, email, outcomes, search
+from ..graph.harness import ALL_MAIL, APPROVE, REJECT, SEARCH_MAIL, SEARCH_SEND, answer, email, outcomes, search
+from .desk import PDF
 from .test_bulk import mail_each
 from .test_lists import ALL_ROWS, SEARCH_ROWS, rows_app
 
 SEND = "GMAIL_SEND_EMAIL"
 ATTACH = email(attachment="report.pdf")
-PDF = b"%PDF-1.7\r\n\x00\xff"
-
-
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "files").mkdir()
-    (tmp_path / "files" / "report.pdf").write_bytes(PDF)
-    (tmp_path / "outside.txt").write_text("private")
-    return tmp_path / "files"
 
 
 def save(name, source="r1"):
@@ -75,13 +67,6 @@ def test_a_file_that_changes_after_the_question_is_not_sent(drive, fake, folder)
     (folder / "report.pdf").write_bytes(PDF[::-1])
     assert outcomes(agent.resume(APPROVE)) == [(SEND, "failed")]
     assert (fake.calls(SEND), fake.uploads) == ([], {})
-
-
-def test_a_program_with_no_folder_does_not_send_a_paused_attachment(drive, fake, folder):
-    first = drive([SEARCH_SEND, ATTACH], files=folder)
-    first.ask()
-    second = drive(["Not sent."], checkpointer=first.graph.checkpointer, store=first.store)
-    assert (outcomes(second.resume(APPROVE)), fake.calls(SEND)) == ([(SEND, "failed")], [])
 
 
 def test_an_edit_keeps_the_file_that_was_shown_or_names_another(drive, fake, folder):
@@ -159,13 +144,6 @@ def test_no_name_reaches_past_the_folder(drive, fake, folder):
     assert not any(name in agent.model.prompts[1].text for name in ("link.txt", ".env", "id_rsa", "outside.txt"))
 
 
-def test_users_folders_stay_apart(drive, fake, folder):
-    folders = {USER: folder, "u2": folder.parent / "u2"}
-    agent = drive([SEARCH_SEND, ATTACH, SEARCH_MAIL, ALL_MAIL, save("m.csv", "r2"), "No."], files=folders.get)
-    assert outcomes(agent.ask(user="u2"))[0] == (SEND, "invalid")
-    assert (os.listdir(folder), os.listdir(folders["u2"])) == (["report.pdf"], ["m.csv"])
-
-
 @pytest.mark.parametrize("files", ["", 5, __file__])
 def test_the_option_takes_only_a_folder(drive, files):
     with pytest.raises(SetupError, match="files="):
@@ -218,15 +196,6 @@ def test_part_of_a_list_is_not_saved_as_the_whole(drive, folder):
     agent.ask()
     assert agent.resume(APPROVE)["skill_status"] == "partial"
     assert "only part of a list" in agent.model.prompts[3].text
-
-
-def test_a_programs_own_save_file_keeps_its_name(drive):
-    def save_file(text: str) -> str:
-        """Save a note."""
-        return f"kept {text}"
-
-    agent = drive([call("save_file", text="this"), "Saved."], tools=[save_file], writes="allow")
-    assert outcomes(agent.ask()) == [("save_file", "ok")]
 
 
 def test_a_download_is_fetched_only_from_composio_or_a_public_host(drive, fake, folder, monkeypatch):

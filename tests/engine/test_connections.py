@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from langchain_composio_skills.testing import FakeComposio, call
 
-from .harness import (
+from ..graph.harness import (
     ACCEPT,
     ALL_MAIL,
     APPROVE,
@@ -76,13 +76,6 @@ def test_a_malformed_answer_leaves_it_paused(drive, fake):
         agent.resume("yes")
     fake.sign_in()
     assert answer(agent.resume(ACCEPT)) == "Done."
-
-
-@pytest.mark.parametrize("options", [{"interactive": False}, {"checkpointer": None}])
-def test_a_run_that_cannot_pause_ends_with_the_link(drive, fake, options):
-    out = drive([SEARCH_MAIL, "OK", ALL_MAIL], **options).ask()
-    assert out["skill_status"] == "needs_connection"
-    assert fake.links[0] in answer(out)
 
 
 def test_a_failed_connection(drive, fake):

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from langchain_composio_skills import Limits, SetupError, ThreadOwnerError, create_skill_agent
 from langchain_composio_skills.testing import ScriptedModel, call
 
-from .harness import (
+from ..graph.harness import (
     ALL_MAIL,
     APPROVE,
     FIND,

@@ -7,8 +7,8 @@ import pytest
 
 from langchain_composio_skills import Limits
 
+from ..graph.harness import search
 from ..real_data import DATA, needs_data
-from .harness import search
 
 pytestmark = needs_data
 

@@ -5,7 +5,7 @@ import pytest
 from langchain_composio_skills import Limits
 from langchain_composio_skills.testing import call
 
-from .harness import ALL_MAIL, APPROVE, SEARCH_ARCHIVE, SEARCH_MAIL, search
+from ..graph.harness import ALL_MAIL, APPROVE, SEARCH_ARCHIVE, SEARCH_MAIL, search
 from .test_lists import ALL_ROWS, SEARCH_ROWS, rows_app
 
 ARCHIVE = call(
