@@ -4,10 +4,12 @@ import json
 import shlex
 import subprocess
 import sys
+import time
 
 import pexpect
 import pytest
 
+from langchain_composio_skills import Limits
 from tests.graph.harness import FIND, SEARCH_SLACK, post
 
 PROGRAM = [sys.executable, "-m", "langchain_composio_skills.cli"]
@@ -32,7 +34,7 @@ def test_ctrl_c_at_a_prompt_pauses_and_the_printed_command_resumes(fake, provide
     assert json.loads(tmp_path.joinpath("out.json").read_text())["answer"] == "Posted."
 
 
-def test_a_killed_run_goes_on_without_repeating_its_write(cli, fake, provider):
+def test_a_killed_run_goes_on_without_repeating_its_write(cli, fake, provider, monkeypatch):
     def kill():
         process.kill()
         return "Nobody reads this."
@@ -41,6 +43,8 @@ def test_a_killed_run_goes_on_without_repeating_its_write(cli, fake, provider):
     words = ["run", "Post it", "--thread", "t", "--writes", "allow"]
     process = subprocess.Popen([*PROGRAM, *words], stdin=subprocess.DEVNULL)
     assert process.wait() == -9
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + Limits().lease_seconds)  # the dead run's lease has run out
     result = cli(*words)
     assert (result.exit_code, len(fake.apps("u1").slack.posted)) == (0, 1)
     assert "already done, not sent again" in result.stderr

@@ -28,7 +28,8 @@ MODES = {
     "exit, same message": ({"durability": "exit"}, REQUEST, REQUEST),
     "exit, same task id": ({"durability": "exit"}, SCHEDULED, SCHEDULED),
 }
-EVERY_MODE = [mode if mode == "async, saving behind" else pytest.param(mode, marks=pytest.mark.slow) for mode in MODES]
+slow = partial(pytest.param, marks=pytest.mark.slow)
+EVERY_MODE = [mode if mode == "async, saving behind" else slow(mode) for mode in MODES]
 # How many emails must have gone in the end, and what the record must say of that write.
 POINTS = {
     "before claim": (1, "ok"),
@@ -55,11 +56,11 @@ def sent(fake):
     return fake.apps(USER).gmail.sent
 
 
-def take_over(worker, mode, point, nth=1):
+def take_over(worker, mode, point, nth=1, *, at_once=False):
     options, first, second = MODES[mode]
     worker = replace(worker, **options)
     worker.die(first, point, nth)
-    return worker.run(second)
+    return replace(worker, seconds_later=0 if at_once else worker.lease_seconds).run(second)
 
 
 def attempted(output):
@@ -100,7 +101,7 @@ def test_for_each_killed_at_its_third_row(worker, database, sent, mode, point, t
     check_record(output, sent)
 
 
-@pytest.mark.parametrize("mode", ["sync", "async, saving behind", "exit, same task id"])
+@pytest.mark.parametrize("mode", [slow("sync"), "async, saving behind", slow("exit, same task id")])
 def test_control_with_the_journal_lost_the_email_goes_twice(worker, sqlite, sent, mode):
     output = take_over(worker(sqlite, keeps_journal=False), mode, "after send")
 
@@ -108,9 +109,9 @@ def test_control_with_the_journal_lost_the_email_goes_twice(worker, sqlite, sent
     assert len(attempted(output)) == 1
 
 
-@pytest.mark.parametrize(("mode", "point"), [("async", "after send"), ("exit, same task id", "after record")])
+@pytest.mark.parametrize(("mode", "point"), [slow("async", "after send"), ("exit, same task id", "after record")])
 def test_async_savers_and_stores(worker, database, sent, mode, point):
-    check_one_email(take_over(worker(database, asynchronous=True), mode, point), sent, point)
+    check_one_email(take_over(worker(database, asynchronous=True), mode, point, at_once=True), sent, point)
 
 
 @pytest.mark.parametrize("point", ["after send", "after record"])

@@ -11,6 +11,7 @@ import multiprocessing
 import os
 import signal
 import ssl
+import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -46,6 +47,8 @@ class Worker:
     as_middleware: bool = False
     keeps_journal: bool = True
     lease_seconds: float = 1
+    seconds_later: float = 0
+    """How far its clock is ahead, so that it need not wait for a dead worker's lease to run out."""
     behind: bool = False
     """Whether saving stalls once the search is back. With "async" that can happen; this makes it certain."""
 
@@ -79,7 +82,8 @@ class Resume:
 
 def _work(worker, given, wording, fatal, pipe):
     gc.disable()  # a collection would copy every page inherited from the fork server
-    seen = Counter()
+    seen, now = Counter(), time.time
+    time.time = lambda: now() + worker.seconds_later
 
     def reach(point):
         seen[point] += 1

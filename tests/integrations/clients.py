@@ -2,6 +2,7 @@
 
 from contextlib import contextmanager
 from functools import partial
+from unittest.mock import patch
 
 from langchain_anthropic import ChatAnthropic
 from langchain_google_genai import ChatGoogleGenerativeAI
@@ -28,5 +29,6 @@ def serve(provider, turns, *, streaming=False, **options):
     server_class, model_class = _CLIENTS[provider]
     server = server_class(turns)
     options |= {"streaming": True} if streaming else {}  # An explicit False would forbid it.
-    with listen(server.respond) as url:
+    # The server speaks plain HTTP, and loading certificates for each new client is slow.
+    with listen(server.respond) as url, patch("ssl.SSLContext.load_verify_locations"):
         yield model_class(base_url=url, api_key="unused", max_retries=0, **options), server

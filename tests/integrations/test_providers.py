@@ -39,6 +39,8 @@ from .providers import RawCall
 
 BUGS = call("GITHUB_LIST_REPOSITORY_ISSUES", owner="acme", repo="api", labels="bug", fetch="all")
 
+pytestmark = pytest.mark.by_default("sync")
+
 every_provider = pytest.mark.parametrize("provider", PROVIDERS)
 whole_and_streamed = pytest.mark.parametrize("streaming", [False, True], ids=["whole", "streamed"])
 
@@ -119,6 +121,7 @@ def assert_last_call_has_its_reasoning(provider, request):
         assert part["thoughtSignature"] == rules.thought_signature(part)
 
 
+@pytest.mark.by_default("async")
 @every_provider
 @whole_and_streamed
 @pytest.mark.parametrize("fake", [300], indirect=True)
@@ -128,7 +131,7 @@ def test_a_wrong_plan_a_sign_in_a_big_list_an_approval_and_a_follow_up(connect, 
 
 
 @pytest.mark.parametrize("provider", ["thinking", "responses", "gemini"])
-@whole_and_streamed
+@pytest.mark.parametrize("streaming", [pytest.param(False, marks=pytest.mark.slow), True], ids=["whole", "streamed"])
 @pytest.mark.parametrize("fake", [300], indirect=True)
 def test_the_same_with_langchains_standard_blocks(connect, fake, apps, provider, streaming):
     finish_long_task(connect, fake, apps, provider, streaming=streaming, client={"output_version": "v1"})
@@ -160,6 +163,7 @@ def test_a_trimmed_history_with_another_agents_reasoning(connect, provider):
         assert "Nothing here" in json.dumps(agent.server.requests)
 
 
+@pytest.mark.by_default("sync", "async")
 @every_provider
 def test_the_answer_streams_once(connect, provider):
     agent = connect(provider, [SEARCH_MAIL, ALL_MAIL, "You have 45 emails in the inbox."], checkpointer=None)

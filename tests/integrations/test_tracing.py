@@ -29,9 +29,12 @@ from tests.graph.harness import (
 
 from .dev_server import ROOT
 
+pytestmark = pytest.mark.by_default("sync")
+
 ISSUES = call("GITHUB_LIST_REPOSITORY_ISSUES", owner="acme", repo="api", state="all", fetch="all")
 
 
+@pytest.mark.by_default("sync", "async")
 def test_the_tree_reads_like_the_task_and_is_the_one_in_the_docs(langsmith, drive):
     fake = FakeComposio(issues=250)
     turns = [SEARCH_ISSUES, MISMATCH, ISSUES, SEARCH_SLACK, FIND, post("250 issues"), "Posted."]
@@ -102,6 +105,7 @@ def test_the_root_of_a_retried_search_says_why(langsmith, drive, fake):
     }
 
 
+@pytest.mark.by_default("sync", "async")
 def test_every_run_of_a_paused_task_has_the_metadata(langsmith, drive, fake):
     fake.disconnect("u1", "slack")
     agent = drive([SEARCH_SLACK, "OK", FIND, post(), "Posted."])
@@ -142,6 +146,7 @@ def mail_or_post(prompt):
     return turns[sum(message.type == "ai" for message in prompt.messages)]
 
 
+@pytest.mark.by_default("sync", "async")
 def test_as_a_tool_each_task_has_its_metadata_and_the_root_has_them_all(langsmith, drive):
     agent = drive(mail_or_post, factory=partial(as_tool, ["Count my mail", "Post it"]))
     agent.ask()
@@ -154,6 +159,7 @@ def test_as_a_tool_each_task_has_its_metadata_and_the_root_has_them_all(langsmit
     assert len(resumed.named("SLACK_SEND_MESSAGE")) == 1
 
 
+@pytest.mark.by_default("sync", "async")
 def test_a_traceable_function_around_the_agent_gets_the_metadata(langsmith, drive):
     traceable(name="handle_request")(lambda: drive([SEARCH_MAIL, ALL_MAIL, "45."]).ask())()
     (root,) = langsmith.traces()

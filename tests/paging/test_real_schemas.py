@@ -43,7 +43,7 @@ def test_tools_of_other_toolkits_page_to_the_end(sample, with_two_part_cursor):
     assert misses(labels) == with_two_part_cursor
 
 
-@pytest.mark.parametrize("fetch", ["all", 1, 7])
+@pytest.mark.parametrize("fetch", ["all", *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 7))])
 def test_what_is_added_to_a_request_fits_the_schema(fetch):
     checked = 0
     for slug, tool in real_tools().items():

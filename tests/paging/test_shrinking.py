@@ -18,8 +18,11 @@ def app_of(style, limit=None, **options):
     return App(style=style, schema=tool, param=PARAMS[style], size_param="limit", **options)
 
 
-def test_every_item_arrives_once_wherever_pages_shrink():
-    for seed in range(400):
+@pytest.mark.parametrize(
+    "seeds", [range(60), pytest.param(range(60, 400), marks=pytest.mark.slow)], ids=["few", "many"]
+)
+def test_every_item_arrives_once_wherever_pages_shrink(seeds):
+    for seed in seeds:
         draw = random.Random(seed)
         style, count = draw.choice([*PARAMS, "page", "page"]), draw.randrange(1, 260)
         has_ids = style == "last_id" or draw.random() < 0.5

@@ -64,8 +64,9 @@ def test_every_schema_passes_the_providers_rules(tools):
 
 
 @pytest.mark.parametrize("provider", [name for name in PROVIDERS if name != "thinking"])
-def test_every_schema_is_accepted_and_means_the_same_on_the_wire(tools, provider):
-    distinct = {json.dumps(schema.parameters): (slug, schema) for slug, _, schema in tools}
+@pytest.mark.parametrize("one_in", [25, pytest.param(1, marks=pytest.mark.slow)])
+def test_every_schema_is_accepted_and_means_the_same_on_the_wire(tools, provider, one_in):
+    distinct = {json.dumps(schema.parameters): (slug, schema) for slug, _, schema in tools[::one_in]}
     slugs, schemas = zip(*distinct.values(), strict=True)
     sent = on_the_wire(provider, [schema.parameters for schema in schemas])
     for slug, schema, wire in zip(slugs, schemas, sent, strict=True):
