@@ -14,8 +14,9 @@ os.environ["LANGCHAIN_TRACING_V2"] = "false"
 
 def pytest_generate_tests(metafunc):
     if "graph_driver" in metafunc.fixturenames:
-        both = ("sync", "async")
-        metafunc.parametrize("graph_driver", drivers_for(metafunc.definition, among=both, by_default=both))
+        metafunc.parametrize(
+            "graph_driver", drivers_for(metafunc.definition, among=("sync", "async"), by_default=("sync",))
+        )
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 """`run --files`, and leaving rows out of an approval."""
 
 from langchain_composio_skills.testing import call
+from tests.engine.test_bulk import ARCHIVE
 from tests.graph.harness import SEARCH_ARCHIVE, SEARCH_SEND, email
-from tests.graph.test_bulk import ARCHIVE
 
 
 def test_a_file_is_attached_after_a_pause_and_an_edit(cli, fake, provider, tmp_path):

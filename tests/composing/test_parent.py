@@ -14,6 +14,8 @@ from langchain_composio_skills.testing import ScriptedModel
 
 from ..graph.harness import ALL_MAIL, APPROVE, FIND, SEARCH_MAIL, SEARCH_SEND, SEARCH_SLACK, USER, Driver, email, post
 
+pytestmark = pytest.mark.by_default("sync", "async")
+
 
 class Parent(MessagesState):
     skill_plan: list

@@ -14,6 +14,8 @@ from langchain_composio_skills.testing import ScriptedModel, call
 
 from ..graph.harness import ALL_MAIL, SEARCH_MAIL, SEARCH_SEND, Driver, answer, email, outcomes
 
+pytestmark = pytest.mark.by_default("sync", "async")
+
 
 @tool
 def list_owners(team: str, runtime: ToolRuntime[dict]) -> list[dict]:

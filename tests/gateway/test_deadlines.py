@@ -47,8 +47,20 @@ def ready(source, **options):
     return client_of(gateway, **options)
 
 
-@pytest.mark.parametrize("limit", [{"request_seconds": SHORT}, {"seconds_left": lambda: SHORT}], ids=["own", "task"])
-@pytest.mark.parametrize("given", ["client", "session", "function"])
+LIMITS = {"own": {"request_seconds": SHORT}, "task": {"seconds_left": lambda: SHORT}}
+
+
+@pytest.mark.parametrize(
+    ("given", "limit"),
+    [
+        ("client", "own"),
+        ("session", "task"),
+        ("function", "own"),
+        pytest.param("client", "task", marks=pytest.mark.slow),
+        pytest.param("session", "own", marks=pytest.mark.slow),
+        pytest.param("function", "task", marks=pytest.mark.slow),
+    ],
+)
 def test_a_stalled_write_is_unknown_and_its_connection_is_closed(fake, url, given, limit):
     composio = fake.client(base_url=url)
     session = composio.sessions.create(user_id="u1")
@@ -56,7 +68,7 @@ def test_a_stalled_write_is_unknown_and_its_connection_is_closed(fake, url, give
         *{"client": (composio, None), "session": (None, session), "function": (None, lambda _: session)}[given]
     )
     fake.fail(SEND, "timeout")
-    reply = ready(gateway, **limit).execute(SEND, EMAIL, write=True)
+    reply = ready(gateway, **LIMITS[limit]).execute(SEND, EMAIL, write=True)
     requests_end()
     assert (reply.kind, len(fake.calls(SEND))) == ("unknown", 1)
     assert "did not reply within" in reply.error

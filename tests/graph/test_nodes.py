@@ -1,9 +1,12 @@
 """The graph's nodes, inputs and outputs."""
 
+import pytest
+
 from ..engine.test_routes import ISSUES
 from .harness import ALL_MAIL, APPROVE, FIND, SEARCH_SLACK, answer, post
 
 
+@pytest.mark.by_default("sync", "async")
 def test_a_skill_is_followed_to_the_post(drive, apps):
     agent = drive([SEARCH_SLACK, FIND, post(), "Posted."])
     assert agent.ask("Post 'deploy done' in #eng")["question"]

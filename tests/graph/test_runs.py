@@ -39,6 +39,7 @@ def test_a_child_without_checkpoints_never_sends_what_was_not_shown(fake):
     assert [sent["body"] for sent in fake.calls(SEND)] == ["Other"]
 
 
+@pytest.mark.by_default("sync", "async")
 def test_updating_a_paused_threads_state_leaves_it_resumable(drive, apps):
     agent = drive([SEARCH_SEND, email(), "Sent."])
     agent.ask()

@@ -39,8 +39,6 @@ from .providers import RawCall
 
 BUGS = call("GITHUB_LIST_REPOSITORY_ISSUES", owner="acme", repo="api", labels="bug", fetch="all")
 
-pytestmark = pytest.mark.by_default("sync")
-
 every_provider = pytest.mark.parametrize("provider", PROVIDERS)
 whole_and_streamed = pytest.mark.parametrize("streaming", [False, True], ids=["whole", "streamed"])
 

@@ -29,8 +29,6 @@ from tests.graph.harness import (
 
 from .dev_server import ROOT
 
-pytestmark = pytest.mark.by_default("sync")
-
 ISSUES = call("GITHUB_LIST_REPOSITORY_ISSUES", owner="acme", repo="api", state="all", fetch="all")
 
 

@@ -20,6 +20,7 @@ def agent(request, drive, file):
     return lambda turns, **options: drive(turns, factory=request.param, recipes=[file], **options)
 
 
+@pytest.mark.by_default("sync", "async")
 def test_a_known_task_needs_no_search_and_is_still_approved(agent, fake, apps):
     driver = agent([COUNT, "Done."])
     assert driver.ask()["question"]["action_requests"][0]["name"] == POST

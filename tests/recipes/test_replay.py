@@ -19,6 +19,7 @@ SEND_DRAFT = {"tool": "GMAIL_SEND_DRAFT", "sql": "select id as draft_id from dra
 NO_CHANNEL = {"tool": POST, "sql": "select 'x' as channel, 'two' as markdown_text where false", "rows": 1}
 
 
+@pytest.mark.by_default("sync", "async")
 def test_it_runs_with_no_model_and_no_search(replay, bug_count, fake, apps):
     out = replay(bug_count).run(API)
     assert (out["skill_status"], out["skill_reason"], answer(out)) == ("completed", None, "Posted in #eng")

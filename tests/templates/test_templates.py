@@ -28,6 +28,7 @@ def collector(model, **options):
 
 
 @pytest.mark.parametrize("with_model", [True, False])
+@pytest.mark.by_default("sync", "async")
 def test_the_planner_runs_nothing_and_makes_no_link(drive, fake, with_model):
     fake.disconnect(USER, "slack")
     planner = drive(
