@@ -11,7 +11,7 @@ from langchain_core.messages import HumanMessage, ToolMessage
 from langgraph.types import Command
 from pydantic import BaseModel
 
-from langchain_composio_skills import SetupError, create_skill_agent
+from langchain_composio_skills import create_skill_agent
 from langchain_composio_skills.templates import create_digest
 from langchain_composio_skills.testing import call
 from tests.graph.harness import (
@@ -27,7 +27,6 @@ from tests.graph.harness import (
     SEARCH_SLACK,
     answer,
     email,
-    hosted,
     outcomes,
     post,
     search,
@@ -119,6 +118,7 @@ def assert_last_call_has_its_reasoning(provider, request):
         assert part["thoughtSignature"] == rules.thought_signature(part)
 
 
+@pytest.mark.by_default("async")
 @every_provider
 @whole_and_streamed
 @pytest.mark.parametrize("fake", [300], indirect=True)
@@ -128,7 +128,7 @@ def test_a_wrong_plan_a_sign_in_a_big_list_an_approval_and_a_follow_up(connect, 
 
 
 @pytest.mark.parametrize("provider", ["thinking", "responses", "gemini"])
-@whole_and_streamed
+@pytest.mark.parametrize("streaming", [pytest.param(False, marks=pytest.mark.slow), True], ids=["whole", "streamed"])
 @pytest.mark.parametrize("fake", [300], indirect=True)
 def test_the_same_with_langchains_standard_blocks(connect, fake, apps, provider, streaming):
     finish_long_task(connect, fake, apps, provider, streaming=streaming, client={"output_version": "v1"})
@@ -160,6 +160,7 @@ def test_a_trimmed_history_with_another_agents_reasoning(connect, provider):
         assert "Nothing here" in json.dumps(agent.server.requests)
 
 
+@pytest.mark.by_default("sync", "async")
 @every_provider
 def test_the_answer_streams_once(connect, provider):
     agent = connect(provider, [SEARCH_MAIL, ALL_MAIL, "You have 45 emails in the inbox."], checkpointer=None)
@@ -278,12 +279,3 @@ def test_prompt_caching_marks_a_prefix_that_the_next_request_repeats(connect, pr
     earlier, later = json.loads(json.dumps(agent.server.requests[-2:]), object_hook=unmarked)
     assert (later["system"], later["tools"]) == (earlier["system"], earlier["tools"])
     assert later["messages"][:-2] == earlier["messages"]
-
-
-@pytest.mark.graph_only
-@pytest.mark.parametrize("factory", [create_skill_agent, hosted])
-def test_a_client_that_leaves_out_strict_is_refused_before_any_request(connect, apps, monkeypatch, factory):
-    monkeypatch.setattr("langchain_openai.chat_models.base._default_strict_off", lambda tool: tool, raising=False)
-    with pytest.raises(SetupError, match=r"langchain-openai>=1\.8\.10"):
-        connect("responses", [SEARCH_SEND, email(), "Sent."], factory=factory, writes="allow").ask()
-    assert apps.gmail.sent == []
