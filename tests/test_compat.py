@@ -1,11 +1,16 @@
 """Each reliance on a library's internals, tried on the library itself, so that a change there fails here first."""
 
+import asyncio
 import inspect
+import threading
+import time
+from contextlib import suppress
 from contextvars import copy_context
 from typing import TypedDict
 from unittest.mock import MagicMock
 from uuid import uuid4
 
+import httpx
 import pytest
 from langchain.agents import AgentState, create_agent
 from langchain.agents.middleware import wrap_tool_call
@@ -18,10 +23,12 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 
 from langchain_composio_skills import compat
 from langchain_composio_skills.testing import ScriptedModel, call
+
+from .integrations.loopback import listen
 
 THREAD = {"configurable": {"thread_id": "t"}}
 
@@ -41,6 +48,19 @@ def noting(function, seen):
         seen.append(function(config))
 
     return node
+
+
+def run(graph, given, asynchronous):
+    return asyncio.run(graph.ainvoke(given, THREAD)) if asynchronous else graph.invoke(given, THREAD)
+
+
+def fanning_out(node, values, checkpointer=None):
+    """A graph of one step, with a task of `node` for each value."""
+    graph = StateGraph(MessagesState).add_node("node", node)
+    return graph.add_conditional_edges(START, lambda _: [Send("node", each) for each in values]).compile(checkpointer)
+
+
+sync_and_async = pytest.mark.parametrize("asynchronous", [False, True], ids=["sync", "async"])
 
 
 def test_every_function_has_a_test():
@@ -166,6 +186,129 @@ def test_enclosing_steps():
     alone, [(messages, step_input)] = seen
     assert (alone, messages[0].text) == ([], "Go")
     assert messages[-1].tool_calls[0]["id"] in str(step_input)
+
+
+@sync_and_async
+def test_shared_by_step(asynchronous):
+    """The tasks of a step have one object. The next step has another, and so has the next run."""
+    seen = []
+    node = noting(lambda config: compat.shared_by_step(config, "probe", object()), seen)
+    graph = StateGraph(State).add_node("a", node).add_node("b", node).add_node("next", node)
+    graph = graph.add_edge(START, "a").add_edge(START, "b").add_edge(["a", "b"], "next").compile()
+    for _ in range(2):
+        run(graph, {}, asynchronous)
+    assert list(map(seen.index, seen)) == [0, 0, 2, 3, 3, 5]
+
+
+@sync_and_async
+@pytest.mark.parametrize("ending", ["returns", "pauses", "raises"])
+def test_shared_by_run(asynchronous, ending):
+    """The nodes of a run have one object, which is open until the run ends and is then closed once."""
+    seen = []
+
+    def node(state: State, config: RunnableConfig):
+        seen.append(compat.shared_by_run(config, "probe", MagicMock()))
+        assert not seen[-1].close.called
+
+    def last(state: State):
+        if ending == "raises":
+            raise LookupError
+        if ending == "pauses":
+            interrupt("Go on?")
+
+    graph = StateGraph(State).add_sequence([("a", node), ("b", node), last]).add_edge(START, "a")
+    graph = graph.compile(InMemorySaver())
+    for _ in range(2):
+        with suppress(LookupError):
+            run(graph, {}, asynchronous)
+    assert (list(map(seen.index, seen)), [each.close.call_count for each in seen]) == ([0, 0, 2, 2], [1] * 4)
+
+
+@sync_and_async
+def test_tasks_of_step(asynchronous):
+    """One task sees what has become of the others, and after a resume still sees the writes of one that is done."""
+    seen, done = [], threading.Event()
+
+    def node(task: str, config: RunnableConfig):
+        if task == "answers":
+            return {"messages": [AIMessage("Here")]}
+        if task == "pauses":
+            interrupt("Go on?")
+        if task == "waits":
+            done.wait(10)
+        if task == "watches":
+            wanted, deadline = ["answered", "stopped", "running", "running"], time.monotonic() + 10
+            while [each.state for each in compat.tasks_of_step(config)] != wanted and time.monotonic() < deadline:
+                time.sleep(0.005)
+        if task in ("pauses", "watches"):
+            seen.append(compat.tasks_of_step(config))
+            done.set()
+        return None
+
+    graph = fanning_out(node, ["answers", "pauses", "waits", "watches"], InMemorySaver())
+    run(graph, {"messages": []}, asynchronous)
+    run(graph, Command(resume=True), asynchronous)
+    first, resumed = ({task.input: task for task in tasks} for tasks in seen)
+    states = [("answers", "answered"), ("pauses", "stopped"), ("waits", "running"), ("watches", "running")]
+    assert [task[:2] for task in first.values()] == states
+    assert (resumed["answers"].state, resumed["pauses"].state) == ("answered", "running")
+    assert [each["answers"].writes["messages"][0].text for each in (first, resumed)] == ["Here", "Here"]
+
+
+@pytest.mark.parametrize("resume", [Command(resume=True), None], ids=["with an answer", "after an error"])
+def test_is_resuming(resume):
+    """Only the step that is taken up again is resuming: not its first run, the step after it, or a new run."""
+    seen = []
+    note = noting(compat.is_resuming, seen)
+
+    def stops_once(state: State, config: RunnableConfig):
+        note(state, config)
+        if resume:
+            interrupt("Go on?")
+        elif len(seen) == 1:
+            raise LookupError
+
+    graph = StateGraph(State).add_sequence([stops_once, ("next", note)]).add_edge(START, "stops_once")
+    graph = graph.compile(InMemorySaver())
+    for given in ({}, resume, {}):
+        with suppress(LookupError):
+            graph.invoke(given, THREAD)
+    assert seen[:4] == [False, True, False, False]
+
+
+@pytest.mark.parametrize("apart", [True, False])
+def test_apart_from_subgraphs(apart):
+    """A task runs one graph and pauses in a second. Resumed without the first, it finds the second where it was."""
+    begun, answers = [], []
+
+    def ask(state: State):
+        answers.append(interrupt("Go on?"))
+
+    asks = StateGraph(State).add_sequence([("begin", lambda _: begun.append(1)), ("ask", ask)])
+    asks, other = asks.add_edge(START, "begin").compile(), graph_of(lambda _: None)
+
+    def node(state: State, config: RunnableConfig):
+        if not begun:
+            other.invoke({}, compat.apart_from_subgraphs(config) if apart else config)
+        asks.invoke({}, config)
+
+    graph = graph_of(node, checkpointer=InMemorySaver())
+    (pause,) = graph.invoke({}, THREAD)["__interrupt__"]
+    graph.invoke(Command(resume={pause.id: True}), THREAD)
+    assert answers == ([True] if apart else [])
+
+
+def test_forget_connections():
+    """The next request makes a new connection, though the pool's lock is held, and the old one is not closed."""
+    with listen(lambda request: httpx.Response(200)) as url, httpx.Client(trust_env=False) as http:
+        http.send(http.build_request("GET", url), stream=True)
+        pool = http._transport._pool
+        (old,) = pool.connections
+        with pool._optional_thread_lock:
+            compat.forget_connections(http)
+            assert (pool.connections, http.get(url).status_code) == ([], 200)
+        assert (old in pool.connections, old.is_closed()) == (False, False)
+        old.close()
 
 
 def test_api_client_of(fake):

@@ -1,3 +1,5 @@
+"""Each test runs sync and async. With other middleware before or after ours, two of the four cases are `slow`."""
+
 from functools import partial
 
 import pytest
@@ -5,13 +7,23 @@ import pytest
 from ..graph.harness import HostDriver
 
 
-@pytest.fixture(params=[False, True], ids=["sync", "async"])
-def host(request, fake):
+def pytest_generate_tests(metafunc):
+    slow, given = pytest.mark.slow, metafunc.definition.iter_markers("parametrize")
+    if "beside" in metafunc.fixturenames:
+        cases = [("sync", "before"), ("async", "after")]
+        cases += [pytest.param("sync", "after", marks=slow), pytest.param("async", "before", marks=slow)]
+        metafunc.parametrize(("mode", "side"), cases)
+    elif "mode" in metafunc.fixturenames and not any("mode" in mark.args[0] for mark in given):
+        metafunc.parametrize("mode", ["sync", "async"])
+
+
+@pytest.fixture
+def host(mode, fake):
     """`host(turns, **options)` builds an agent with our middleware."""
-    return partial(HostDriver, fake, asynchronous=request.param)
+    return partial(HostDriver, fake, asynchronous=mode == "async")
 
 
-@pytest.fixture(params=["before", "after"])
-def beside(request):
+@pytest.fixture
+def beside(side):
     """`beside(*middleware)` gives the options that put others on one side of ours."""
-    return lambda *middleware: {request.param: middleware}
+    return lambda *middleware: {side: middleware}

@@ -33,8 +33,7 @@ from ..graph.harness import (
     outcomes,
     post,
 )
-
-SEND = "GMAIL_SEND_EMAIL"
+from ..turns.hosts import SEND, A, B, sent_to, shown, to_the_end
 
 
 @tool
@@ -252,10 +251,16 @@ def test_in_a_deep_agent_and_its_subagent(host, fake):
 
 def test_a_subagent_that_fell_short_lowers_its_parents_status(host, fake):
     fake.fail(SEND, "refuse")
-    turns = [[delegate("a@example.com"), delegate("b@example.com")], "Both!"]
-    out = host(turns, factory=deep(mailer), writes="allow").ask()
-    assert out["skill_status"] in ("partial", "failed")
-    assert "not done" in answer(out)
+    out = host([delegate(A), "Sent!"], factory=deep(mailer), writes="allow").ask()
+    assert (out["skill_status"], "Not done" in answer(out)) == ("failed", True)
+
+
+@pytest.mark.parametrize(("rejected", "sent"), [(A, B), (B, A)], ids=["first", "second"])
+def test_one_of_two_subagents_is_rejected(host, apps, rejected, sent):
+    agent = host([[delegate(A), delegate(B)], "Both!"], factory=deep(mailer))
+    out, _ = to_the_end(agent, lambda question: REJECT if shown(question) == [rejected] else APPROVE)
+    assert (sent_to(apps), out["skill_status"], "Only partly done" in answer(out)) == ([sent], "partial", True)
+    assert ("rejected" in out["skill_reason"], "None" in out["skill_reason"]) == (True, False)
 
 
 @pytest.mark.parametrize("middleware", [FilesystemMiddleware(), stock.PIIMiddleware("email")])

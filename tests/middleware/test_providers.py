@@ -1,5 +1,8 @@
 """A long chat through the providers' real clients, against servers that refuse what their APIs refuse."""
 
+import sys
+from datetime import datetime, timedelta
+
 import pytest
 from pydantic import BaseModel
 
@@ -18,6 +21,8 @@ from ..graph.harness import (
     post,
 )
 from ..integrations.clients import PROVIDERS, serve
+from ..integrations.request_rules import thinking_of
+from ..turns.hosts import SEND, A, B, invoke, sent_to
 
 BUGS = call("GITHUB_LIST_REPOSITORY_ISSUES", owner="acme", repo="api", labels="bug")
 
@@ -26,7 +31,14 @@ def through_call_tool(app_call, **ours):
     return call("call_tool", name=app_call.name, arguments=app_call.args, **ours)
 
 
-@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize(
+    ("mode", "provider"),
+    [
+        pytest.param(mode, provider, marks=() if (mode == "async") == position % 2 else pytest.mark.slow)
+        for position, provider in enumerate(PROVIDERS)
+        for mode in ("sync", "async")
+    ],
+)
 def test_every_request_is_accepted_with_all_its_reasoning(host, fake, apps, provider):
     fake.disconnect("u1", "slack")
     fake.fail("SLACK_SEND_MESSAGE", "refuse")
@@ -59,3 +71,39 @@ def test_a_host_with_a_response_format(host, fake, apps, provider):
         out = agent.ask()
     assert (out["structured_response"], out["skill_status"]) == (Receipt(sent_to="billing@example.com"), "completed")
     assert (server.refusals, fake.calls("GMAIL_SEND_EMAIL"), len(apps.gmail.sent)) == ([], [email().args], 1)
+
+
+class Tomorrow(datetime):
+    @classmethod
+    def now(cls, tz=None):
+        return datetime.now(tz) + timedelta(days=1)
+
+
+@pytest.mark.parametrize("when", ["between messages", "at a write"])
+@pytest.mark.parametrize("what", ["date", "zone", "folder"])
+def test_claude_goes_on_when_our_instructions_change(host, apps, monkeypatch, tmp_path, what, when):
+    context = {"timezone": "Europe/Paris"}
+
+    def change():
+        if what == "zone":
+            context["timezone"] = "Asia/Tokyo"
+        elif what == "folder":
+            (tmp_path / "new.txt").write_text("New")
+        else:
+            for name, module in list(sys.modules.items()):
+                if name.startswith("langchain_composio_skills") and getattr(module, "datetime", None) is datetime:
+                    monkeypatch.setattr(module, "datetime", Tomorrow)
+
+    turns = [through_call_tool(email(A)), "Sent.", through_call_tool(email(B)), "Sent."]
+    with serve("thinking", turns) as (model, server):
+        agent = host([], factory=lambda _, **options: hosted(model, **options), tools=[SEND], files=tmp_path)
+        for first in (True, False):
+            (pause,) = invoke(agent, "Send it", context=context)["__interrupt__"]
+            if first and when == "at a write":
+                change()
+            assert invoke(agent, {pause.id: APPROVE}, context=context)["skill_status"] == "completed"
+            if first and when == "between messages":
+                change()
+    assert (sent_to(apps), server.refusals) == ([A, B], [])
+    assert server.requests[0]["system"] != server.requests[-1]["system"]
+    assert thinking_of(server.requests[-1])
