@@ -32,6 +32,7 @@ from ..turns.hosts import (
     shown,
     to_the_end,
 )
+from ..turns.samples import FORWARD, mail_each
 
 BOTH = [[email(A), email(B)], "Sent."]
 OK, BLOCKED = (SEND, "ok"), (SEND, "blocked")
@@ -255,6 +256,28 @@ def test_a_call_that_is_refused_only_on_resume_is_not_sent(hooked, apps, refused
     assert (sent_to(apps), sorted(outcomes(out)), out["skill_status"]) == ([sent], [BLOCKED, OK], "partial")
 
 
+@pytest.mark.parametrize(
+    "second",
+    [
+        mail_each(B, C),
+        pytest.param(
+            call(FORWARD.name, to=B),
+            marks=pytest.mark.xfail(strict=True, raises=AssertionError, reason="a recipe's steps name no call"),
+        ),
+    ],
+    ids=["bulk", "recipe"],
+)
+def test_longer_work_that_is_refused_only_on_resume_is_not_sent(hooked, apps, second):
+    hook = Hook()
+
+    def approve_and_begin_to_refuse(question):
+        hook.before = lambda request: None if address(request) == A else refusal(request)
+        return approve_all(question)
+
+    out, _ = to_the_end(hooked([[email(A), second], "Sent."], hook, recipes=[FORWARD]), approve_and_begin_to_refuse)
+    assert (sent_to(apps), out["skill_status"]) == ([A], "partial")
+
+
 @pytest.mark.xfail(strict=True, raises=AssertionError, reason=RESUMED_WHOLE)
 @pytest.mark.parametrize("how", ["is slow to refuse", "renames", "pauses"])
 def test_a_call_that_has_not_passed_the_hook_on_resume_is_not_sent(hooked, apps, monkeypatch, how):
@@ -274,6 +297,13 @@ def test_a_call_that_has_not_passed_the_hook_on_resume_is_not_sent(hooked, apps,
     hook.before, hook.after = on_resume, lambda request: address(request) == A and first_is_over.set()
     invoke(agent, {pause.id: approve_all(pause.value)})
     assert B not in sent_to(apps)
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="a recipe that is refused leaves nothing in the ledger")
+def test_a_recipe_that_a_hook_refuses_is_not_completed(hooked, apps):
+    hook = Hook(lambda request: None if address(request) == A else refusal(request))
+    out = hooked([[email(A), call(FORWARD.name, to=B)], "Sent."], hook, recipes=[FORWARD], writes="allow").ask()
+    assert (sent_to(apps), out["skill_status"]) == ([A], "partial")
 
 
 # Pauses that are not ours
