@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import Counter
+from itertools import count
 
 import pytest
 from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware, after_model
@@ -36,7 +37,7 @@ from ..turns.samples import FORWARD, mail_each
 
 BOTH = [[email(A), email(B)], "Sent."]
 OK, BLOCKED = (SEND, "ok"), (SEND, "blocked")
-LATE = 0.2
+LATE = 0.15
 """Seconds: longer than a call waits for the next when nothing depends on it."""
 RESUMED_WHOLE = "a resumed batch sends every call that it paused with, whether or not that call has passed the hooks"
 
@@ -136,39 +137,54 @@ def test_the_second_write_is_held_if_the_first_is_too_long_in_coming(hooked, app
 # The second call is slow
 
 
-def test_a_late_call_shares_the_approval(hooked, apps):
-    out, questions = to_the_end(hooked(BOTH, slow_over(B)))
-    assert (list(map(shown, questions)), sent_to(apps)) == ([[A, B]], [A, B])
+@pytest.fixture(
+    params=["until the pause", *(pytest.param(each, marks=pytest.mark.slow) for each in ("always", "on resume"))]
+)
+def late(request):
+    """`late(word)` is a hook that is slow over the call which has that word in its arguments."""
+
+    def hook(word):
+        runs = count()
+
+        def before(call_request):
+            if word in str(call_request.tool_call["args"]):
+                is_resumed = next(runs) > 0
+                time.sleep(LATE if request.param in ("always", "on resume" if is_resumed else "until the pause") else 0)
+
+        return Hook(before)
+
+    return hook
+
+
+def test_a_late_call_shares_the_approval(hooked, late, apps):
+    out, questions = to_the_end(hooked(BOTH, late(B)))
     assert (outcomes(out), out["skill_status"]) == ([OK, OK], "completed")
+    assert (list(map(shown, questions)), sent_to(apps)) == ([[A, B]], [A, B])
 
 
-@pytest.mark.parametrize("writes", ["allow", "ask"])
-def test_a_late_email_to_the_same_person_is_no_rewording(hooked, apps, writes):
-    hook = Hook(lambda request: time.sleep(LATE * (request.tool_call["args"]["body"] == "Thank you")))
-    out, _ = to_the_end(hooked([[email(A), email(A, "Thank you")], "Sent."], hook, writes=writes))
+def test_a_late_email_to_the_same_person_is_no_rewording(hooked, late, apps):
+    out, _ = to_the_end(hooked([[email(A), email(A, "Thank you")], "Sent."], late("Thank you")))
     assert [each["body"] for each in apps.gmail.sent] == ["Paid in full", "Thank you"]
     assert (outcomes(out), out["skill_status"]) == ([OK, OK], "completed")
 
 
 @pytest.mark.parametrize("writes", ["allow", "ask"])
-def test_a_late_write_is_not_sent_after_composio_blocked_the_first(hooked, fake, writes):
+def test_a_late_write_is_not_sent_after_composio_blocked_the_first(hooked, late, fake, writes):
     fake.fail(SEND, "blocked")
-    out, _ = to_the_end(hooked(BOTH, slow_over(B), writes=writes))
+    out, _ = to_the_end(hooked(BOTH, late(B), writes=writes))
     assert (len(fake.calls(SEND)), outcomes(out), out["skill_status"]) == (1, [BLOCKED, BLOCKED], "failed")
 
 
-@pytest.mark.parametrize("fake", [200], indirect=True)
 @pytest.mark.parametrize("writes", [[], [email(A)]], ids=["straight through", "paused"])
-def test_a_late_read_shares_the_turns_token_budget(hooked, writes):
-    def characters_told(seconds):
-        reads = [call("GMAIL_FETCH_EMAILS", query=query, max_results=60) for query in ("in:inbox", "is:unread")]
-        hook = Hook(lambda request: time.sleep(seconds * (request.tool_call["args"].get("query") == "is:unread")))
-        limits = Limits(result_tokens=2_000, turn_tokens=2_000)
+def test_a_late_read_shares_the_turns_token_budget(hooked, late, writes):
+    def characters_told(hook):
+        reads = [call("GMAIL_FETCH_EMAILS", query=query, max_results=45) for query in ("in:inbox", "is:unread")]
+        limits = Limits(result_tokens=500, turn_tokens=500)
         agent = hooked([[*writes, *reads], "Read."], hook, tools=[SEND, reads[0].name], limits=limits)
         to_the_end(agent)
         return sum(len(each.text) for each in agent.model.prompts[-1].messages if each.type == "tool")
 
-    assert 2_000 < characters_told(LATE) < 1.2 * characters_told(0)
+    assert 500 < characters_told(late("is:unread")) < 1.2 * characters_told(Hook())
 
 
 # One call at a time
@@ -287,7 +303,7 @@ def test_a_call_that_has_not_passed_the_hook_on_resume_is_not_sent(hooked, apps,
         if address(request) == A:
             return None
         if how == "is slow to refuse":
-            first_is_over.wait(1)
+            first_is_over.wait(WAIT)
             return refusal(request)
         return changed(request, name=DRAFT) if how == "renames" else interrupt("May this go?")
 

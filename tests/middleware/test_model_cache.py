@@ -31,6 +31,7 @@ def repeat_the_result(prompt):
     return prompt.messages[-1].text if prompt.messages[-1].type == "tool" else call("forward")
 
 
+@pytest.mark.parametrize("fake", [1], indirect=True)
 @pytest.mark.parametrize("asynchronous", [False, True], ids=["sync", "async"])
 def test_each_user_gets_their_own_mail(fake, asynchronous):
     model = ScriptedModel(repeat_the_result, cache=InMemoryCache())

@@ -79,8 +79,17 @@ class Tomorrow(datetime):
         return datetime.now(tz) + timedelta(days=1)
 
 
-@pytest.mark.parametrize("when", ["between messages", "at a write"])
-@pytest.mark.parametrize("what", ["date", "zone", "folder"])
+@pytest.mark.parametrize(
+    ("what", "when"),
+    [
+        ("date", "at a write"),
+        ("folder", "between messages"),
+        ("zone", "between messages"),
+        pytest.param("date", "between messages", marks=pytest.mark.slow),
+        pytest.param("folder", "at a write", marks=pytest.mark.slow),
+        pytest.param("zone", "at a write", marks=pytest.mark.slow),
+    ],
+)
 def test_claude_goes_on_when_our_instructions_change(host, apps, monkeypatch, tmp_path, what, when):
     context = {"timezone": "Europe/Paris"}
 

@@ -5,12 +5,19 @@ import pytest
 from ..graph.harness import Driver, HostDriver
 
 
-@pytest.fixture(params=[Driver, HostDriver], ids=["graph", "middleware"])
-def kind(request):
-    return request.param
+def pytest_generate_tests(metafunc):
+    """Both drivers, sync and async. Two of the four are `slow`."""
+    if {"kind", "asynchronous"} <= set(metafunc.fixturenames):
+        cases = [
+            pytest.param(Driver, False, id="graph-sync"),
+            pytest.param(HostDriver, True, id="middleware-async"),
+            pytest.param(Driver, True, id="graph-async", marks=pytest.mark.slow),
+            pytest.param(HostDriver, False, id="middleware-sync", marks=pytest.mark.slow),
+        ]
+        metafunc.parametrize(("kind", "asynchronous"), cases)
 
 
-@pytest.fixture(params=[False, True], ids=["sync", "async"])
-def either(request, fake, kind):
+@pytest.fixture
+def either(fake, kind, asynchronous):
     """`either(turns, **options)` builds the graph, or an agent with our middleware."""
-    return partial(kind, fake, asynchronous=request.param)
+    return partial(kind, fake, asynchronous=asynchronous)

@@ -10,12 +10,11 @@ from langchain_composio_skills.engine.ledger import Ledger
 from ..graph.harness import Driver, HostDriver
 from .trial import Trial
 
-QUICK = range(2)
+QUICK = range(3)
 MORE = range(len(QUICK), len(QUICK) + int(os.environ.get("COMPOSIO_SKILLS_TURNS", 20)))
 
 
 @pytest.mark.parametrize("seed", [*QUICK, *(pytest.param(seed, marks=pytest.mark.slow) for seed in MORE)])
-@pytest.mark.parametrize("asynchronous", [False, True], ids=["sync", "async"])
 def test_apps_hold_what_was_approved_once_and_in_order(kind, asynchronous, seed):
     assert Trial(seed, kind, asynchronous).run() == []
 

@@ -136,7 +136,7 @@ class Trial:
         return changed(request, name=DRAFT) if fate == "renames" else refusal(request)
 
     def _is_a_known_fault(self, fate, address):
-        """`test_hooks.py` expects these to fail: refusing a recipe, and refusing on resume too late to be waited for."""
+        """`test_hooks.py` expects these to fail: refusing a recipe, and a refusal on resume that comes late."""
         return self.in_host and (address in self.forwarded or (fate == "refuses_later" and self.config))
 
     def _forbid(self, user, address, *, whole_call):
