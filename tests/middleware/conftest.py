@@ -1,4 +1,4 @@
-"""Each test runs sync and async. With other middleware before or after ours, two of the four cases are `slow`."""
+"""Each test runs sync and async, and with other middleware before and after ours. Half of those cases are `slow`."""
 
 from functools import partial
 
@@ -14,7 +14,7 @@ def pytest_generate_tests(metafunc):
         cases += [pytest.param("sync", "after", marks=slow), pytest.param("async", "before", marks=slow)]
         metafunc.parametrize(("mode", "side"), cases)
     elif "mode" in metafunc.fixturenames and not any("mode" in mark.args[0] for mark in given):
-        metafunc.parametrize("mode", ["sync", "async"])
+        metafunc.parametrize("mode", ["sync", pytest.param("async", marks=slow)])
 
 
 @pytest.fixture

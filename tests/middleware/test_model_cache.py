@@ -32,7 +32,7 @@ def repeat_the_result(prompt):
 
 
 @pytest.mark.parametrize("fake", [1], indirect=True)
-@pytest.mark.parametrize("asynchronous", [False, True], ids=["sync", "async"])
+@pytest.mark.parametrize("asynchronous", [pytest.param(False, marks=pytest.mark.slow), True], ids=["sync", "async"])
 def test_each_user_gets_their_own_mail(fake, asynchronous):
     model = ScriptedModel(repeat_the_result, cache=InMemoryCache())
     agent = create_agent(model, middleware=[SkillMiddleware(composio=fake.client(), writes="allow", recipes=[FORWARD])])

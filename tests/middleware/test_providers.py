@@ -24,6 +24,7 @@ from ..integrations.clients import PROVIDERS, serve
 from ..integrations.request_rules import thinking_of
 from ..turns.hosts import SEND, A, B, invoke, sent_to
 
+BY_DEFAULT = [("async", "responses"), ("async", "thinking"), ("sync", "gemini")]
 BUGS = call("GITHUB_LIST_REPOSITORY_ISSUES", owner="acme", repo="api", labels="bug")
 
 
@@ -34,8 +35,8 @@ def through_call_tool(app_call, **ours):
 @pytest.mark.parametrize(
     ("mode", "provider"),
     [
-        pytest.param(mode, provider, marks=() if (mode == "async") == position % 2 else pytest.mark.slow)
-        for position, provider in enumerate(PROVIDERS)
+        pytest.param(mode, provider, marks=() if (mode, provider) in BY_DEFAULT else pytest.mark.slow)
+        for provider in PROVIDERS
         for mode in ("sync", "async")
     ],
 )

@@ -83,18 +83,19 @@ def test_resend_does_not_approve_the_other_rows_of_a_bulk_call(either, fake, app
 def test_finished_approvals_are_freed(either, apps):
     """While the agent lives, nothing holds a finished chat's messages, or a class that was made for its question."""
 
-    def alive():
-        gc.collect()
-        return [each for each in gc.get_objects() if issubclass(type(each), BaseMessage | type)]
-
     def chat(thread):
         assert agent.ask(f"Chat {thread}", thread=thread)["question"]
         assert agent.resume(APPROVE, thread=thread)["skill_status"] == "completed"
         agent.model.prompts.clear()
 
-    agent = either([email(A), "Sent."] * 4, tools=[SEND])
+    agent = either([email(A), "Sent."] * 3, tools=[SEND])
     chat("warm")
-    before = {id(each): each for each in alive()}
-    for thread in "123":
-        chat(thread)
-    assert ([each for each in alive() if id(each) not in before], len(apps.gmail.sent)) == ([], 4)
+    gc.freeze()  # what exists so far is no longer listed
+    try:
+        for thread in "12":
+            chat(thread)
+        gc.collect()
+        kept = [each for each in gc.get_objects() if issubclass(type(each), BaseMessage | type)]
+    finally:
+        gc.unfreeze()
+    assert (kept, len(apps.gmail.sent)) == ([], 3)

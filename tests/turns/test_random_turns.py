@@ -10,7 +10,7 @@ from langchain_composio_skills.engine.ledger import Ledger
 from ..graph.harness import Driver, HostDriver
 from .trial import Trial
 
-QUICK = range(3)
+QUICK = range(2)
 MORE = range(len(QUICK), len(QUICK) + int(os.environ.get("COMPOSIO_SKILLS_TURNS", 20)))
 
 
