@@ -31,7 +31,8 @@ def repeat_the_result(prompt):
     return prompt.messages[-1].text if prompt.messages[-1].type == "tool" else call("forward")
 
 
-@pytest.mark.parametrize("asynchronous", [False, True], ids=["sync", "async"])
+@pytest.mark.parametrize("fake", [1], indirect=True)
+@pytest.mark.parametrize("asynchronous", [pytest.param(False, marks=pytest.mark.slow), True], ids=["sync", "async"])
 def test_each_user_gets_their_own_mail(fake, asynchronous):
     model = ScriptedModel(repeat_the_result, cache=InMemoryCache())
     agent = create_agent(model, middleware=[SkillMiddleware(composio=fake.client(), writes="allow", recipes=[FORWARD])])
