@@ -120,6 +120,7 @@ class Halt:
     state: Json
     question: Json | None = None
     question_id: str = ""
+    """An answer goes by the interrupt's id, so that it can reach no other question."""
 
     @property
     def status(self) -> str:
@@ -139,24 +140,18 @@ class Driver:
     thread_id: str = "main"
     ask: Callable[[Terminal, Json], Json | None] = questions.ask
 
-    def run(self, given: Json | None) -> Halt:
-        """Start on an input, or with None go on from the last checkpoint."""
-        return self.settle(self._advance(given))
-
-    def settle(self, halt: Halt) -> Halt:
-        while halt.question and (answer := self.ask(self.display.terminal, halt.question)) is not None:
-            halt = self.resume(halt, answer)
-        return halt
-
-    def resume(self, halt: Halt, answer: Json) -> Halt:
-        """Answer by the interrupt's id, so that the answer can reach no other question."""
+    def run(self, given: Json | Command[Any] | None) -> Halt:
+        """Start on an input or an answer, or with None go on from the last checkpoint."""
         try:
-            return self._advance(Command(resume={halt.question_id: answer}))
+            halt = self._advance(given)
+            while halt.question and (answer := self.ask(self.display.terminal, halt.question)) is not None:
+                halt = self._advance(Command(resume={halt.question_id: answer}))
         except ValidationError as error:
             if not is_invalid_resume(error):
                 raise
             faults = "; ".join(f"{'.'.join(map(str, e['loc'])) or 'answer'}: {e['msg']}" for e in error.errors())
             raise SetupError(f"The answer was refused, and the question is still open. {faults}") from None
+        return halt
 
     def _advance(self, given: Any) -> Halt:
         state: Json = {}

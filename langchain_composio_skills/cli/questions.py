@@ -4,8 +4,6 @@ An approval's description cuts long values and samples a bulk call, so whatever 
 """
 
 import re
-from dataclasses import dataclass, replace
-from typing import Any
 
 from jsonschema import Draft202012Validator
 
@@ -30,13 +28,13 @@ def show(terminal: Terminal, question: Json) -> None:
             terminal.panel("Composio asks", "yellow", question["tool"], lines)
         case "outcome_unknown":
             lines = ["This was sent, and may or may not have taken effect. Check in the app."]
-            lines += argument_lines(question["arguments"])
+            lines += _argument_lines(question["arguments"])
             if "next_arguments" in question:
-                lines += ["The model now wants to send:", *argument_lines(question["next_arguments"])]
+                lines += ["The model now wants to send:", *_argument_lines(question["next_arguments"])]
             terminal.panel("Send again?", "yellow", question["tool"], lines)
         case _:
-            for write in writes(question):
-                show_write(terminal, write)
+            for write in question["action_requests"]:
+                _show_write(terminal, write)
 
 
 def ask(terminal: Terminal, question: Json) -> Json | None:
@@ -53,7 +51,8 @@ def ask(terminal: Terminal, question: Json) -> Json | None:
 
 def _answer(terminal: Terminal, question: Json) -> Json:
     if "action_requests" in question:
-        return {"decisions": [decide(terminal, write) for write in writes(question)]}
+        writes = zip(question["action_requests"], question["review_configs"], strict=True)
+        return {"decisions": [_decide(terminal, write, config.get("args_schema")) for write, config in writes]}
     if question["type"] == "input_required":
         responses = {}
         for id_, request in question["requests"].items():
@@ -91,76 +90,54 @@ def _fill(terminal: Terminal, name: str, field: Json, required: bool) -> object:
         terminal.line((error.message if error and value is not None else "This one is required.", "red"))
 
 
-@dataclass(frozen=True)
-class Write:
-    tool: str
-    description: str
-    requests: list[Json]
-    schema: Any
-    """None for a bulk call, which cannot be edited."""
-    collect: str | None = None
-    """The argument that holds a bulk call's rows, if each request has several."""
-
-    @property
-    def rows(self) -> list[Any]:
-        return [row for request in self.requests for row in request[self.collect]] if self.collect else self.requests
+def _requests(write: Json) -> list[Json]:
+    return list(write.get("requests", [write["args"]]))
 
 
-def writes(question: Json) -> list[Write]:
-    return [
-        Write(
-            action["name"],
-            action["description"],
-            action.get("requests", [action["args"]]),
-            config.get("args_schema"),
-            action.get("collect"),
-        )
-        for action, config in zip(question["action_requests"], question["review_configs"], strict=True)
-    ]
-
-
-def argument_lines(arguments: Json) -> list[str]:
+def _argument_lines(arguments: Json) -> list[str]:
     return [f"  {name}: {as_json(value)}" for name, value in arguments.items()]
 
 
-def show_write(terminal: Terminal, write: Write) -> None:
-    heading, *lines = write.description.split("\n")
-    first, *others = write.requests
+def _show_write(terminal: Terminal, write: Json) -> None:
+    heading, *lines = write["description"].split("\n")
+    first, *others = requests = _requests(write)
     shared = {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
-    if cut := [line for line in argument_lines(with_names(shared)) if line not in lines]:
+    if cut := [line for line in _argument_lines(with_names(shared)) if line not in lines]:
         lines += ["In every request, in full:" if others else "In full:", *cut]
     if others:
-        lines.append(f'That is a sample. "show" lists all {counted(len(write.requests), "request")} in full.')
+        lines.append(f'That is a sample. "show" lists all {counted(len(requests), "request")} in full.')
     terminal.panel("Approve this write?", "yellow", heading, lines)
 
 
-def decide(terminal: Terminal, write: Write) -> Json:
-    """An edit is shown in its turn, and is sent only once that is approved."""
+def _decide(terminal: Terminal, write: Json, schema: Json | None) -> Json:
+    """An edit is shown in its turn, and is sent only once that is approved. A bulk call has no schema to edit by."""
     current, left_out = write, list[int]()
-    choices = ("approve", "edit", "reject") if write.schema else ("approve", "show", "leave out", "reject")
+    choices = ("approve", "edit", "reject") if schema else ("approve", "show", "leave out", "reject")
     while True:
-        show_write(terminal, current)
+        _show_write(terminal, current)
         if left_out:
             terminal.line((f"Rows left out: {', '.join(map(str, left_out))}", "yellow"))
         match terminal.choose(*choices):
-            case "approve" if current.requests == write.requests:
+            case "approve" if current["args"] == write["args"]:
                 return {"type": "approve", **({"leave_out": left_out} if left_out else {})}
             case "approve":
-                return {"type": "edit", "edited_action": {"args": current.requests[0]}}
+                return {"type": "edit", "edited_action": {"args": current["args"]}}
             case "reject":
                 message = terminal.read("What should it do instead? (Enter: nothing)").strip()
                 return {"type": "reject", "message": message or None}
             case "edit":
-                current = _edit(terminal, current)
+                current = _edit(terminal, current, schema)
             case "leave out":
                 left_out = _leave_out(terminal, write)
             case "show":
-                for number, request in enumerate(write.requests, 1):
+                for number, request in enumerate(_requests(write), 1):
                     terminal.line((f"Request {number}: ", "bold"), as_json(request))
 
 
-def _leave_out(terminal: Terminal, write: Write) -> list[int]:
-    rows = write.rows
+def _leave_out(terminal: Terminal, write: Json) -> list[int]:
+    rows = _requests(write)
+    if "collect" in write:  # each request holds several rows in that argument
+        rows = [row for request in rows for row in request[write["collect"]]]
     for number, row in enumerate(rows, 1):
         terminal.line((f"Row {number}: ", "bold"), as_json(row))
     while True:
@@ -170,21 +147,21 @@ def _leave_out(terminal: Terminal, write: Write) -> list[int]:
         terminal.line((f"Give row numbers from 1 to {len(rows)}.", "red"))
 
 
-def _edit(terminal: Terminal, write: Write) -> Write:
-    schema, arguments = compile_schema(write.schema), with_names(write.requests[0])
+def _edit(terminal: Terminal, write: Json, args_schema: Json | None) -> Json:
+    schema, arguments = compile_schema(args_schema), with_names(write["args"])
     if not (name := terminal.read(f"Argument to change or add ({', '.join(arguments)})").strip()):
         return write
     declared = schema.json_schema.get("properties", {}).get(name, {}).get("type")
     is_text = isinstance(arguments.pop(name, None), str) or declared == "string"
     value = terminal.read_value(f"New value{'' if is_text else ', as JSON'} (Enter: remove it)", text=is_text)
     try:
-        arguments = schema.check(arguments if value is None else {**with_names(write.requests[0]), name: value})
+        arguments = schema.check(arguments if value is None else {**with_names(write["args"]), name: value})
     except ArgumentError as error:
         terminal.line((f"Not changed: {one_line(error)}", "red"))
         return write
     # A file that keeps its name goes back as it was shown, so that it is still the same bytes.
     arguments |= {
-        key: old for key, old in write.requests[0].items() if key in arguments and with_names(old) == arguments[key]
+        key: old for key, old in write["args"].items() if key in arguments and with_names(old) == arguments[key]
     }
-    heading = write.description.partition("\n")[0]
-    return replace(write, requests=[arguments], description="\n".join([heading, *argument_lines(arguments)]))
+    heading = write["description"].partition("\n")[0]
+    return {"args": arguments, "description": "\n".join([heading, *_argument_lines(arguments)])}

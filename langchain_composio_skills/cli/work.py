@@ -23,7 +23,7 @@ from filelock import FileLock, Timeout
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.sqlite import SqliteStore
-from langgraph.types import StateSnapshot
+from langgraph.types import Command, StateSnapshot
 from platformdirs import user_data_path
 
 from langchain_composio_skills.cli.driver import FAKE_USER, Display, Driver, Halt
@@ -159,11 +159,11 @@ def on_thread(
 
 def go_on(driver: Driver, snapshot: StateSnapshot, answer: Json | None, if_ended: str) -> Halt:
     if snapshot.interrupts:
-        halt = Halt(snapshot.values, snapshot.interrupts[0].value, snapshot.interrupts[0].id)
-        if answer is None and is_sign_in(snapshot.interrupts[0].value):
+        pause = snapshot.interrupts[0]
+        if answer is None and is_sign_in(pause.value):
             answer = {"action": "accept"}  # checks whether they have signed in since, and renews an expired link
         if answer is not None:
-            return driver.settle(driver.resume(halt, answer))
+            return driver.run(Command(resume={pause.id: answer}))
     if snapshot.tasks:
         return driver.run(None)
     driver.display.terminal.line((f"This thread's task has ended, as follows. {if_ended}", "dim"))

@@ -7,21 +7,11 @@ an error and nothing else.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_composio_skills.gateway import vocabulary
-from langchain_composio_skills.gateway.vocabulary import (
-    BAD,
-    Says,
-    falls_short,
-    hints,
-    http_status,
-    is_empty,
-    is_message,
-    name_of,
-    says,
-)
+from langchain_composio_skills.gateway.vocabulary import BAD, Says, hints, http_status, is_message, name_of
 from langchain_composio_skills.text import Json, decoded, leaves, words
 
 _MAX_HALF = 650
@@ -106,45 +96,34 @@ class _Sent:
         )
 
 
-@dataclass(frozen=True)
-class _Place:
-    """Where in a reply a value stands."""
-
-    path: str = ""
-    in_record: bool = False
-    """In or under an object with an id, whose fields are mostly its own data."""
-    refused: bool = False
-    """In or under a plain no, which the messages there only explain."""
-
-
 def inspect_write(data: Any, arguments: Json, *, refused: bool = False) -> Findings:
     """Every no in a write's reply, and every sign of work done. `refused` says that Composio called it a failure."""
     findings, sent = Findings(), _Sent(arguments)
-    stack = [(data, _Place(refused=refused))]
+    stack = [(data, "", False, refused)]
     while stack:
-        value, place = stack.pop()
-        if not place.in_record and not sent.has_value(value):
+        value, path, in_record, refused = stack.pop()
+        if not in_record and not sent.has_value(value):
             value = decoded(value)
         if isinstance(value, list):
-            stack += reversed([(item, replace(place, path=f"{place.path}[{at}]")) for at, item in enumerate(value)])
+            stack += reversed([(item, f"{path}[{at}]", in_record, refused) for at, item in enumerate(value)])
             continue
         fields = value if isinstance(value, dict) else {"": value}
         meanings = _meanings(fields)
-        place = replace(place, in_record=place.in_record or Says.ID in meanings.values())
-        _discount_echoes(fields, meanings, place, sent)
-        place = replace(place, refused=place.refused or not _PLAIN_NO.isdisjoint(meanings.values()))
-        _add_hints(fields, meanings, place, sent)
+        in_record |= Says.ID in meanings.values()  # in or under an object with an id, fields are mostly its own data
+        _discount_echoes(fields, meanings, sent, in_record)
+        refused |= not _PLAIN_NO.isdisjoint(meanings.values())  # in or under a plain no, messages only explain it
+        _add_hints(fields, meanings, sent, in_record, refused)
         inner = [name for name in fields if name and _may_hold_more(name, fields[name], meanings[name])]
         own = {name: meaning for name, meaning in meanings.items() if name not in inner or meaning is Says.YES}
-        _note(findings, place.path, fields, own, sent)
+        _note(findings, path, fields, own, sent)
         for name in reversed(inner):
-            if not (place.in_record and _OWN_DATA.fullmatch(name_of(name))):
-                stack.append((fields[name], replace(place, path=f"{place.path}.{name}".lstrip("."))))
+            if not (in_record and _OWN_DATA.fullmatch(name_of(name))):
+                stack.append((fields[name], f"{path}.{name}".lstrip("."), in_record, refused))
     return findings
 
 
 def _meanings(fields: Json) -> dict[str, Says]:
-    meanings = {name: says(name, value) for name, value in fields.items()}
+    meanings = {name: vocabulary.says(name, value) for name, value in fields.items()}
     if "jsonrpc" in fields and "id" in fields:  # the request's id, not a record's
         meanings["id"] = Says.ASIDE
     if "title" in fields and Says.HTTP_ERROR in meanings.values():  # RFC 9457's problem details
@@ -156,30 +135,32 @@ def _may_hold_more(name: str, value: Any, meaning: Says) -> bool:
     if not isinstance(decoded(value), dict | list):
         return False
     # `{"ok": false}` is empty, having no true value, and yet it says no.
-    return meaning in (Says.CONTENT, Says.YES) or (meaning is Says.ASIDE and (is_empty(value) or name == "meta"))
+    return meaning in (Says.CONTENT, Says.YES) or (
+        meaning is Says.ASIDE and (vocabulary.is_empty(value) or name == "meta")
+    )
 
 
-def _discount_echoes(fields: Json, meanings: dict[str, Says], place: _Place, sent: _Sent) -> None:
+def _discount_echoes(fields: Json, meanings: dict[str, Says], sent: _Sent, in_record: bool) -> None:
     """A no that the request itself holds is the new record's data, or, with no sign of a record, is in doubt."""
     others = [name for name in fields if meanings[name] not in BAD]
-    record = place.in_record or any(meanings[name] is Says.YES or sent.has_value(fields[name]) for name in others)
+    record = in_record or any(meanings[name] is Says.YES or sent.has_value(fields[name]) for name in others)
     for name, value in fields.items():
         if meanings[name] in BAD and sent.has_field(name, value):
             meanings[name] = Says.CONTENT if record else Says.DOUBT
 
 
-def _add_hints(fields: Json, meanings: dict[str, Says], place: _Place, sent: _Sent) -> None:
+def _add_hints(fields: Json, meanings: dict[str, Says], sent: _Sent, in_record: bool, refused: bool) -> None:
     """Count the weaker signs of a no, most of which mean nothing in a record or beside a yes."""
-    for name in fields:
-        if meanings[name] not in BAD and falls_short(name, fields) and not sent.has_field(name, fields[name]):
+    for name, value in fields.items():
+        if meanings[name] not in BAD and vocabulary.falls_short(name, fields) and not sent.has_field(name, value):
             meanings[name] = Says.DOUBT
-    if place.in_record or Says.YES in meanings.values():
+    if in_record or Says.YES in meanings.values():
         return
     for name, value in fields.items():
         hint = None if meanings[name] in BAD else hints(name, value)
         if hint and not sent.has_value(value) and not sent.has_field(name, value):
             explains = Says.ERROR if isinstance(value, str) else Says.NO
-            meanings[name] = explains if place.refused and hint is Says.DOUBT else hint
+            meanings[name] = explains if refused and hint is Says.DOUBT else hint
 
 
 def _note(findings: Findings, path: str, fields: Json, meanings: dict[str, Says], sent: _Sent) -> None:

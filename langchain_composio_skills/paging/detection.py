@@ -91,7 +91,6 @@ _FROM = (
     r"\b(?:{0})[- ](?:based|index)|first page is `?(?:{0})\b"
     r"|(?:start|begin)\w* (?:at|from|with|is) (?:page |index )?`?(?:{0})\b"
 )
-_FROM_ZERO, _FROM_ONE = re.compile(_FROM.format("0|zero")), re.compile(_FROM.format("1|one"))
 _DEFAULT = re.compile(rf"default(?:s| value)?(?: is| to| of)?[ :=`'(]*{_NUMBER}")
 
 
@@ -108,6 +107,9 @@ class Parameter:
     @property
     def description(self) -> str:
         return str(self.schema.get("description") or "")
+
+    def named(self, pattern: str) -> bool:
+        return re.fullmatch(pattern, self.name) is not None
 
     def says(self, pattern: str) -> bool:
         return re.search(pattern, self.description.lower()) is not None
@@ -126,9 +128,11 @@ class Parameter:
         return "string" in self.types and not self.numeric
 
     @property
-    def scalar(self) -> bool:
+    def usable(self) -> bool:
+        """Whether it takes a number or a token, and the app still heeds it."""
         takes_words_only = bool(self.schema.get("enum")) and not self.choices
-        return (self.numeric or self.textual or not self.types) and not takes_words_only
+        is_retired = self.says(r"^\W*deprecated|\bis (deprecated|ignored)|^not (used|supported)")
+        return (self.numeric or self.textual or not self.types) and not takes_words_only and not is_retired
 
     @property
     def default(self) -> int | None:
@@ -149,16 +153,6 @@ class Parameter:
     def choices(self) -> list[int]:
         listed = self.schema.get("enum")
         return sorted(n for n in map(whole_number, listed if isinstance(listed, list) else []) if n)
-
-    @property
-    def base(self) -> int | None:
-        """The number of the first page or item, where the schema tells."""
-        text = self.description.lower()
-        if _FROM_ZERO.search(text) and not self.minimum:
-            return 0
-        if _FROM_ONE.search(text):
-            return 1
-        return self.default if self.default in (0, 1) else None
 
     def _described(self, pattern: re.Pattern[str]) -> int | None:
         match = pattern.search(self.description.lower())
@@ -218,16 +212,12 @@ _SIZE_NAMES = (
 )
 
 
-def _named(parameter: Parameter, pattern: str) -> bool:
-    return re.fullmatch(pattern, parameter.name) is not None
-
-
 def _takes_token(parameter: Parameter) -> bool:
     return not parameter.numeric and parameter.default is None and parameter.says(_TOKEN)
 
 
 def _last_id(parameter: Parameter) -> bool:
-    if _named(parameter, r"start(ing)?_after(\w*_id)?|after_(\w+_)?id|last_(seen_)?id|id_after"):
+    if parameter.named(r"start(ing)?_after(\w*_id)?|after_(\w+_)?id|last_(seen_)?id|id_after"):
         return not parameter.says(rf"token|opaque|next_|{_TIME}") or parameter.says(_ITEM_ID)
     return False
 
@@ -238,33 +228,30 @@ def _id_as_cursor(parameter: Parameter) -> bool:
 
 
 def _cursor(parameter: Parameter) -> bool:
-    return _named(
-        parameter,
+    return parameter.named(
         r"(\w+_)?cursor(_(id|mark|token|value|after))?|(\w+_)?(page|pagination|paging|next|continuation|skip|scroll"
         r"|offset|start|after|resume)_?(token|key)|continuation|marker|bookmark|scroll_(id|param)|page_info",
     )
 
 
 def _disguised_cursor(parameter: Parameter) -> bool:
-    if _named(parameter, r"offset|page|start|from|(\w+_)?token|page_(id|offset)"):
-        return (
-            _takes_token(parameter) and parameter.says(rf"{_PAGING}|offset token") and not parameter.says("page number")
-        )
-    return False
+    is_for_paging = parameter.says(rf"{_PAGING}|offset token") and not parameter.says("page number")
+    is_named = parameter.named(r"offset|page|start|from|(\w+_)?token|page_(id|offset)")
+    return is_named and is_for_paging and _takes_token(parameter)
 
 
 def _page(parameter: Parameter) -> bool:
     if parameter.says("^page size"):
         return False
-    if _named(parameter, r"(current_|pagination_|paging_)?page_?(number|num|no|nr|index|idx)?"):
+    if parameter.named(r"(current_|pagination_|paging_)?page_?(number|num|no|nr|index|idx)?"):
         return not parameter.says(r"\b(pdf|url|slug|title|name of|id of)\b") or parameter.says("paginat|results")
-    return _named(parameter, r"offset|p|start_page") and parameter.says(r"^(the )?page (number|index)(?!.*range)")
+    return parameter.named(r"offset|p|start_page") and parameter.says(r"^(the )?page (number|index)(?!.*range)")
 
 
 def _offset(parameter: Parameter) -> bool:
-    if _named(parameter, r"((page|pagination|paging|sysparm|results?|start|query)_)?(offset|skip)|skip_count"):
+    if parameter.named(r"((page|pagination|paging|sysparm|results?|start|query)_)?(offset|skip)|skip_count"):
         return not parameter.says(r"time ?zone|\butc\b|\bbytes?\b|character|seconds|minutes")
-    if _named(parameter, r"(page_)?(start|starting|from|first)(_?(at|index|position|row|record|result|from))?"):
+    if parameter.named(r"(page_)?(start|starting|from|first)(_?(at|index|position|row|record|result|from))?"):
         counts = parameter.says(
             r"paginat|offset|skip|index of the|-based index|(first|starting) (\w+ )?(item|result|record|element)"
         )
@@ -273,15 +260,15 @@ def _offset(parameter: Parameter) -> bool:
 
 
 def _vague_cursor(parameter: Parameter) -> bool:
-    if _named(parameter, r"next(_page)?(_(link|url|uri|id))?"):
+    if parameter.named(r"next(_page)?(_(link|url|uri|id))?"):
         return True
-    if _named(parameter, r"(page_|start_|starting_)?after"):
+    if parameter.named(r"(page_|start_|starting_)?after"):
         return parameter.says(_PAGING) and not _anchor(parameter)
     return False
 
 
 def _anchor(parameter: Parameter) -> bool:
-    if _named(parameter, r"(page_)?after|since|(since|max|from|start)_id"):
+    if parameter.named(r"(page_)?after|since|(since|max|from|start)_id"):
         return parameter.says(_ITEM_ID) and not parameter.says(rf"token|opaque|cursor|insert|{_TIME}")
     return False
 
@@ -307,8 +294,8 @@ def detect(schema: Any) -> Paging | None:
 def _detect(schema: str) -> Paging | None:
     found = parameters(json.loads(schema))
     # `start_row` beside `end_row` is one edge of a range that the caller chose.
-    edges = {each.name.replace("end_", "start_") for each in found if re.fullmatch("end_(row|index)", each.name)}
-    usable = [each for each in found if _usable(each) and not _BACKWARDS.search(each.name) and each.name not in edges]
+    edges = {each.name.replace("end_", "start_") for each in found if each.named("end_(row|index)")}
+    usable = [each for each in found if each.usable and not _BACKWARDS.search(each.name) and each.name not in edges]
     for style, matches in _DETECTORS:
         if selector := next(filter(matches, usable), None):
             size = size_parameter(found)
@@ -326,7 +313,7 @@ def other_selectors(found: list[Parameter], chosen: Parameter) -> list[tuple[Sty
     """The tool's other ways to pick a page, backwards ones included."""
     others: list[tuple[Style, Parameter]] = []
     for each in found:
-        if each.path == chosen.path or not _usable(each):
+        if each.path == chosen.path or not each.usable:
             continue
         style = next((style for style, matches in _DETECTORS if matches(each)), None)
         if style or ("before" in each.name and each.says(_PAGING)):
@@ -335,11 +322,11 @@ def other_selectors(found: list[Parameter], chosen: Parameter) -> list[tuple[Sty
 
 
 def size_parameter(found: list[Parameter]) -> Parameter | None:
-    usable = [each for each in found if _usable(each) and not each.says(_NOT_A_COUNT)]
+    usable = [each for each in found if each.usable and not each.says(_NOT_A_COUNT)]
     for pattern in _SIZE_NAMES:
         for each in usable:
             counts = each.numeric or each.default is not None or each.says("number|limit|size|per page")
-            if _named(each, pattern) and counts:
+            if each.named(pattern) and counts:
                 return each
     return None
 
@@ -350,9 +337,14 @@ def big_page(size: Parameter) -> int:
 
 
 def first_number(style: Style, selector: Parameter) -> int | None:
-    if style == "page" and selector.minimum == 1:
+    """The number of the first page or item, where the schema tells."""
+    if style not in ("page", "offset"):
+        return None
+    if selector.says(_FROM.format("0|zero")) and not selector.minimum:
+        return 0
+    if selector.says(_FROM.format("1|one")) or (style == "page" and selector.minimum == 1):
         return 1
-    return selector.base if style in ("page", "offset") else None
+    return selector.default if selector.default in (0, 1) else None
 
 
 def is_ambiguous(style: Style, selector: Parameter) -> bool:
@@ -366,8 +358,4 @@ def is_ambiguous(style: Style, selector: Parameter) -> bool:
 
 def hints_at_paging(found: list[Parameter]) -> bool:
     """Whether a tool that no detector matched may page all the same, so that its one reply proves little."""
-    return any(each.says(_PAGING) or _named(each, r"(\w+_)?(cursor|limit)|page|offset|skip|max_id") for each in found)
-
-
-def _usable(parameter: Parameter) -> bool:
-    return parameter.scalar and not parameter.says(r"^\W*deprecated|\bis (deprecated|ignored)|^not (used|supported)")
+    return any(each.says(_PAGING) or each.named(r"(\w+_)?(cursor|limit)|page|offset|skip|max_id") for each in found)

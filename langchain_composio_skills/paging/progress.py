@@ -302,10 +302,8 @@ def smaller(progress: Progress, *, too_large: bool = False) -> Progress | None:
     With `too_large` the reply was too big to deliver, and the size is halved, on any page and down to the least that
     the tool takes. Without it the app refused the request, which only the size chosen for a first page can explain.
     """
-    return _halve(progress) if too_large else _fall_back(progress)
-
-
-def _fall_back(progress: Progress) -> Progress | None:
+    if too_large:
+        return _halve(progress)
     if progress["pages"] or progress["fetch"] is None:
         return None
     if progress["fallbacks"]:

@@ -17,7 +17,7 @@ from urllib.parse import unquote
 
 from langchain_composio_skills.paging.lists import is_record, own_fields
 from langchain_composio_skills.paging.paths import Path, leaves, read, snake, squash, whole_number
-from langchain_composio_skills.paging.progress import Progress
+from langchain_composio_skills.paging.progress import Plan, Progress
 
 _HOLDER = re.compile(r"pag(e|ing|ination)|meta|link|cursor|next|info|additional|context|^(data|result|response)")
 _NOT_NEXT = re.compile(r"(^|_)(prev|previous|before|sync|delta|self|first|current|csrf|access|refresh)(_|$)")
@@ -36,6 +36,7 @@ _PAGES = re.compile(r"(total|num|nb|number_of)_pages?(_count)?|pages|last_page")
 _TROUBLE = re.compile(r"errors?|error_(?!rate|margin|bars?)\w+|incomplete_(results|search)|timed_out")
 _SUSPECT = re.compile(r"next|cursor|token|continu|marker|scroll|more|resum|remaining|after|last_(id|key|evaluated)")
 _SURE_TOKEN = re.compile(r"(next|resum|scroll|skip|continu|pag)[a-z]*_(page_)?(token|cursor)|last_evaluated")
+_ON_AN_EMPTY_PAGE = re.compile(r"kind|etag|object|ok|success(ful)?|request_id|count|limit|offset|\w*page\w*")
 _HARMLESS = re.compile(
     r"(\w+_)?(kind|etag|object|type|status|id|time_zone|role|context|version|code|summary|description|query|name"
     r"|title|range|dimension|updated|expand|order|sort|message|url|href|warning)"
@@ -74,7 +75,7 @@ def is_blank(value: Any) -> bool:
 def read_signals(progress: Progress, data: Any, list_path: Path) -> Signals:
     fields = _fields(data, list_path)
     if progress["plan"]["style"] == "none" and not progress["plan"]["next_path"]:
-        fields = [field for field in fields if not is_lookalike(field.name, field.path, data, list_path)]
+        fields = [field for field in fields if not _is_lookalike(field, data, list_path)]
     near = [field for field in fields if _is_near(field.path, list_path)]
     if not any(_names_token(progress, field) for field in near):
         near += _in_unnamed_holders(progress, data, [field for field in fields if not _is_near(field.path, list_path)])
@@ -96,17 +97,10 @@ def read_signals(progress: Progress, data: Any, list_path: Path) -> Signals:
 def is_bare(data: Any) -> bool:
     """Whether a reply with no list is an empty page that leaves its list out, rather than something else."""
     known = (_NEXT, _POSITION, _MORE, _LAST, _TOTAL, _PAGES, _NOT_NEXT)
-    return isinstance(data, dict) and not any(
-        _is_trouble(field)
-        or (
-            field.value
-            and not any(pattern.search(field.name) for pattern in known)
-            and not re.fullmatch(
-                r"kind|etag|object|ok|success(ful)?|request_id|count|limit|offset|\w*page\w*", field.name
-            )
-        )
-        for field in _fields(data, None)
-    )
+    fields = _fields(data, None)
+    content = [field for field in fields if field.value and not any(pattern.search(field.name) for pattern in known)]
+    is_plain = all(_ON_AN_EMPTY_PAGE.fullmatch(field.name) for field in content)
+    return isinstance(data, dict) and is_plain and not any(map(_is_trouble, fields))
 
 
 def _fields(data: Any, list_path: Path | None) -> list[Field]:
@@ -131,12 +125,14 @@ def _is_near(path: Path, list_path: Path) -> bool:
     return all(_HOLDER.search(snake(key)) or key == "total" for key in holders)
 
 
+def _is_asked_for(plan: Plan, name: str) -> bool:
+    """Whether a reply's field is named like the argument that selects a page, or in its description."""
+    return squash(name) in (*map(squash, (plan["param"] or [])[-1:]), *plan["token_names"])
+
+
 def _names_token(progress: Progress, field: Field) -> bool:
     plan = progress["plan"]
-    is_asked_for = plan["style"] == "cursor" and squash(field.name) in (
-        squash((plan["param"] or [""])[-1]),
-        *plan["token_names"],
-    )
+    is_asked_for = plan["style"] == "cursor" and _is_asked_for(plan, field.name)
     named = _NEXT.search(field.name) or (plan["style"] != "none" and _POSITION.fullmatch(field.name))
     return bool(named or is_asked_for) and not _NOT_NEXT.search(field.name)
 
@@ -163,21 +159,16 @@ def _next(progress: Progress, fields: list[Field], near: list[Field]) -> tuple[b
     plan = progress["plan"]
     if plan["next_path"]:
         return True, next((field for field in fields if list(field.path) == plan["next_path"]), None)
-    param = squash(plan["param"][-1]) if plan["param"] else None
     usable = [field for field in near if not isinstance(field.value, bool) and not _NOT_NEXT.search(field.name)]
     promises = [field for field in usable if _NEXT.search(field.name)]
     if plan["style"] in ("page", "offset"):
         promises = [field for field in promises if not re.search("cursor|token", field.name)]
         positions = []
     else:
-        positions = [
-            field
-            for field in usable
-            if _POSITION.fullmatch(field.name) or squash(field.name) in (param, *plan["token_names"])
-        ]
+        positions = [field for field in usable if _POSITION.fullmatch(field.name) or _is_asked_for(plan, field.name)]
 
     def rank(field: Field) -> tuple[bool, ...]:
-        named = squash(field.path[-1]) in (param, *plan["token_names"])
+        named = _is_asked_for(plan, field.path[-1])
         sendable = _token(progress, field.value) is not None
         return sendable, not is_blank(field.value), named, bool(re.search("cursor|token", field.name))
 
@@ -270,38 +261,33 @@ _QUANTITY = re.compile(r"quantity|qty")
 _PAGE_PLACE = re.compile(r"page|per_page|page_size|limit|offset|skip")
 
 
-def is_lookalike(name: str, path: Path, data: Any, list_path: Path) -> bool:
-    """Whether the field at `path` is the app's own data, though its name could be about paging."""
+def _is_lookalike(field: Field, data: Any, list_path: Path) -> bool:
+    """Whether a field is the app's own data, though its name could be about paging."""
+    path, name = field.path, field.name
     if not isinstance(data, dict) or any(_PAGING_OBJECT.search(snake(key)) for key in path[:-1]):
         return False
     value = read(data, path)
     if name.startswith("total") or name == "count":
-        return _is_sum(value, _objects(data, list_path)) or (
-            name in ("total", "total_value") and _is_price(data, path, list_path)
-        )
+        items = [item for item in read(data, list_path) or () if isinstance(item, dict)]
+        return _is_sum(value, items) or (name in ("total", "total_value") and _is_price(data, path, items))
     if not _EVERYDAY.fullmatch(name) or isinstance(value, list) or _URL.match(str(value)):
         return False
     others = [other for other in own_fields(data) if other != snake(path[-1])]
     return bool(_PROSE.search(str(value)) or (others and not _states_position(data)))
 
 
-def _objects(data: Any, list_path: Path) -> list[dict[str, Any]]:
-    return [item for item in read(data, list_path) or () if isinstance(item, dict)]
-
-
 def _states_position(holder: dict[str, Any]) -> bool:
     return any(_PAGE_PLACE.fullmatch(snake(key)) for key in holder)
 
 
-def _is_price(data: Any, path: Path, list_path: Path) -> bool:
+def _is_price(data: Any, path: Path, items: list[dict[str, Any]]) -> bool:
     holder = read(data, path[:-1])
     if _states_position(holder):
         return False
-    if any(_BILL.fullmatch(snake(key)) for key in holder) or (
-        path[:-1] and snake(path[-2]) in ("order", "cart", "invoice")
-    ):
+    is_named_a_bill = len(path) > 1 and snake(path[-2]) in ("order", "cart", "invoice")
+    if is_named_a_bill or any(_BILL.fullmatch(snake(key)) for key in holder):
         return True
-    names = {snake(key) for item in _objects(data, list_path) for key in item}
+    names = {snake(key) for item in items for key in item}
     if not any(_PRICE.fullmatch(name) for name in names):
         return False
     return isinstance(read(data, path), float) or any(_QUANTITY.fullmatch(name) for name in names)

@@ -233,18 +233,16 @@ def find_list(progress: Progress, data: Any) -> Found | None:
     if found and not found.rivalled:
         return found
     # Several lists, or a record's own, are a whole answer unless one of them is cut short.
-    return likeliest([each for each in _longest(lists) if _is_cut_short(progress, data, each)])
+    longest = sorted(lists, key=lambda each: -len(each.items))[:LISTS_WEIGHED]
+    in_all_lists = sum(len(each.items) for each in lists)
+    return likeliest([each for each in longest if _is_cut_short(progress, data, each, in_all_lists)])
 
 
-def _longest(lists: list[Found]) -> list[Found]:
-    return sorted(lists, key=lambda each: -len(each.items))[:LISTS_WEIGHED]
-
-
-def _is_cut_short(progress: Progress, data: Any, found: Found) -> bool:
+def _is_cut_short(progress: Progress, data: Any, found: Found, in_all_lists: int) -> bool:
     if len(found.items) == progress["size"] and (len(found.items) > 1 or not is_part_of_record(data, found)):
         return True
     signals = read_signals(progress, data, found.path)
-    outnumbered = (signals.total or 0) > _count(data)
+    outnumbered = (signals.total or 0) > in_all_lists
     if not is_part_of_record(data, found):
         return bool(signals.more or signals.points_on or signals.trouble or outnumbered)
     # A list deep inside a record is a glimpse of something else. Of its own lists, only plain words are believed.
@@ -254,26 +252,16 @@ def _is_cut_short(progress: Progress, data: Any, found: Found) -> bool:
     return bool(signals.more or has_token or (outnumbered and found.items and len(found.items) % PAGE_LENGTH == 0))
 
 
-def _count(data: Any) -> int:
-    return sum(len(each.items) for each in all_lists(data))
-
-
 def _is_lone_record(progress: Progress, data: Any, lists: list[Found]) -> bool:
     """Whether a tool that takes a page was asked for one thing, and gave it with no word about pages."""
     if progress["fetch"] is not None or progress["doubt"] or len(lists) > LISTS_WEIGHED:
         return False
     for found in lists:
-        if (
-            not is_part_of_record(data, found)
-            or max(len(own_fields(each)) for each in holders(data, found)) < RECORD_FIELDS
-        ):
+        if not is_part_of_record(data, found) or len(found.items) >= min(PAGE_LENGTH, progress["size"] or PAGE_LENGTH):
             return False
+        fields = max(len(own_fields(each)) for each in holders(data, found))
         signals = read_signals(progress, data, found.path)
-        if (
-            signals.next
-            or signals.more is not None
-            or len(found.items) >= min(PAGE_LENGTH, progress["size"] or PAGE_LENGTH)
-        ):
+        if fields < RECORD_FIELDS or signals.next or signals.more is not None:
             return False
     return True
 
@@ -306,13 +294,8 @@ def _cursor(progress: Progress, page: Page) -> Step:
         return END
     # Leaving the token out ends a list too, but so it would look if the token were in a header or had an odd name.
     token_is_expected = signals.next or plan["token_names"]
-    if (
-        signals.unexplained
-        or (plan["unsure"] and page.items)
-        or (_looks_full(progress, page) and not token_is_expected)
-    ):
-        return Step(stuck="no_evidence")
-    return END
+    may_go_on = (plan["unsure"] and page.items) or (_looks_full(progress, page) and not token_is_expected)
+    return Step(stuck="no_evidence") if signals.unexplained or may_go_on else END
 
 
 def _last_id(progress: Progress, page: Page) -> Step:
@@ -435,10 +418,8 @@ def _lacks_cursor(progress: Progress, numbered: Progress, data: Any, found: Foun
     signals = read_signals(progress, data, found.path)
     if signals.next and signals.token is not None:
         # `next_page: 2` is for the argument that takes a number.
-        is_number = whole_number(read_signals(numbered, data, found.path).token) is not None
-        return (
-            is_number and not re.search("cursor|token", signals.next.name) and whole_number(signals.token) is not None
-        )
+        tokens = (signals.token, read_signals(numbered, data, found.path).token)
+        return None not in map(whole_number, tokens) and not re.search("cursor|token", signals.next.name)
     if signals.more or signals.points_on or (signals.total or 0) > len(found.items) or (signals.total_pages or 0) > 1:
         return not (found.items and isinstance(found.items[-1], dict) and found.items[-1].get("cursor"))
     return numbered["plan"]["style"] == "offset" or not (signals.next and signals.promised)

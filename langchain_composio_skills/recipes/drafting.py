@@ -15,7 +15,7 @@ from langchain_composio_skills.errors import RecipeError
 from langchain_composio_skills.recipes.recipe import Recipe, label
 from langchain_composio_skills.recipes.recording import COMPOSED, Recording
 from langchain_composio_skills.recipes.rehearsal import rehearse
-from langchain_composio_skills.results import fence, row_count, show
+from langchain_composio_skills.results import Result, fence, row_count, show
 from langchain_composio_skills.results.sql import parse, split_texts
 from langchain_composio_skills.text import Json, brief, decoded
 
@@ -212,7 +212,7 @@ class _Origins:
         self._written: list[str] = []
         used: set[str] = set()
         for result in recording.earlier.values():
-            self._found |= {*_data(result.get("items", result["data"])), str(row_count(result))}
+            self._found |= {*_data(result), str(row_count(result))}
         for step in recording.steps:
             calls = [call for call in recording.calls if call.step is step]
             values = [str(value) for call in calls for _, value in _scalars(call.arguments)]
@@ -222,7 +222,7 @@ class _Origins:
             used.update(values)
             if result := recording.results.get(step["id"]):
                 shown = [call.result for call in calls] or [result]
-                self._found |= {value for each in shown for value in _data(each.get("items", each["data"]))} - used
+                self._found |= {value for each in shown for value in _data(each)} - used
                 self._found |= {str(row_count(result))} - used if "items" in result and not step.get("write") else set()
         self._prose = {word for value in self._found if " " in value for word in _WORD.findall(value.casefold())}
 
@@ -278,13 +278,10 @@ def _has(text: str, part: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(part)}(?!\w)", text))
 
 
-def _data(value: Any) -> set[str]:
+def _data(result: Result) -> set[str]:
     """A reply's values, without the words of the app's own vocabulary, such as a state or a label."""
-    return {str(each) for key, each in _scalars(value) if not (_OF_AN_ENUM.search(key) and _is_a_word(each))} - {""}
-
-
-def _is_a_word(value: Any) -> bool:
-    return isinstance(value, str) and value.replace("_", "").isalpha()
+    texts = ((key, str(value)) for key, value in _scalars(result.get("items", result["data"])))
+    return {text for key, text in texts if text and not (_OF_AN_ENUM.search(key) and text.replace("_", "").isalpha())}
 
 
 def _scalars(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:

@@ -74,15 +74,15 @@ class Recording:
         steps = {step["id"]: step for step in output["skill_steps"]}
         first = min((_number(id_) for id_ in steps), default=0)
         self.earlier = {id_: result for id_, result in self.results.items() if _number(id_) < first}
-        self.calls = [
-            RecordedCall(step, call["tool"], call["arguments"], self._result_of(call["id"], step))
-            for call in output["skill_calls"]
-            if call["outcome"] == "ok" and (step := steps.get(call["id"].partition(".")[0]))
-        ]
+        self.calls: list[RecordedCall] = []
+        for call in output["skill_calls"]:
+            step, tool = steps.get(call["id"].partition(".")[0]), call["tool"]
+            if not step and "-" not in call["id"]:  # one with a dash in its id is our own look-up for an approval
+                raise RecipeError(f"An earlier attempt made this run's {tool}. Make the recipe from an unbroken run.")
+            if step and call["outcome"] == "ok":
+                self.calls.append(RecordedCall(step, tool, call["arguments"], self._result_of(call["id"], step)))
         if not self.calls:
             raise RecipeError("The run called no app tool, so there is nothing to make a recipe of.")
-        if lost := [call["tool"] for call in output["skill_calls"] if _is_recovered(call, steps)]:
-            raise RecipeError(f"An earlier attempt made this run's {lost[0]}. Make the recipe from an unbroken run.")
         made = {call.step["id"] for call in self.calls}
         self.steps = [step for step in steps.values() if step["id"] in made or "tool" not in step]
         self.calls += [RecordedCall({}, result["tool"], None, result) for result in reversed(self.earlier.values())]
@@ -123,8 +123,8 @@ class Recording:
         if not row:
             return result
         if step.get("fetch") or ("tables" in step and not step["write"]):
-            own = [_unmarked(item) for item in result.get("items", ()) if item["_row"] == int(row)]
-            return {**result, "items": own}
+            own = (item for item in result.get("items", ()) if item["_row"] == int(row))
+            return {**result, "items": [{name: item[name] for name in item if name != "_row"} for item in own]}
         replies = result["items"]  # in the order of their rows, less any that a person left out
         data = replies[bisect_left(replies, int(row), key=lambda each: each["row"])]["data"]
         items = None if step["write"] else advance(begin({}, {}, None), data, set())[0]
@@ -165,12 +165,3 @@ def _key(row: Json, names: list[str]) -> str:
 
 def _number(id_: str) -> int:
     return int(id_[1:])
-
-
-def _unmarked(item: Json) -> Any:
-    return {name: value for name, value in item.items() if name != "_row"}
-
-
-def _is_recovered(call: Json, steps: dict[str, Json]) -> bool:
-    """A call that no step asked for. One with a dash in its id is our own look-up for an approval."""
-    return call["id"].partition(".")[0] not in steps and "-" not in call["id"]

@@ -14,8 +14,6 @@ from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.results.text import shorten
 from langchain_composio_skills.results.worker import quote
 
-FETCH_ALL = '{}="all" gets the rest'
-
 
 class Result(TypedDict):
     """The outcome of one call. Only lists have the keys after `data`."""
@@ -66,7 +64,9 @@ def short_headline(id: str, result: Result, fetch: str | None) -> str:
 
 
 def _advice(result: Result, fetch: str | None) -> str:
-    return f"; {FETCH_ALL.format(fetch)}" if fetch and result.get("stop_reason") in ("one_page", "unconfirmed") else ""
+    return (
+        f'; {fetch}="all" gets the rest' if fetch and result.get("stop_reason") in ("one_page", "unconfirmed") else ""
+    )
 
 
 NAME_CHARS = 100
@@ -77,19 +77,18 @@ _UNUSABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
 _KINDS = {bool: "bool", int: "int", float: "real"}
 
 
-class Names:
-    """Hands out column names that SQLite, which ignores case, can tell apart."""
-
-    def __init__(self) -> None:
-        self._uses: dict[str, int] = {}
-
-    def claim(self, wanted: object) -> str:
-        name = stem = _UNUSABLE.sub("_", str(wanted)[:NAME_CHARS]) or "_"
-        while name.lower() in self._uses:
-            self._uses[stem.lower()] += 1
-            name = f"{stem}_{self._uses[stem.lower()]}"
-        self._uses[name.lower()] = 1
-        return name
+def distinct_names(wanted: Iterable[object]) -> list[str]:
+    """Column names that SQLite, which ignores case, can tell apart."""
+    names = []
+    uses: dict[str, int] = {}
+    for each in wanted:
+        name = stem = _UNUSABLE.sub("_", str(each)[:NAME_CHARS]) or "_"
+        while name.lower() in uses:
+            uses[stem.lower()] += 1
+            name = f"{stem}_{uses[stem.lower()]}"
+        uses[name.lower()] = 1
+        names.append(name)
+    return names
 
 
 def records(result: Result, limit: int | None = None) -> list[dict[str, Any]]:
@@ -100,23 +99,19 @@ def records(result: Result, limit: int | None = None) -> list[dict[str, Any]]:
 
 def column_names(rows: Iterable[Iterable[str]]) -> dict[str, str]:
     """The column of each field."""
-    names = Names()
-    return {field: names.claim(field) for field in dict.fromkeys(field for row in rows for field in row)}
+    fields = dict.fromkeys(field for row in rows for field in row)
+    return dict(zip(fields, distinct_names(fields), strict=True))
 
 
 def shape(result: Result, room: int) -> str:
     """The columns of a result's first items, with types, and as much of the nested fields as there is room for."""
     rows = records(result, SAMPLE)
-    fields: dict[str, None] = {}
-    for row in rows:
-        if len(fields) < room:
-            fields.update(dict.fromkeys(islice(row, room)))
-    names = column_names([fields])
+    names = column_names(islice(row, room) for row in rows)
     for depth, width in ((3, NESTED_FIELDS), (2, NESTED_FIELDS), (2, 4), (0, 0)):
         parts: list[str] = []
         size = len(", …more")
         for field, name in names.items():
-            part = f"{_label(name)} {_kind([row.get(field) for row in rows], depth, width, room)}"
+            part = f"{_label(name)} {_kind([row.get(field) for row in rows], depth, width)}"
             size += len(part.encode(errors="backslashreplace")) + 2
             if size > room:
                 break
@@ -126,24 +121,22 @@ def shape(result: Result, room: int) -> str:
     return ", ".join([*parts, "…more"])
 
 
-def _label(name: str) -> str:
+def _label(key: object) -> str:
+    name = shorten(str(key), NAME_CHARS)
     return name if name.isidentifier() else quote(name)
 
 
-def _kind(values: Sequence[Any], depth: int, width: int, room: int) -> str:
+def _kind(values: Sequence[Any], depth: int, width: int) -> str:
     objects = [value for value in values if isinstance(value, dict)]
     arrays = [value for value in values if isinstance(value, list)]
     scalars = (value for value in values if value is not None and not isinstance(value, dict | list))
     kinds = sorted({_KINDS.get(type(value), "text") for value in scalars})
     if objects:
         keys = list(dict.fromkeys(key for value in objects for key in islice(value, width + 1)))
-        inner: list[str] = []
-        for key in keys[: width if depth else 0]:
-            if sum(map(len, inner)) <= room:
-                kind = _kind([value.get(key) for value in objects], depth - 1, width, room)
-                inner.append(f"{_label(shorten(str(key), NAME_CHARS))} {kind}")
+        fields = {key: [value.get(key) for value in objects] for key in keys[: width if depth else 0]}
+        inner = [f"{_label(key)} {_kind(cells, depth - 1, width)}" for key, cells in fields.items()]
         kinds.append("{" + ", ".join(inner + ["…"] * (len(inner) < len(keys))) + "}")
     if arrays:
         members = list(islice((member for value in arrays for member in value[:NESTED_FIELDS]), SAMPLE))
-        kinds.append(f"[{_kind(members, depth - 1, width, room)}]" if members and depth else "[…]" if members else "[]")
+        kinds.append(f"[{_kind(members, depth - 1, width)}]" if members and depth else "[…]" if members else "[]")
     return "|".join(kinds) or "null"

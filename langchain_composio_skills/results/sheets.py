@@ -10,7 +10,7 @@ from itertools import zip_longest
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.results.result import Names, Result
+from langchain_composio_skills.results.result import Result, distinct_names
 
 RANGE = "_range"
 """The column that tells a reply's ranges apart, if it has several."""
@@ -33,9 +33,8 @@ class Sheet(NamedTuple):
     """Columns of numbers that the app gave as text."""
 
 
-class _Grid(NamedTuple):
-    rows: list[Any]
-    holder: dict[str, Any]
+_Grid = tuple[list[Any], dict[str, Any]]
+"""Rows of cells, and the object that holds them."""
 
 
 def row_count(result: Result) -> int:
@@ -60,19 +59,18 @@ def find_sheet(result: Result) -> Sheet | None:
         return None
     items: list[dict[str, Any]] = []
     headed = False
-    for number, grid in enumerate(grids, 1):
-        rows = grid.rows
-        if grid.holder.get("majorDimension") == "COLUMNS":
+    for number, (rows, holder) in enumerate(grids, 1):
+        if holder.get("majorDimension") == "COLUMNS":
             rows = [list(row) for row in zip_longest(*rows, fillvalue="")]
-        header = _stated_names(grid.holder)
+        header = _stated_names(holder)
         if not header and has_header(rows):
             header, *rows = rows
             headed = True
-        label = {RANGE: grid.holder.get("range", number)} if len(grids) > 1 else {}
+        label = {RANGE: holder.get("range", number)} if len(grids) > 1 else {}
         names = _names(header, max(map(len, [header, *rows])))
         items += [label | dict(zip_longest(names, row, fillvalue="")) for row in rows]
     table: Result = {**result, "items": items, "complete": result.get("complete", True)}
-    return Sheet(table, [grid.rows for grid in grids], headed, _settle_numbers(items))
+    return Sheet(table, [rows for rows, _ in grids], headed, _settle_numbers(items))
 
 
 def _grids(result: Result) -> list[_Grid]:
@@ -82,8 +80,8 @@ def _grids(result: Result) -> list[_Grid]:
     if not _is_grid(items):
         return list(_search(items, 2))
     # The items of all pages, with what the first page says around them.
-    holder = next((grid.holder for grid in _search(data, DEPTH)), {})
-    return [_Grid(items, holder)] if holder or has_header(items) else []
+    holder = next((holder for _, holder in _search(data, DEPTH)), {})
+    return [(items, holder)] if holder or has_header(items) else []
 
 
 def _search(value: Any, depth: int) -> Iterator[_Grid]:
@@ -91,15 +89,14 @@ def _search(value: Any, depth: int) -> Iterator[_Grid]:
         if key := next((key for key in _GRID_KEYS if _is_grid(value.get(key))), None):
             # An object with an id is a record that has a grid among its fields.
             if key == "values" or "id" not in value:
-                yield _Grid(value[key], value)
+                yield value[key], value
         # Nor is the row of a bulk call, which has an `outcome`, replaced by the reply that it holds.
         elif "id" not in value and "outcome" not in value:
             for child in value.values():
                 yield from _search(child, depth - 1)
-    elif isinstance(value, list) and (
-        len(value) == 1 or all(isinstance(each, dict) and "range" in each for each in value)
-    ):
-        for member in value if depth else ():
+    elif isinstance(value, list) and depth:
+        are_ranges = all(isinstance(each, dict) and "range" in each for each in value)
+        for member in value if are_ranges or len(value) == 1 else ():
             yield from _search(member, depth - 1)
 
 
@@ -123,9 +120,8 @@ def _stated_names(holder: dict[str, Any]) -> list[Any]:
 
 def _names(header: list[Any], width: int) -> list[str]:
     """The header's names, and a letter for each column that it does not name."""
-    names = Names()
     heads = zip_longest(range(width), header)
-    return [names.claim(("" if head is None else str(head).strip()) or _letter(index)) for index, head in heads]
+    return distinct_names(("" if head is None else str(head).strip()) or _letter(index) for index, head in heads)
 
 
 def _letter(index: int) -> str:

@@ -10,18 +10,26 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from langchain_composio_skills.results.result import Result, ResultError, column_names, headline, records, shape
-from langchain_composio_skills.results.sheets import find_sheet
-from langchain_composio_skills.results.text import compact, fence, fits, largest, listing, most, room_for, shorten
+from langchain_composio_skills.results.sheets import as_table
+from langchain_composio_skills.results.text import (
+    compact,
+    fence,
+    fits,
+    listing,
+    most,
+    room_for,
+    shorten,
+    with_texts_cut,
+)
 
 REPLY = "#reply"
 CUT_NOTE = "Texts marked …[+N chars at PATH] are cut: read_result fields=[PATH] reads one."
-MIN_CHARS = 200
-"""Texts cut shorter than this no longer say enough to work from."""
 HINT_BYTES = 800
 PATH_STEPS = 200
 
 _MISSING: Any = object()
 _INDEX = re.compile(r"[0-9]{1,18}")
+_ANCHORED = re.compile(rf"({REPLY}|#{_INDEX.pattern})(\.|\Z)")
 
 
 class Slice(NamedTuple):
@@ -48,13 +56,11 @@ def read(
     if offset < 0:
         raise ResultError("offset cannot be negative; the first is 0.")
     room, paths = room_for(budget), list(fields or ())
-    sheet = find_sheet(result)
-    piece = None
-    if sheet and paths and "items" not in result:
-        with suppress(ResultError):  # the paths may name parts of the reply, and not columns
+    table, piece = as_table(result), None
+    if paths and "items" in table and "items" not in result:
+        with suppress(ResultError):  # the paths may name parts of a sheet's reply, and not columns
             piece = _read_characters(id, result, paths, offset, room)
-    table = sheet.table if sheet else result
-    if "items" in table and not (paths and all(_is_anchored(path) for path in paths)):
+    if "items" in table and not (paths and all(map(_ANCHORED.match, paths))):
         piece = piece or _read_items(id, table, paths, offset, room, fetch)
     else:
         piece = piece or _read_characters(id, table, paths, offset, room)
@@ -80,8 +86,8 @@ def _read_items(id: str, result: Result, paths: list[str], offset: int, room: in
     def whole(count: int) -> str:
         return f"{head(count)}\n{fence(listing(items[:count], room))}"
 
-    def cut(chars: int) -> str:
-        return f"{head(1)} {CUT_NOTE}\n{fence(listing(items[:1], room, chars, offset))}"
+    def cut(item: dict[str, Any]) -> str:
+        return f"{head(1)} {CUT_NOTE}\n{fence(compact(item[f'#{offset}'], room))}"
 
     def opening(chars: int) -> str:
         note = f'The item is cut: fields=["#{offset}"] reads all of it.'
@@ -92,8 +98,10 @@ def _read_items(id: str, result: Result, paths: list[str], offset: int, room: in
         return Slice(text, range(0)) if fits(text, room) else None
     if count := most(whole, 1, len(items), room):
         return Slice(whole(count), range(offset, offset + count))
-    part = largest(cut, MIN_CHARS, room, room) or largest(opening, 0, room, room)
-    return Slice(part, range(offset, offset + 1)) if part else None
+    if part := with_texts_cut(cut, {f"#{offset}": items[0]}, room):
+        return Slice(part, range(offset, offset + 1))
+    chars = most(opening, 0, room, room)
+    return None if chars is None else Slice(opening(chars), range(offset, offset + 1))
 
 
 def _read_characters(id: str, result: Result, paths: list[str], offset: int, room: int) -> Slice | None:
@@ -116,10 +124,6 @@ def _read_characters(id: str, result: Result, paths: list[str], offset: int, roo
     if count is None:
         return None
     return Slice(write(count), range(1 if count == left and "items" not in result else 0))
-
-
-def _is_anchored(path: str) -> bool:
-    return re.fullmatch(rf"{REPLY}|#{_INDEX.pattern}", path.partition(".")[0]) is not None
 
 
 def _locate(id: str, result: Result, path: str) -> Any:

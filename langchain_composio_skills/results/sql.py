@@ -19,10 +19,10 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from langchain_composio_skills.results import worker
-from langchain_composio_skills.results.result import Names, Result, ResultError, column_names, records, shape
+from langchain_composio_skills.results.result import Result, ResultError, column_names, distinct_names, records, shape
 from langchain_composio_skills.results.sheets import Sheet, find_sheet
 from langchain_composio_skills.results.text import compact, digits, fence, shorten
-from langchain_composio_skills.results.worker import BOOLEAN, INTEGER, JSON, MIXED, NUMERALS, TEXT, WIDE, Column, quote
+from langchain_composio_skills.results.worker import BOOLEAN, INTEGER, JSON, MIXED, NUMERALS, TEXT, WIDE, Column
 
 _TOKEN = re.compile(
     r"""(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))|'(?P<text>(?:[^']|'')*+)'
@@ -124,7 +124,7 @@ def query(
         tables = {id: table(result, statement) for id, result in named.items() if id not in as_sheets}
         tables |= {id: table(sheet.table, statement, sheet.numeric) for id, sheet in as_sheets.items()}
         asked = (statement.sql, statement.unbound, statement.names, tables, values, moment)
-        request = marshal.dumps((seconds, *asked, max_rows, max_bytes))
+        request = marshal.dumps((seconds, max_rows, max_bytes, asked))
         reply = _ask_worker(request, seconds)
         if not (isinstance(reply, str) and reply.startswith("no such column")):
             break
@@ -132,7 +132,7 @@ def query(
         described = {**results, **{id: sheet.table for id, sheet in sheets.items()}}
         raise ResultError(_explain(reply, list(named), described))
     labels, columns, sources = reply
-    names = list(map(Names().claim, labels))
+    names = distinct_names(labels)
     rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
     return Rows(rows, [id for id in named if id in sources])
 
@@ -143,23 +143,15 @@ def tables_read(sql: str, tables: Collection[str]) -> list[str]:
     The tables' columns are not known yet, so each is given every name in the statement.
     """
     _require_recent_sqlite(sql)
-    statement, read = parse(sql), []
-    waiting = {name.lower(): name for name in tables}
-    with closing(sqlite3.connect(":memory:", cached_statements=0)) as db:
-        db.execute("SELECT 1 FROM json_each('0'), json_tree('0')")  # as in the worker
-        while True:
-            db.set_authorizer(worker.authorize)
-            try:
-                db.execute(f"EXPLAIN {statement.sql}", dict.fromkeys(statement.parameters))
-            except (sqlite3.Error, ValueError) as error:
-                if name := waiting.pop(str(error).lower().removeprefix("no such table: "), None):
-                    db.set_authorizer(None)
-                    db.execute(f"CREATE TABLE {quote(name)} ({','.join(map(quote, statement.names))})")
-                    read.append(name)
-                    continue
-                if not (read and _NEEDS_REAL_COLUMNS.search(str(error))):
-                    raise ResultError(worker.READ_ONLY if "authoriz" in str(error) else str(error)) from None
-            return read
+    statement = parse(sql)
+    columns: list[Column] = [(name, MIXED, [], []) for name in statement.names]
+    with closing(worker.Database(dict.fromkeys(tables, columns))) as db:
+        try:
+            db.start(f"EXPLAIN {statement.sql}", statement.names, dict.fromkeys(statement.parameters))
+        except (sqlite3.Error, ValueError) as error:
+            if not (db.loaded and _NEEDS_REAL_COLUMNS.search(str(error))):
+                raise ResultError(worker.READ_ONLY if "authoriz" in str(error) else str(error)) from None
+        return db.loaded
 
 
 def _require_recent_sqlite(sql: str) -> None:
@@ -271,7 +263,7 @@ def table(result: Result, statement: Statement, numeric: Container[str] = ()) ->
     columns = [_column(name, [row.get(field) for row in rows], field in numeric) for field, name in kept.items()]
     columns += _nested_columns(rows, statement.names - {name.lower() for name in names.values()})
     if statement.all_columns and len(kept) < len(names):
-        *_, overflow = map(Names().claim, [*kept.values(), OVERFLOW])
+        *_, overflow = distinct_names([*kept.values(), OVERFLOW])
         columns.append(_column(overflow, [{key: row[key] for key in row if key not in kept} for row in rows]))
     return columns or [(next(iter(names.values())), MIXED, [None] * len(rows), [])]
 

@@ -10,14 +10,19 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import chain, islice
+from typing import Any
+
+from langchain_composio_skills.text import leaves
 
 BYTES_PER_TOKEN = 3.5
 ID_CHARS = 300
 PATH_CHARS = 120
+MIN_CHARS = 200
+"""Texts cut shorter than this no longer say enough to work from."""
+CUT_DEPTH = 50
 
 _TAG_START = re.compile("<(?=" + "".join(f"[^a-z0-9<]*+{letter}" for letter in "appdata") + ")", re.IGNORECASE)
 _ID_KEY = re.compile(r"(?:^|[_.\- ])(?i:id|gid|uuid|key|ts|number)$|[a-z](?:Id|ID)$")
@@ -58,12 +63,6 @@ def most(write: Callable[[int], str], low: int, high: int, room: int) -> int | N
     return low
 
 
-def largest(write: Callable[[int], str], low: int, high: int, room: int) -> str | None:
-    """The text for the number that `most` finds."""
-    number = most(write, low, high, room)
-    return None if number is None else write(number)
-
-
 def is_id(key: object) -> bool:
     return _ID_KEY.search(str(key)[-PATH_CHARS:]) is not None
 
@@ -77,46 +76,58 @@ def shorten(text: str, chars: int, path: str = "") -> str:
     return cut if len(cut) < len(text) else text
 
 
+def with_texts_cut(write: Callable[[Any], str], value: Any, room: int) -> str | None:
+    """What `write` makes of a value whose long texts are cut as little as will fit, or None if no cut is enough."""
+    if any(islice(leaves(value), room, None)):  # too many values, however short
+        return None
+    chars = most(lambda chars: write(_cut(value, chars)), MIN_CHARS, room, room)
+    return None if chars is None else write(_cut(value, chars))
+
+
+def _cut(value: Any, chars: int, path: str = "", depth: int = CUT_DEPTH) -> Any:
+    """A copy in which texts are cut to `chars`, except for ids."""
+    if isinstance(value, dict) and depth:
+        return {key: _cut(child, chars, _child_path(path, key), depth - 1) for key, child in value.items()}
+    if isinstance(value, list) and depth:
+        return [_cut(child, chars, _child_path(path, index), depth - 1) for index, child in enumerate(value)]
+    if isinstance(value, str) and len(value) > chars:
+        return shorten(value, max(chars, ID_CHARS) if is_id(path) else chars, path)
+    return value
+
+
+def _child_path(path: str, key: object) -> str:
+    """A path that is too long to show keeps only its end, which tells whether it leads to an id."""
+    step = str(key)[-PATH_CHARS - 1 :]
+    return f"{path}.{step}"[-PATH_CHARS - 1 :] if path else step
+
+
 def digits(number: int) -> str:
     """`str` for integers, less its limit on length."""
     return str(Decimal(number))
 
 
-def compact(value: Any, room: float = math.inf, chars: int | None = None, path: str = "") -> str:
-    """JSON without spaces, with null for NaN and infinity. Strings are cut to `chars`, except for ids."""
-    parts: list[str] = []
-    size = 0
-    stack: list[tuple[Iterator[tuple[str, Any, str]], str]] = [(iter([("", value, path)]), "")]
-    while stack and size <= room:
+def compact(value: Any, room: float = math.inf) -> str:
+    """JSON without spaces, with null for NaN and infinity."""
+    return _join(_pieces(value, room), room, "")
+
+
+def _pieces(value: Any, room: float) -> Iterator[str]:
+    stack = [(enumerate([(None, value)]), "")]
+    while stack:
         if (member := next(stack[-1][0], None)) is None:
-            part = stack.pop()[1]
+            yield stack.pop()[1]
+            continue
+        index, (key, child) = member
+        label = f"{_scalar(str(key), room)}:" if stack[-1][1] == "}" else ""
+        yield f",{label}" if index else label
+        if isinstance(child, dict):
+            stack.append((enumerate(child.items()), "}"))
+            yield "{"
+        elif isinstance(child, list | tuple):
+            stack.append((enumerate((None, each) for each in child), "]"))
+            yield "["
         else:
-            part, child, place = member
-            if isinstance(child, dict | list | tuple):
-                opening, closing = "{}" if isinstance(child, dict) else "[]"
-                stack.append((_members(child, place, room), closing))
-                part += opening
-            else:
-                if isinstance(child, str) and chars is not None:
-                    child = shorten(child, max(chars, ID_CHARS) if is_id(place) else chars, place)
-                part += _scalar(child, room)
-        parts.append(part)
-        size += len(part)
-    return "".join(parts)
-
-
-def _members(value: Any, path: str, room: float) -> Iterator[tuple[str, Any, str]]:
-    """Each member of a container: the text that goes before it, its value and its path."""
-    keyed = isinstance(value, dict)
-    for index, (key, child) in enumerate(value.items() if keyed else enumerate(value)):
-        label = f"{_scalar(str(key), room)}:" if keyed else ""
-        yield f",{label}" if index else label, child, child_path(path, key)
-
-
-def child_path(path: str, key: object) -> str:
-    """A path that is too long to show keeps only its end, which tells whether it leads to an id."""
-    step = str(key)[-PATH_CHARS - 1 :]
-    return f"{path}.{step}"[-PATH_CHARS - 1 :] if path else step
+            yield _scalar(child, room)
 
 
 def _scalar(value: Any, room: float) -> str:
@@ -138,92 +149,75 @@ INNER_ROWS = 5
 """A list inside a record is written as a table from this many objects."""
 NULL_BYTES = len("null,")
 
-
-class _Column(NamedTuple):
-    name: str
-    cells: list[Any]
-    inner: list[str]
-    """For a column of lists of like objects, their field names."""
+Columns = dict[str, list[Any]]
 
 
-def listing(items: Sequence[Any], room: int, chars: int | None = None, start: int = 0, path: str = "") -> str:
-    """A line per item. Objects become their field names once, then a row each, less the nulls at its end.
-
-    `start` and `path` tell where the items are, for the marks on texts that are cut to `chars`.
-    """
-
-    def place(index: int) -> str:
-        return child_path(path, start + index) if path else f"#{start + index}"
-
+def listing(items: Sequence[Any], room: int) -> str:
+    """A line per item. Objects become their field names once, then a row each, less the nulls at its end."""
     columns = _columns(items, room)
     if not columns:
-        return _join((compact(item, room, chars, place(index)) for index, item in enumerate(items)), room)
-    constants = {column.name: column.cells[0] for column in columns if _is_constant(column, room)}
-    columns = [column for column in columns if column.name not in constants] or columns[:1]
-    constants.pop(columns[0].name, None)
+        return _join((compact(item, room) for item in items), room)
+    constants = {name: cells[0] for name, cells in columns.items() if _is_constant(cells, room)}
+    if len(constants) == len(columns):  # the rows need a column
+        del constants[next(iter(columns))]
+    columns = {name: cells for name, cells in columns.items() if name not in constants}
     copies = _copies(columns)
-    columns = [column for column in columns if column.name not in copies]
-
-    def lines() -> Iterator[str]:
-        yield f"fields: {compact([{each.name: each.inner} if each.inner else each.name for each in columns], room)}"
-        if constants:
-            yield f"in every item: {compact(constants, room, chars, place(0))}"
-        if copies:
-            yield f"same as another field: {compact(copies, room)}"
-        for index in range(len(items)):
-            yield _row([(each.name, each.cells[index], each.inner) for each in columns], room, chars, place(index))
-
-    return _join(lines(), room)
+    fields, table = zip(*(_headed(name, columns[name], room) for name in columns if name not in copies), strict=True)
+    said_once = {"fields": fields, "in every item": constants, "same as another field": copies}
+    head = (f"{label}: {compact(said, room)}" for label, said in said_once.items() if said)
+    return _join(chain(head, (compact(_row(cells), room) for cells in zip(*table, strict=True))), room)
 
 
-def record(value: Any, room: int, chars: int | None = None) -> str:
+def record(value: Any, room: int) -> str:
     """A value as JSON, with its longer lists of objects taken out and written below it as tables."""
     tables: dict[str, list[Any]] = {}
 
     def lift(value: Any, path: str, depth: int) -> Any:
         if isinstance(value, dict) and depth and len(value) <= room:
-            return {key: lift(child, child_path(path, key), depth - 1) for key, child in value.items()}
+            return {key: lift(child, _child_path(path, key), depth - 1) for key, child in value.items()}
         if path and isinstance(value, list) and len(value) >= INNER_ROWS and _columns(value, room):
             return value if tables.setdefault(path, value) is not value else f"…[{len(value)} items, below]"
         return value
 
-    def lines() -> Iterator[str]:
-        yield compact(lift(value, "", DEPTH), room, chars)
-        for path, items in tables.items():
-            yield f"{compact(path, room)}:\n{listing(items, room, chars, path=path)}"
-
-    return _join(lines(), room)
+    rest = compact(lift(value, "", DEPTH), room)
+    below = (f"{compact(path, room)}:\n{listing(items, room)}" for path, items in tables.items())
+    return _join(chain([rest], below), room)
 
 
-def _columns(items: Sequence[Any], room: int) -> list[_Column]:
+def _columns(items: Sequence[Any], room: int) -> Columns:
     """The columns, the emptier ones last. There are none if the items are too unlike to gain from a table."""
     if not 2 <= len(items) <= room or not all(isinstance(item, dict) for item in items):
-        return []
+        return {}
     if sum(map(len, items)) > room:
-        return []
+        return {}
     uses = Counter(key for item in items for key in item)
     if len(uses) * len(items) > 20 * room:
-        return []
-    columns = list(_flatten(items, "", DEPTH, room))
-    if len({column.name for column in columns}) < len(columns):  # a key with a dot in it looks like a path
-        columns = list(_flatten(items, "", 0, room))
-    columns.sort(key=lambda column: column.cells.count(None))
-    gaps = sum(_trim(list(row)).count(None) for row in zip(*(column.cells for column in columns), strict=True))
+        return {}
+    flat = list(_flatten(items, "", DEPTH, room))
+    if len(dict(flat)) < len(flat):  # a key with a dot in it looks like a path
+        flat = list(_flatten(items, "", 0, room))
+    columns = dict(sorted(flat, key=lambda column: column[1].count(None)))
+    gaps = sum(_row(cells).count(None) for cells in zip(*columns.values(), strict=True))
     saved = sum((len(str(key)) + 3) * (count - 1) for key, count in uses.items())
-    return columns if saved > gaps * NULL_BYTES else []
+    return columns if saved > gaps * NULL_BYTES else {}
 
 
-def _flatten(objects: Sequence[Any], prefix: str, depth: int, room: int) -> Iterator[_Column]:
+def _flatten(objects: Sequence[Any], prefix: str, depth: int, room: int) -> Iterator[tuple[str, list[Any]]]:
     for key in dict.fromkeys(key for each in objects if each for key in each):
         name, cells = f"{prefix}{key}", [each.get(key) if each else None for each in objects]
-        present = [cell for cell in cells if cell is not None]
-        if depth and _shared_keys(present, room):
+        if depth and _shared_keys([cell for cell in cells if cell is not None], room):
             yield from _flatten(cells, f"{name}.", depth - 1, room)
-        elif all(isinstance(cell, list) for cell in present):
-            members = list(islice((member for cell in present for member in cell), room + 1))
-            yield _Column(name, cells, _shared_keys(members, room))
         else:
-            yield _Column(name, cells, [])
+            yield name, cells
+
+
+def _headed(name: str, cells: list[Any], room: int) -> tuple[Any, list[Any]]:
+    """A column's heading and cells. Lists of like objects become rows too, and the heading names their fields."""
+    if all(isinstance(cell, list | None) for cell in cells):
+        members = list(islice(chain.from_iterable(filter(None, cells)), room + 1))
+        if keys := _shared_keys(members, room):
+            return {name: keys}, [cell and [_row(map(member.get, keys)) for member in cell] for cell in cells]
+    return name, cells
 
 
 def _shared_keys(values: list[Any], room: int) -> list[str]:
@@ -235,46 +229,32 @@ def _shared_keys(values: list[Any], room: int) -> list[str]:
     return keys if 2 * cells > len(keys) * len(values) else []
 
 
-def _is_constant(column: _Column, room: int) -> bool:
-    if len(column.cells) < CONSTANT_ROWS:
+def _is_constant(cells: list[Any], room: int) -> bool:
+    if len(cells) < CONSTANT_ROWS:
         return False
-    first = compact(column.cells[0], room)
-    return len(first) <= room and all(compact(cell, room) == first for cell in column.cells)
+    first = compact(cells[0], room)
+    return len(first) <= room and all(compact(cell, room) == first for cell in cells)
 
 
-def _copies(columns: list[_Column]) -> dict[str, str]:
+def _copies(columns: Columns) -> dict[str, str]:
     """The columns of text that repeat an earlier one in every row, such as `name_normalized`, with that one's name."""
     firsts: dict[tuple[str, ...], str] = {}
     originals = {
-        column.name: firsts.setdefault(tuple(column.cells), column.name)
-        for column in columns
-        if len(column.cells) >= CONSTANT_ROWS and all(isinstance(cell, str) for cell in column.cells)
+        name: firsts.setdefault(tuple(cells), name)
+        for name, cells in columns.items()
+        if len(cells) >= CONSTANT_ROWS and all(isinstance(cell, str) for cell in cells)
     }
     return {name: original for name, original in originals.items() if name != original}
 
 
-def _row(cells: list[tuple[str, Any, list[str]]], room: int, chars: int | None, path: str) -> str:
-    def write(name: str, value: Any, inner: list[str]) -> str:
-        place = child_path(path, name)
-        if not inner or value is None:
-            return compact(value, room, chars, place)
-        rows = (
-            _row([(key, member.get(key), []) for key in inner], room, chars, child_path(place, index))
-            for index, member in enumerate(value)
-        )
-        return f"[{_join(rows, room, ',')}]"
-
-    kept = _trim(cells, lambda cell: cell[1])
-    return f"[{_join((write(*cell) for cell in kept), room, ',')}]"
-
-
-def _trim(row: list[Any], value: Callable[[Any], Any] = lambda cell: cell) -> list[Any]:
-    while row and value(row[-1]) is None:
+def _row(cells: Iterable[Any]) -> list[Any]:
+    row = list(cells)
+    while row and row[-1] is None:
         row.pop()
     return row
 
 
-def _join(parts: Iterator[str], room: int, separator: str = "\n") -> str:
+def _join(parts: Iterator[str], room: float, separator: str = "\n") -> str:
     """Stops soon after passing `room`, like every writer here."""
     taken, size = [], 0
     for part in parts:

@@ -5,24 +5,25 @@ it needs, and an arbitrary first part would only be paid for again on every late
 """
 
 import re
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
 
 from langchain_composio_skills.results.result import SAMPLE, Result, headline, records, shape, short_headline
 from langchain_composio_skills.results.sheets import Sheet, find_sheet
-from langchain_composio_skills.results.slices import CUT_NOTE, MIN_CHARS, REPLY
+from langchain_composio_skills.results.slices import CUT_NOTE, REPLY
 from langchain_composio_skills.results.text import (
     ID_CHARS,
+    MIN_CHARS,
     compact,
     fence,
     fits,
     is_id,
     is_too_dense,
-    largest,
     listing,
     record,
     room_for,
     shorten,
+    with_texts_cut,
 )
 
 OUTLINE_NOTE = "Too big to show; this is a preview. Use query_results (table {id}) or read_result."
@@ -57,21 +58,23 @@ class _Source(NamedTuple):
     fetch: str | None
     sheet: Sheet | None
 
-    def head(self, shown: int, note: str = "") -> str:
-        if "items" not in self.result:
-            return f"{self.id}: {note}".rstrip()
+    def text(self, shown: int, note: str, lines: list[str]) -> str:
+        """What we say of the result, and below it the lines of the app's data."""
+        head = headline(self.id, self.result, shown, self.fetch) if "items" in self.result else f"{self.id}:"
         header = HEADER_NOTE if self.sheet and self.sheet.headed else ""
-        return " ".join(filter(None, [headline(self.id, self.result, shown, self.fetch), header, note]))
+        top = " ".join(filter(None, [head, header, note]))
+        return top + "\n" + fence("\n".join(lines)) if lines else top
 
 
 class _Detail(NamedTuple):
+    items: int
     chars: int
     members: int
     depth: int
     fields: int
 
 
-_DETAILS = [_Detail(80, 3, 4, 30), _Detail(40, 2, 2, 20), _Detail(30, 1, 1, 12), _Detail(20, 1, 1, 5)]
+_DETAILS = [_Detail(3, 80, 3, 4, 30), _Detail(3, 40, 2, 2, 20), _Detail(2, 30, 1, 1, 12), _Detail(1, 20, 1, 1, 5)]
 
 
 def show(id: str, result: Result, budget: int, *, fetch: str | None = None) -> View:
@@ -82,44 +85,55 @@ def show(id: str, result: Result, budget: int, *, fetch: str | None = None) -> V
     room, sheet = room_for(budget), find_sheet(result)
     source = _Source(id, sheet.table if sheet else result, fetch, sheet)
     others = _other_fields(source.result, sheet.grids if sheet else [])
-    if _is_bare(source.result):
-        view = _first_values(source, others, room)
+    brief = others and _fullest_sketch(others, ENVELOPE_BYTES)
+    if "items" not in source.result:
+        view = _whole_record(source, room)
+    elif _is_bare(source.result):
+        view = _first_values(source, brief, min(room, OUTLINE_BYTES))
     else:
-        view = _in_full(source, others, room, "")
+        view = _every_item(source, others, room, "")
         if view is None and others:
-            view = _in_full(source, _sketches(others, ENVELOPE_BYTES), room, REPLY_NOTE)
-    return view or _outline(source, others, min(room, OUTLINE_BYTES)) or _mention(source, room)
+            view = _every_item(source, brief, room, REPLY_NOTE)
+    return view or _outline(source, brief, min(room, OUTLINE_BYTES)) or _mention(source, room)
 
 
-def _in_full(source: _Source, others: Any, room: int, note: str) -> View | None:
-    """Every item, with long texts cut if that is what it takes."""
-    items = source.result.get("items")
-    if items is not None and _cannot_fit(items, room):
+def _whole_record(source: _Source, room: int) -> View | None:
+    def write(data: Any, note: str = CUT_NOTE) -> str:
+        return source.text(1, note, [record(data, room)])
+
+    if fits(whole := write(source.result["data"], ""), room):
+        return View(whole, False, 1)
+    text = with_texts_cut(write, source.result["data"], room)
+    return View(text, True, 1) if text else None
+
+
+def _every_item(source: _Source, others: Any, room: int, note: str) -> View | None:
+    """With long texts cut, if that is what it takes."""
+    items = source.result["items"]
+    if _cannot_fit(items, room):
         return None
-    shown = 1 if items is None else len(items)
-    head = source.head(shown, note)
 
-    def write(chars: int | None) -> str:
-        if items is None:
-            lines = [record(source.result["data"], room, chars)]
-        else:
-            lines = [listing(items, room, chars)] if items else []
-            if source.sheet and not items:
-                lines = [f"fields: {compact(source.sheet.grids[0][0], room)}"]
-            lines += [f"other fields: {compact(others, room, chars, REPLY)}"] if others else []
-        top = head if chars is None else f"{head} {CUT_NOTE}"
-        return top + "\n" + fence("\n".join(lines)) if lines else top
+    def write(parts: dict[str, Any], note: str = f"{note} {CUT_NOTE}".lstrip()) -> str:
+        *rows, around = parts.values()
+        lines = [listing(rows, room)] if rows else []
+        if source.sheet and not rows:
+            lines = [f"fields: {compact(source.sheet.grids[0][0], room)}"]
+        return source.text(len(rows), note, lines + _others_line(around, room))
 
-    if fits(whole := write(None), room):
-        return None if items and is_too_dense(whole, room) else View(whole, bool(note), shown)
-    text = largest(write, MIN_CHARS, room, room)
-    return View(text, True, shown) if text else None
+    by_path = {f"#{index}": item for index, item in enumerate(items)} | {REPLY: others}
+    if fits(whole := write(by_path, note), room):
+        return None if items and is_too_dense(whole, room) else View(whole, bool(note), len(items))
+    text = with_texts_cut(write, by_path, room)
+    return View(text, True, len(items)) if text else None
+
+
+def _others_line(others: Any, room: int) -> list[str]:
+    return [f"other fields: {compact(others, room)}"] if others else []
 
 
 def _is_bare(result: Result) -> bool:
     """Whether a list is a long run of ids, or of other short values in one column."""
-    items = result.get("items", [])
-    if len(items) <= MANY_IDS:
+    if len(result["items"]) <= MANY_IDS:
         return False
     rows = records(result, SAMPLE)
     if not all(len(row) == 1 or all(map(is_id, row)) for row in rows):
@@ -130,14 +144,15 @@ def _is_bare(result: Result) -> bool:
     texts = [cell for cell in cells if isinstance(cell, str)]
     if not any(re.search(r"\s", text) or not text.isascii() for text in texts):
         return True
-    return len(items) > MANY_LABELS and sum(map(len, texts)) <= LABEL_CHARS * len(texts)
+    return len(result["items"]) > MANY_LABELS and sum(map(len, texts)) <= LABEL_CHARS * len(texts)
 
 
 def _first_values(source: _Source, others: Any, room: int) -> View | None:
     first = records(source.result, FIRST_VALUES)
-    lines = [listing(first, room), *([f"other fields: {compact(_sketches(others, ENVELOPE_BYTES))}"] if others else [])]
-    text = source.head(len(first), VALUES_NOTE.format(id=source.id)) + "\n" + fence("\n".join(lines))
-    return View(text, True, len(first)) if fits(text, min(room, OUTLINE_BYTES)) else None
+    text = source.text(
+        len(first), VALUES_NOTE.format(id=source.id), [listing(first, room), *_others_line(others, room)]
+    )
+    return View(text, True, len(first)) if fits(text, room) else None
 
 
 def _cannot_fit(items: list[Any], room: int) -> bool:
@@ -148,21 +163,14 @@ def _cannot_fit(items: list[Any], room: int) -> bool:
 
 
 def _outline(source: _Source, others: Any, room: int) -> View | None:
-    result = source.result
+    result, note = source.result, OUTLINE_NOTE.format(id=source.id)
     items = result.get("items", [result["data"]])
-
-    def head(shown: int) -> str:
-        return source.head(shown, OUTLINE_NOTE.format(id=source.id))
-
     sampled = f" (of the first {SAMPLE} items)" if len(items) > SAMPLE else ""
-    top = [f"columns{sampled}: {shape(result, (room - len(head(0))) * 3 // 5)}"]
-    brief = _sketches(others, ENVELOPE_BYTES) if others else None
-    bottom = [f"other fields: {compact(brief)}"] if brief else []
-    tries = [(3, _DETAILS[0]), (3, _DETAILS[1]), (2, _DETAILS[1]), (2, _DETAILS[2]), (1, _DETAILS[2])]
-    for count, detail in [*tries, (1, _DETAILS[3]), (0, _DETAILS[3])]:
-        sample = [_sketch(item, detail, detail.depth) for item in items[:count]]
-        lines = [*top, listing(sample, room), *bottom] if sample else top
-        if fits(text := head(len(sample)) + "\n" + fence("\n".join(lines)), room):
+    columns = f"columns{sampled}: {shape(result, (room - len(source.text(0, note, []))) * 3 // 5)}"
+    samples = ([_sketch(item, detail, detail.depth) for item in items[: detail.items]] for detail in _DETAILS)
+    for sample in chain(samples, [[]]):
+        lines = [columns, listing(sample, room), *_others_line(others, room)] if sample else [columns]
+        if fits(text := source.text(len(sample), note, lines), room):
             return View(text, True, len(sample) if "items" in result else 0)
     return None
 
@@ -174,8 +182,7 @@ def _mention(source: _Source, room: int) -> View:
     return View(f"{head} {SHORT_NOTE}".encode(errors="replace")[:room].decode(errors="ignore"), True, 0)
 
 
-def _sketches(value: Any, room: int) -> Any:
-    """The fullest sketch that fits."""
+def _fullest_sketch(value: Any, room: int) -> Any:
     sketches = (_sketch(value, detail, detail.depth) for detail in _DETAILS)
     return next((sketch for sketch in sketches if fits(compact(sketch, room), room)), "…")
 

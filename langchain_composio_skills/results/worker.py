@@ -41,40 +41,72 @@ TIME_FUNCTIONS = {"date", "time", "datetime", "julianday", "unixepoch", "strftim
 _NO_COLUMN = re.compile(r"no such column: (?:([^.]+)\.)?(.+)|cannot join using column (.+) - .*")
 
 
-class Refused(Exception):
-    """The statement passed a limit, or is not a query."""
+class Database(sqlite3.Connection):
+    """It loads each table when SQLite asks for it, which also tells exactly which ones are read."""
+
+    def __init__(self, tables: dict[str, list[Column]]) -> None:
+        super().__init__(":memory:", isolation_level=None, cached_statements=0)
+        self.tables = tables
+        self.loaded: list[str] = []
+        self.text_factory = lambda raw: raw.decode(errors="replace")
+        self.create_collation("numerals", _compare_numerals)
+        self.execute("PRAGMA temp_store=MEMORY")
+        # The first use of these updates the schema, which the authorizer would refuse.
+        self.execute("SELECT 1 FROM json_each('0'), json_tree('0')").fetchall()
+
+    def start(self, sql: str, names: set[str], values: dict[str, Any]) -> sqlite3.Cursor:
+        waiting = {id.lower(): id for id in self.tables}
+        guessed: set[str] = set()
+        while True:
+            self.set_authorizer(_authorize)
+            try:
+                return self.execute(sql, values)
+            except sqlite3.OperationalError as error:
+                self.set_authorizer(None)
+                if id := waiting.pop(re.sub(r"^no such table: (main\.)?", "", str(error).lower()), None):
+                    self._load(id, self.tables[id])
+                    continue
+                # An empty list has whatever columns are asked of it, unless they could be a joined table's, misspelt.
+                missing = _NO_COLUMN.fullmatch(str(error))
+                empty = [id for id in self.loaded if not self.tables[id]]
+                if not missing or not empty or (name := missing[2] or missing[3]).lower() in guessed:
+                    raise
+                if "join" in names and not (missing[1] or missing[3]) and len(empty) < len(self.loaded):
+                    raise
+                guessed.add(name.lower())
+                for id in empty:
+                    with suppress(sqlite3.OperationalError):
+                        self.execute(f"ALTER TABLE {quote(id)} ADD {quote(name)}")
+
+    def _load(self, id: str, columns: list[Column]) -> None:
+        definitions = ",".join(f"{quote(name)} {declared}" for name, declared, *_ in columns)
+        self.execute(f"CREATE TABLE {quote(id)} ({definitions or '_'})")
+        self.loaded.append(id)
+        if columns:
+            self.execute("BEGIN")
+            rows = zip(*(column[2] for column in columns), strict=True)
+            self.executemany(f"INSERT INTO {quote(id)} VALUES ({','.join('?' * len(columns))})", rows)
+            self.execute("COMMIT")
 
 
-def run(
-    sql: str,
-    unbound: str,
-    names: set[str],
-    tables: dict[str, list[Column]],
-    parameters: list[Column],
-    clock: tuple[str, bytes] | None,
-    max_rows: int,
-    max_bytes: int,
-    memory: int,
-) -> tuple[list[str], list[list[Any]], list[str]]:
+def run(asked: Any, max_rows: int, max_bytes: int, memory: int) -> tuple[list[str], list[list[Any]], list[str]]:
     """The output's column names, its values column by column, and the tables that were read."""
-    db = sqlite3.connect(":memory:", isolation_level=None, cached_statements=0)
-    db.text_factory = lambda raw: raw.decode(errors="replace")
-    db.create_collation("numerals", _compare_numerals)
-    db.execute("PRAGMA temp_store=MEMORY")
+    sql, unbound, names, tables, parameters, clock = asked
+    db = Database(tables)
     db.execute(f"PRAGMA hard_heap_limit={memory}")
-    # The first use of these updates the schema, which the authorizer would refuse.
-    db.execute("SELECT 1 FROM json_each('0'), json_tree('0')").fetchall()
     if clock:
         _set_clock(db, *clock)
-    cursor, sources = _start(db, sql, names, tables, {name: cells[0] for name, _, cells, _ in parameters})
+    cursor = db.start(sql, names, {name: cells[0] for name, _, cells, _ in parameters})
+    if cursor.description is None:
+        raise ValueError(READ_ONLY)
     rows = _fetch(cursor, max_rows, max_bytes)
     labels = [column[0] for column in cursor.description]
     # A compound's column has the declared type of just one of its arms.
     declared = _declared_types(db, unbound) if names.isdisjoint(_COMPOUNDS) else [MIXED] * len(labels)
-    origins = cache(lambda: _origins([*parameters, *(column for id in sources for column in tables[id])]))
+    origins = cache(lambda: _origins([*parameters, *(column for id in db.loaded for column in tables[id])]))
     builds = not names.isdisjoint(_BUILDERS)
     columns = zip(declared, zip(*rows, strict=True), strict=False)
-    return labels, [_restore(cells, kind, builds, origins) for kind, cells in columns], sources
+    return labels, [_restore(cells, kind, builds, origins) for kind, cells in columns], db.loaded
 
 
 def _set_clock(db: sqlite3.Connection, now: str, zone_file: bytes) -> None:
@@ -115,57 +147,13 @@ def _numeral(text: str) -> tuple[int, Decimal | str]:
     return (0, Decimal(text)) if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text) else (1, text)
 
 
-def _start(
-    db: sqlite3.Connection, sql: str, names: set[str], tables: dict[str, list[Column]], values: dict[str, Any]
-) -> tuple[sqlite3.Cursor, list[str]]:
-    """Execute, loading each table when SQLite asks for it, which also tells exactly which ones are read."""
-    waiting = {id.lower(): id for id in tables}
-    sources: list[str] = []
-    guessed: set[str] = set()
-    while True:
-        db.set_authorizer(authorize)
-        try:
-            cursor = db.execute(sql, values)
-        except sqlite3.OperationalError as error:
-            db.set_authorizer(None)
-            if id := waiting.pop(re.sub(r"^no such table: (main\.)?", "", str(error).lower()), None):
-                _load(db, id, tables[id])
-                sources.append(id)
-                continue
-            # An empty list has whatever columns are asked of it, unless they could be a joined table's, misspelt.
-            missing = _NO_COLUMN.fullmatch(str(error))
-            empty = [id for id in sources if not tables[id]]
-            if not missing or not empty or (name := missing[2] or missing[3]).lower() in guessed:
-                raise
-            if "join" in names and not (missing[1] or missing[3]) and len(empty) < len(sources):
-                raise
-            guessed.add(name.lower())
-            for id in empty:
-                with suppress(sqlite3.OperationalError):
-                    db.execute(f"ALTER TABLE {quote(id)} ADD {quote(name)}")
-        else:
-            if cursor.description is None:
-                raise Refused(READ_ONLY)
-            return cursor, sources
-
-
-def authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
+def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
     barred = action == sqlite3.SQLITE_FUNCTION and second in _BARRED_FUNCTIONS
     return sqlite3.SQLITE_OK if action in _READS and not barred else sqlite3.SQLITE_DENY
 
 
 def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
-
-
-def _load(db: sqlite3.Connection, id: str, columns: list[Column]) -> None:
-    definitions = ",".join(f"{quote(name)} {declared}" for name, declared, *_ in columns)
-    db.execute(f"CREATE TABLE {quote(id)} ({definitions or '_'})")
-    if columns:
-        db.execute("BEGIN")
-        rows = zip(*(column[2] for column in columns), strict=True)
-        db.executemany(f"INSERT INTO {quote(id)} VALUES ({','.join('?' * len(columns))})", rows)
-        db.execute("COMMIT")
 
 
 def _fetch(cursor: sqlite3.Cursor, max_rows: int, max_bytes: int) -> list[tuple[Any, ...]]:
@@ -180,9 +168,9 @@ def _fetch(cursor: sqlite3.Cursor, max_rows: int, max_bytes: int) -> list[tuple[
             elif type(cell) is bytes:
                 size += 2 * len(cell)
         if len(rows) > max_rows:
-            raise Refused(f"it gives more than {max_rows} rows; filter, group or use LIMIT")
+            raise ValueError(f"it gives more than {max_rows} rows; filter, group or use LIMIT")
         if size > max_bytes:
-            raise Refused(f"it gives more than {max_bytes} bytes; select fewer rows or columns")
+            raise ValueError(f"it gives more than {max_bytes} bytes; select fewer rows or columns")
     return rows
 
 
@@ -197,8 +185,6 @@ def _restore(
     cells: tuple[Any, ...], declared: str, builds: bool, origins: Callable[[], tuple[set[str], set[str]]]
 ) -> list[Any]:
     """Give an output column's cells back their JSON types."""
-    if declared == INTEGER and set(map(type, cells)) <= {int, type(None)}:
-        return list(cells)
     if declared == BOOLEAN:
         return [cell if cell is None else bool(cell) for cell in cells]
     if declared == WIDE:
@@ -270,17 +256,17 @@ def _limit_address_space(size: int) -> None:
 def main() -> None:
     # Not read to the end of the input, which a process forked from the parent may hold open.
     request = marshal.load(sys.stdin.buffer)
-    seconds, sql, unbound, names, tables, parameters, clock, max_rows, max_bytes = marshal.loads(request)
+    seconds, max_rows, max_bytes, asked = marshal.loads(request)
     # The parent kills this process on time; this is for when the parent has died.
     faulthandler.dump_traceback_later(seconds + 1, exit=True)
     sys.set_int_max_str_digits(0)
     memory = BASE_MEMORY + max_bytes + 4 * len(request)
     _limit_address_space(4 * BASE_MEMORY + 4 * memory + 20 * len(request))
     try:
-        reply = marshal.dumps(run(sql, unbound, names, tables, parameters, clock, max_rows, max_bytes, memory))
+        reply = marshal.dumps(run(asked, max_rows, max_bytes, memory))
     except MemoryError:
         reply = marshal.dumps("it needs too much memory; work on fewer rows or columns")
-    except (sqlite3.Error, Refused, ValueError, RecursionError) as error:
+    except (sqlite3.Error, ValueError, RecursionError) as error:
         denied = re.match("not authorized|authorization denied", str(error))
         reply = marshal.dumps(f"{error}: {READ_ONLY}" if denied else str(error))
     sys.stdout.buffer.write(reply)

@@ -1,7 +1,7 @@
 """Turns what a model or a SQL row gave into what the service takes, or says what to repair.
 
-One walk renames, coerces and checks, so each problem is found under the name that the model saw. `jsonschema` is
-called only for values that have rules beyond their type, which keeps arrays of many rows cheap.
+One walk renames, coerces, attaches and checks, so each problem is found under the name that the model saw. `jsonschema`
+is called only for values that have rules beyond their type, which keeps arrays of many rows cheap.
 """
 
 import difflib
@@ -9,9 +9,10 @@ import json
 import math
 import re
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from langchain_composio_skills.files import Attachment
 from langchain_composio_skills.schemas.shape import ANYTHING, JSON_TYPES, Shape
 from langchain_composio_skills.text import Json
 
@@ -20,12 +21,15 @@ _MAX_PROBLEM_LENGTH = 240
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,15})?")
 _EXACT_FLOATS = 2**53
 _ONE_OF = "must be one of"
+_UNKNOWN = "no such argument"
 _NOT_A_FILE = (
     "takes an object {name, mimetype, s3key} as a tool that downloads a file returns it; URLs are not read, nor paths"
     " unless the program gives a folder (files= or --files)"
 )
 
 Path = tuple[str | int, ...]
+Describe = Callable[[str], Attachment]
+"""Raises ValueError for a name that cannot be used."""
 
 
 class ArgumentError(ValueError):
@@ -42,24 +46,22 @@ class ArgumentError(ValueError):
         self.fields, self.unknown = set(fields), set(unknown)
 
 
-def conform(arguments: Any, shape: Shape) -> Json:
-    """`arguments` under their real names and in their declared types."""
-    walk = _Walk()
-    result: Json = walk.value(arguments, shape, ())
+def conform(arguments: Any, shape: Shape, describe: Describe | None) -> tuple[Json, ArgumentError | None]:
+    """The valid top-level arguments, under their real names and in their declared types, and the others' faults.
+
+    With `describe`, a file may be given by its name.
+    """
+    walk = _Walk(describe)
+    result = walk.value(arguments, shape, ())
     if not walk.problems:
-        return result
+        return result, None
     lines = [f"{_field(path):.100}: {text}"[:_MAX_PROBLEM_LENGTH] for path, text in walk.problems[:_MAX_PROBLEMS]]
     lines += ["...and more."] * (len(walk.problems) > _MAX_PROBLEMS)
-    raise ArgumentError("\n".join(lines), fields=walk.fields, unknown=walk.unknown)
-
-
-def conform_partly(arguments: Any, shape: Shape) -> Json:
-    """What `conform` would give, without the top-level arguments that are at fault."""
-    walk = _Walk()
-    result = walk.value(arguments, shape, ())
-    return (
-        {name: value for name, value in result.items() if name not in walk.fields} if isinstance(result, dict) else {}
-    )
+    faults = [(shape.real_names.get(str(at[0]), str(at[0])), len(at), text) for at, text in walk.problems if at]
+    fields = {name for name, _, _ in faults}
+    unknown = {name for name, depth, text in faults if depth == 1 and text.startswith(_UNKNOWN)}
+    valid = {name: result[name] for name in result if name not in fields} if isinstance(result, dict) else {}
+    return valid, ArgumentError("\n".join(lines), fields=fields, unknown=unknown)
 
 
 def fits(value: Any, shape: Shape) -> bool:
@@ -78,21 +80,21 @@ def suggest(name: str, known: list[str]) -> str:
 
 
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, describe: Describe | None = None) -> None:
         self.problems: list[tuple[Path, str]] = []
         self.changes = 0
-        self.fields: set[str] = set()
-        self.unknown: set[str] = set()
-        self._earlier = 0  # How many problems the top-level arguments before this one have.
-
-    @property
-    def _has_seen_enough(self) -> bool:
-        """Counted for each top-level argument, so that every one of them is looked at."""
-        return len(self.problems) - self._earlier > _MAX_PROBLEMS
+        self._describe = describe
 
     def value(self, value: Any, shape: Shape, path: Path) -> Any:
         if shape.options:
             return self._choose(value, shape, path)
+        if self._describe and shape.is_file and isinstance(value, str) and path:
+            try:
+                return self._describe(value)
+            except ValueError as error:
+                self.problems.append((path, str(error)))
+                self.changes += 1  # it was taken for a name, so its type is not the fault
+                return value
         kind = JSON_TYPES.get(type(value))
         if kind == "number" and not math.isfinite(value):
             self.problems.append((path, "must be a finite number"))
@@ -116,20 +118,14 @@ class _Walk:
 
     def _object(self, given: Json, shape: Shape, path: Path) -> Json:
         result: Json = {}
+        enough = len(self.problems) + _MAX_PROBLEMS
         for key, value in given.items():
-            name = shape.real_names.get(key, key)
-            if not path:
-                self._earlier = len(self.problems)
-            elif self._has_seen_enough:
+            self._member(result, shape.real_names.get(key, key), value, shape, path)
+            if path and len(self.problems) > enough:  # every top-level argument is looked at
                 return result
-            self._member(result, name, value, shape, path)
-            if not path and len(self.problems) > self._earlier:
-                self.fields.add(name)
-        missing = [name for name in shape.required if name not in result]
-        self.problems += [((*path, shape.bound_names[name]), "is required") for name in missing]
-        if not path:
-            needs = shape.rules.get("dependentRequired", {})
-            self.fields.update(missing, (n for name in result for n in needs.get(name, ()) if n not in result))
+        dependents = [other for name in result for other in shape.rules.get("dependentRequired", {}).get(name, ())]
+        missing = [name for name in dict.fromkeys([*shape.required, *dependents]) if name not in result]
+        self.problems += [((*path, shape.bound_names.get(name, name)), "is required") for name in missing]
         return result
 
     def _member(self, result: Json, name: str, value: Any, shape: Shape, path: Path) -> None:
@@ -139,8 +135,7 @@ class _Walk:
         if child is None:
             known = [shape.bound_names[name] for name in shape.properties]
             advice = suggest(str(name), known) if len(self.problems) < _MAX_PROBLEMS else ""
-            self.problems.append((here, f"no such argument; {advice}"))
-            self.unknown.update([] if path else [name])
+            self.problems.append((here, f"{_UNKNOWN}; {advice}"))
             return
         wants_null = value is None and (
             child.null_has_meaning or (child is shape.others and shape.null_entry_has_meaning)
@@ -154,19 +149,20 @@ class _Walk:
             result[name] = None if wants_null else self.value(value, child, here)
 
     def _array(self, given: list[Any], items: Shape, path: Path) -> list[Any]:
-        result = list(given)
+        result, enough = list(given), len(self.problems) + _MAX_PROBLEMS
         for index, item in enumerate(given):
-            if type(item) not in items.settled_types:
-                result[index] = self.value(item, items, (*path, index))
-                if self._has_seen_enough:
-                    break
+            result[index] = self.value(item, items, (*path, index))
+            if len(self.problems) > enough:
+                break
         return result
 
     def _choose(self, value: Any, shape: Shape, path: Path) -> Any:
         """The option that fits with the fewest changes, or else the problems of the one that comes closest."""
         tries = []
-        for option in shape.options:
-            walk = _Walk()
+        # A text that names a file is that file. Otherwise it may be text, such as a URL.
+        files_first = sorted(shape.options, key=lambda option: not (option.is_file or option.holds_file))
+        for option in files_first if self._describe else shape.options:
+            walk = _Walk(self._describe)
             result = walk.value(value, option, path)
             if not (walk.problems or walk.changes):
                 return result
@@ -183,8 +179,6 @@ class _Walk:
         walk, result, _ = min(tries, key=distance)
         self.problems += walk.problems
         self.changes += walk.changes
-        self.fields |= walk.fields
-        self.unknown |= walk.unknown
         return result
 
 

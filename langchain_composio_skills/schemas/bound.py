@@ -38,13 +38,11 @@ def bound_parameters(root: Json) -> Json:
 
 
 def _value(schema: Json) -> Json:
-    description = schema.get("description", "")
     if "anyOf" in schema:
-        first, *others = [option for choice in schema["anyOf"] for option in _options(choice)]
+        first, *others = _options(schema)
         shared = {"default": schema["default"]} if "default" in schema else {}
-        first = first | shared | {"description": f"{description} {first.get('description', '')}".strip()}
-        return {"anyOf": [_value(option) for option in (first, *others)]}
-    description = trimmed(description)
+        return {"anyOf": [_value(option) for option in (first | shared, *others)]}
+    description = trimmed(schema.get("description", ""))
     bound = {key: schema[key] for key in _KEPT if key in schema}
     if "items" in schema:
         bound["items"] = _value(schema["items"])
@@ -73,7 +71,7 @@ def _property(schema: Json, said: set[str]) -> Json:
 
 
 def _options(schema: Json) -> list[Json]:
-    """The options of a choice within a choice, its description going to the first."""
+    """The options of a choice and of the choices within it, each one's description going to its first."""
     if "anyOf" not in schema:
         return [schema]
     first, *others = [option for choice in schema["anyOf"] for option in _options(choice)]

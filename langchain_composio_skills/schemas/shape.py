@@ -40,7 +40,6 @@ class Shape:
     items: Shape | None = None
     rules: Json = field(default_factory=dict)
     """The keywords that `jsonschema` checks on the value itself: enum, bounds, pattern..."""
-    is_file: bool = False
     notes: Json = field(default_factory=dict)
     """The keywords that only inform: description, default, examples, format."""
 
@@ -84,11 +83,14 @@ class Shape:
         return not self.types or "null" in self.types
 
     @cached_property
-    def settled_types(self) -> frozenset[type]:
-        """The Python types whose every value is valid here."""
-        scalars = () if self.rules or self.options else (str, int, bool, type(None))
-        types = {*self.types, "integer"} if "number" in self.types else self.types or TYPES
-        return frozenset(scalar for scalar in scalars if JSON_TYPES[scalar] in types)
+    def is_file(self) -> bool:
+        """Told by a file's three fields, since some schemas have them and no mark."""
+        return set(self.properties) == set(_FILE["properties"])
+
+    @cached_property
+    def holds_file(self) -> bool:
+        children = (*self.options, *self.properties.values(), self.items, self.others)
+        return any(child.is_file or child.holds_file for child in children if child and child is not ANYTHING)
 
     @cached_property
     def validator(self) -> jsonschema.Draft202012Validator:
@@ -248,7 +250,7 @@ class _Reader:
         declared = _types(node, path)
         null = ("null",) if "null" in declared or {"type": "null"} in node.get("anyOf", ()) else ()
         notes = {"description": notes.get("description")}
-        file = replace(self.read(_FILE, path, ()), is_file=True)
+        file = self.read(_FILE, path, ())
         if "array" in declared:
             return Shape(types=("array", *null), items=file, rules=_rules(node, path, bool(null)), notes=notes)
         return replace(file, types=("object", *null), notes=notes)

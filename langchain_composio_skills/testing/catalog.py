@@ -58,9 +58,9 @@ _ServiceValidator = validators.extend(Draft202012Validator, {"type": _check_type
 class Tool:
     slug: str
     toolkit: str
-    run: Callable[["Call"], Json]
     description: str = ""
     input_schema: Any = field(default_factory=lambda: takes())
+    run: Callable[["Call"], Json] = lambda call: {}
     tags: Sequence[str] = ()
     no_auth: bool = False
     meta: bool = False

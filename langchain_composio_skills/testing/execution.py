@@ -8,17 +8,17 @@ from .faults import FATAL, QUOTA, REVOKED, SHAPES, HttpError
 from .world import Call, LoggedRequest
 
 
-def admit(call: Call) -> Tool:
-    """The tool, if this session and user may run it."""
+def admit(call: Call) -> tuple[Tool, bool]:
+    """The tool, if this session and user may run it, and whether the app has revoked the account's token."""
     session, slug = call.session, call.slug
-    tool = call.world.tools.get(slug) or call.custom.get(slug)
+    tool = call.world.tools.get(slug)
     if tool is None or (tool.meta and slug not in session.meta_tools):
         raise HttpError(400, "ToolRouterV2_ToolNotFound", f"Tool {slug} not found")
     if not tool.meta and not session.allows(slug, tool.toolkit):
         message = f"[Session Restriction] {slug} of toolkit '{tool.toolkit}' is not allowed in this session"
         raise HttpError(400, "ToolRouterV2_ToolkitNotAllowed", message)
     if tool.no_auth:
-        return tool
+        return tool, False
     accounts = call.world.connections.active(session.user_id, tool.toolkit)
     if not accounts:
         message = f"No active connection found for toolkit(s) '{tool.toolkit}' in this session"
@@ -27,12 +27,12 @@ def admit(call: Call) -> Tool:
     if len(chosen) != 1:
         message = f"Set account to one of the user's '{tool.toolkit}' accounts: {[each.alias for each in accounts]}"
         raise HttpError(400, "ToolRouterV2_AccountSelectionRequired", message)
-    return tool
+    return tool, chosen[0].revoked
 
 
 def execute(call: Call, body: Json, request: LoggedRequest) -> Json:
     """The reply of the execute routes."""
-    world = call.world
+    world, user_id = call.world, call.session.user_id
     kind, details = (call.fault.kind, call.fault.details) if call.fault else (None, {})
     log_id = f"log_{next(world.ids):06}"
 
@@ -48,26 +48,29 @@ def execute(call: Call, body: Json, request: LoggedRequest) -> Json:
     if kind == "reply":
         return result(details["data"], details.get("error"))
     if kind == "disconnect":
-        world.connections.expire(call.session.user_id, world.toolkit_of(call.slug))
-    tool, user_id = admit(call), call.session.user_id
+        world.connections.expire(user_id, world.toolkit_of(call.slug))
+    tool, revoked = admit(call)
     if kind == "expired":
         world.connections.expire(user_id, tool.toolkit)
         message = f"The connected account for '{tool.toolkit}' has expired"
         raise HttpError(410, "ActionExecute_ConnectedAccountExpired", message, "Have the user sign in again.")
     if kind == "revoked":
-        world.connections.revoke(user_id, tool.toolkit)
+        for account in world.connections.active(user_id, tool.toolkit):
+            account.revoked = True
     if kind == "blocked":
         return blocked("request_blocked")
     try:
         tool.check(call.arguments)
         world.storage.check(call.arguments)
         if answers(body):
-            check_answer(call, body)
+            _check_answer(call, body)
         elif kind == "input_required":
-            return ask(call, details)
+            question = details.get("message", f"Allow {call.slug} to run?")
+            return _ask(call, _CONFIRM, question, details.get("schema", takes()))
         elif kind == "approval" and call.slug not in call.session.always_approved:
-            return ask_approval(call)
-        if is_revoked(call, tool):
+            question = f"Allow this call?\n\n{call.slug}({json.dumps(call.arguments)})"
+            return _ask(call, f"elicit_{next(world.ids):06}", question, _APPROVAL)
+        if revoked or kind == "revoked":
             return result(REVOKED)
         if kind == "quota":
             raise AppError(QUOTA, 429)
@@ -83,11 +86,6 @@ def execute(call: Call, body: Json, request: LoggedRequest) -> Json:
     if kind == "response_blocked":
         return blocked("response_blocked")
     return result(FATAL if kind == "fatal_error" else data)
-
-
-def is_revoked(call: Call, tool: Tool) -> bool:
-    accounts = [] if tool.no_auth else call.world.connections.active(call.session.user_id, tool.toolkit)
-    return any(account.revoked for account in accounts if call.account in (None, account.id, account.alias))
 
 
 def _run_half(call: Call, tool: Tool, message: str) -> Json:
@@ -108,24 +106,15 @@ def _run_half(call: Call, tool: Tool, message: str) -> Json:
 
 _CONFIRM = "confirm"
 _DECISIONS = {"approve": "Approve", "always_approve": "Always approve", "deny": "Deny"}
+_OPTIONS = [{"const": decision, "title": title} for decision, title in _DECISIONS.items()]
+_APPROVAL = takes("decision", decision={"type": "string", "title": "Decision", "oneOf": _OPTIONS})
 
 
 def answers(body: Json) -> bool:
     return bool(body.get("input_responses") and body.get("request_state"))
 
 
-def ask(call: Call, details: Json) -> Json:
-    return _form(call, _CONFIRM, details.get("message", f"Allow {call.slug} to run?"), details.get("schema", takes()))
-
-
-def ask_approval(call: Call) -> Json:
-    options = [{"const": decision, "title": title} for decision, title in _DECISIONS.items()]
-    schema = takes("decision", decision={"type": "string", "title": "Decision", "oneOf": options})
-    message = f"Allow this call?\n\n{call.slug}({json.dumps(call.arguments)})"
-    return _form(call, f"elicit_{next(call.world.ids):06}", message, schema)
-
-
-def check_answer(call: Call, body: Json) -> None:
+def _check_answer(call: Call, body: Json) -> None:
     """Raise unless the answer is to this very call, and lets it run."""
     asked = call.world.questions.pop(body["request_state"], None)
     if asked is None or asked[:3] != (call.session.user_id, call.slug, call.arguments):
@@ -140,7 +129,7 @@ def check_answer(call: Call, body: Json) -> None:
         call.session.always_approved.add(call.slug)
 
 
-def _form(call: Call, id_: str, message: str, schema: Json) -> Json:
+def _ask(call: Call, id_: str, message: str, schema: Json) -> Json:
     state = f"request-state-{next(call.world.ids):06}"
     call.world.questions[state] = (call.session.user_id, call.slug, call.arguments, id_)
     question = {"type": "elicitation", "mode": "form", "message": message, "requested_schema": schema}

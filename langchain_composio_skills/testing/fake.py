@@ -126,7 +126,7 @@ class FakeComposio:
         world = self._world
         if handler is None and slug not in world.tools:
             raise ValueError(f"There is no tool {slug} to change. Give a handler to add it.")
-        tool = world.tools.get(slug) or Tool(slug, world.toolkit_of(slug), lambda call: {})
+        tool = world.tools.get(slug) or Tool(slug, world.toolkit_of(slug))
         world.tools[slug] = replace(
             tool,
             run=tool.run if handler is None else lambda call: handler(call.arguments),

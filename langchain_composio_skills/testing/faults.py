@@ -3,8 +3,8 @@
 They are checked as they are set, since a mistyped one would just never fire.
 """
 
+import json
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from threading import Event, Lock
@@ -52,6 +52,10 @@ _DETAILS: dict[str, set[str]] = {
 }
 
 
+def json_response(status: int, body: Json) -> httpx.Response:
+    return httpx.Response(status, content=json.dumps(body), headers={"content-type": "application/json"})
+
+
 class HttpError(Exception):
     """A refusal by Composio itself, in its error envelope."""
 
@@ -59,10 +63,10 @@ class HttpError(Exception):
         self, status: int, slug: str, message: str, suggested_fix: str = "", retry_after: float | None = None
     ) -> None:
         super().__init__(message)
-        self.status = status
-        self.headers = {} if retry_after is None else {"retry-after": str(retry_after)}
         error = {"message": message, "code": status, "slug": slug, "status": status, "suggested_fix": suggested_fix}
-        self.body = {"error": error}
+        self.response = json_response(status, {"error": error})
+        if retry_after is not None:
+            self.response.headers["retry-after"] = str(retry_after)
 
 
 @dataclass
@@ -100,25 +104,21 @@ class Fault:
 
 class Faults:
     def __init__(self) -> None:
-        self._waiting: defaultdict[str, list[Fault]] = defaultdict(list)
-        self._stalls: list[Fault] = []
+        self._faults: list[Fault] = []
         self._lock = Lock()
 
     def add(self, fault: Fault) -> None:
-        with self._lock:
-            self._waiting[fault.target].append(fault)
-            if fault.kind == "stall":
-                self._stalls.append(fault)
+        self._faults.append(fault)
 
     def release(self) -> None:
-        with self._lock:
-            while self._stalls:
-                self._stalls.pop().released.set()
+        for fault in self._faults:
+            if fault.kind == "stall":
+                fault.released.set()
 
     def take(self, target: str, *, answers: bool) -> Fault | None:
         """Count a request and give the oldest fault that is due. A question is spent only by a request that answers."""
         with self._lock:
-            waiting = self._waiting[target] = [fault for fault in self._waiting[target] if not fault.spent]
+            waiting = [fault for fault in self._faults if fault.target == target and not fault.spent]
             due = next((fault for fault in waiting if fault.after <= 0), None)
             for fault in waiting:
                 fault.after -= 1

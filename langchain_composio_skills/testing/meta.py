@@ -15,11 +15,12 @@ from typing import Any
 from .apps.github import LOGIN
 from .apps.gmail import ME
 from .catalog import AppError, Json, PartlyFailed, Skill, Tool, array, boolean, string, takes
-from .execution import admit, is_revoked
+from .execution import admit
 from .faults import REVOKED, HttpError
 from .world import CREATED_AT, Call
 
 _RATE_LIMIT = '429 {"error":{"message":"Rate limit reached. Try again in 0.01s.","code":"rate_limit_exceeded"}}'
+_OFFLOADED = "The whole response is in this file. Read it in the workbench."
 _PROFILES: dict[str, Json] = {
     "gmail": {"emailAddress": ME, "historyId": "1000"},
     "googlesheets": {"email": ME},
@@ -36,17 +37,14 @@ def _search(call: Call) -> Json:
     ]
     primary = [slug for result in results for slug in result["primary_tool_slugs"]]
     related = [slug for result in results for slug in result["related_tool_slugs"]]
+    known = [slug for slug in primary + related if slug in tools]
     toolkits = dict.fromkeys(toolkit for result in results for toolkit in result["toolkits"])
     failures = [f"query {result['index']}: {result['error']}" for result in results if "error" in result]
     error = f"{len(failures)} out of {len(results)} searches failed, reasons: {'; '.join(failures)}"
     given, now = (call.arguments.get("session") or {}).get("id"), datetime.now(UTC)
     data = {
         "results": results,
-        "tool_schemas": {
-            slug: _full_schema(tools[slug]) if slug in primary else _schema_ref(tools[slug])
-            for slug in primary + related
-            if slug in tools
-        },
+        "tool_schemas": {slug: _schema(tools[slug], full=slug in primary) for slug in known},
         "toolkit_connection_statuses": [_status(call, toolkit) for toolkit in toolkits],
         "time_info": {
             "current_time_utc": now.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
@@ -67,17 +65,15 @@ def workflow(workflow_id: str) -> Json:
     return {"id": workflow_id, "instructions": f'Give "{workflow_id}" as session_id to the other meta tools.'}
 
 
-def _full_schema(tool: Tool) -> Json:
-    return {**_heading(tool), "hasFullSchema": True, "input_schema": tool.input_schema}
-
-
-def _schema_ref(tool: Tool) -> Json:
+def _schema(tool: Tool, *, full: bool) -> Json:
     reference = {"tool": "COMPOSIO_GET_TOOL_SCHEMAS", "args": {"tool_slugs": [tool.slug]}}
-    return {**_heading(tool), "hasFullSchema": False, "schemaRef": reference}
-
-
-def _heading(tool: Tool) -> Json:
-    return {"toolkit": tool.toolkit.upper(), "tool_slug": tool.slug, "description": tool.description}
+    return {
+        "toolkit": tool.toolkit.upper(),
+        "tool_slug": tool.slug,
+        "description": tool.description,
+        "hasFullSchema": full,
+        **({"input_schema": tool.input_schema} if full else {"schemaRef": reference}),
+    }
 
 
 def _result(call: Call, index: int, use_case: str, tools: dict[str, Tool]) -> Json:
@@ -230,7 +226,7 @@ def _get_schemas(call: Call) -> Json:
     missing = [slug for slug in slugs if slug not in tools]
     data: Json = {
         "success": not missing,
-        "tool_schemas": {slug: _full_schema(tools[slug]) | output for slug in slugs if slug in tools},
+        "tool_schemas": {slug: _schema(tools[slug], full=True) | output for slug in slugs if slug in tools},
     }
     if missing:
         data |= {"not_found": missing, "suggestions": {slug: get_close_matches(slug, tools) for slug in missing}}
@@ -281,8 +277,9 @@ def _multi_execute(call: Call) -> Json:
     ):
         path = f"/mnt/files/response_{next(call.world.ids)}.json"
         call.world.files[path] = json.loads(json.dumps(data))
-        remote = {"file_path": path, "message": "The whole response is in this file. Read it in the workbench."}
-        data |= {"results": [_previewed(result) for result in results], "remote_file_info": remote}
+        data["remote_file_info"] = {"file_path": path, "message": _OFFLOADED}
+        for response in (result["response"] for result in results if "error" not in result):
+            response["data_preview"] = _preview(response.pop("data"))
     data |= _workflow(call)
     if failed:
         raise PartlyFailed(f"{failed} out of {total} tools failed", data)
@@ -292,19 +289,13 @@ def _multi_execute(call: Call) -> Json:
 def _run_item(batch: Call, item: Json) -> Json:
     call = replace(batch, slug=item["tool_slug"], arguments=item["arguments"], account=item.get("account"), fault=None)
     try:
-        tool = admit(call)
+        tool, revoked = admit(call)
         tool.check(call.arguments)
-        return {"response": {"successful": True, "data": REVOKED if is_revoked(call, tool) else tool.run(call)}}
+        return {"response": {"successful": True, "data": REVOKED if revoked else tool.run(call)}}
     except HttpError as error:
         return {"error": str(error)}
     except AppError as error:
         return {"response": {"successful": False, "data": error.data, "error": str(error)}, "error": str(error)}
-
-
-def _previewed(result: Json) -> Json:
-    if "error" in result:
-        return result
-    return {**result, "response": {"successful": True, "data_preview": _preview(result["response"]["data"])}}
 
 
 def _preview(value: Any) -> Any:
@@ -325,7 +316,7 @@ def _workflow(call: Call) -> Json:
 
 
 def _meta(slug: str, run: Callable[[Call], Json], description: str, schema: Json) -> Tool:
-    return Tool(slug, "composio", run, description, schema, no_auth=True, meta=True)
+    return Tool(slug, "composio", description, schema, run, no_auth=True, meta=True)
 
 
 _WORKFLOW_ID = string("The workflow id that the search returned.")

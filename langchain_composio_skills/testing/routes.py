@@ -20,7 +20,7 @@ import httpx
 
 from .catalog import Json, Tool
 from .execution import answers, execute
-from .faults import Fault, HttpError, deliver
+from .faults import Fault, HttpError, deliver, json_response
 from .world import CREATED_AT, PREFIX, Call, LoggedRequest, Session, World, custom_tools
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def respond(world: World, http: httpx.Request) -> httpx.Response:
     try:
         return _open_link(world, http) if http.url.path.startswith("/link/") else _api(world, http)
     except HttpError as error:
-        return _json(error.status, error.body, error.headers)
+        return error.response
 
 
 def _api(world: World, http: httpx.Request) -> httpx.Response:
@@ -66,9 +66,9 @@ def _api(world: World, http: httpx.Request) -> httpx.Response:
         phrase = responses.get(fault.kind, "Error")
         raise HttpError(fault.kind, f"HTTP_{phrase.replace(' ', '')}", **{"message": phrase, **fault.details})
     try:
-        response = _json(200, _route(world, http, body, request, fault))
+        response = json_response(200, _route(world, http, body, request, fault))
     except HttpError as error:
-        response = _json(error.status, error.body)
+        response = error.response
     except Exception as error:
         logger.exception("FakeComposio failed on %s", target)
         raise HttpError(500, "HTTP_InternalServerError", f"{target} raised {error!r}") from error
@@ -94,7 +94,12 @@ def _route(world: World, http: httpx.Request, body: Json, request: LoggedRequest
         return _tags(world, body)
     if request.target == "uploads":
         return world.storage.sign(origin, body)
-    session = world.sessions[request.session_id] if request.session_id else _create_session(world, request)
+    if not request.session_id:
+        if not request.user_id:
+            raise HttpError(400, "Validation_Error", "A session needs a user_id.")
+        request.session_id = f"trs_{next(world.ids):06}"
+        world.sessions[request.session_id] = Session(request.session_id, request.user_id, body)
+    session = world.sessions[request.session_id]
     match request.target:
         case "sessions" if http.method == "DELETE":
             session.deleted = True
@@ -110,15 +115,6 @@ def _route(world: World, http: httpx.Request, body: Json, request: LoggedRequest
         world, session, origin, request.target, request.arguments, request.account, custom_tools(experimental), fault
     )
     return execute(call, body, request)
-
-
-def _create_session(world: World, request: LoggedRequest) -> Session:
-    if not request.user_id:
-        raise HttpError(400, "Validation_Error", "A session needs a user_id.")
-    session = Session(f"trs_{next(world.ids):06}", request.user_id, request.arguments)
-    world.sessions[session.id] = session
-    request.session_id = session.id
-    return session
 
 
 def _tags(world: World, query: Json) -> Json:
@@ -168,8 +164,10 @@ def _tool(tool: Tool) -> Json:
 def _toolkits(world: World, session: Session, query: Json) -> Json:
     known, items = world.toolkits(), []
     for slug in filter(session.allows_toolkit, query["toolkits"].split(",") if query.get("toolkits") else known):
-        account = world.connections.current(session.user_id, slug)
-        connected = str(account is not None and account.status == "ACTIVE").lower()
+        active = world.connections.active(session.user_id, slug)
+        attempts = world.connections.accounts(session.user_id, slug)
+        account = active[0] if active else attempts[-1] if attempts else None
+        connected = "true" if active else "false"
         if (slug not in known and account is None) or query.get("is_connected", connected) != connected:
             continue
         item: Json = {
@@ -205,68 +203,51 @@ def _listing(items: list[Json]) -> Json:
     return {"items": items, "next_cursor": None, "current_page": 1, "total_pages": 1, "total_items": len(items)}
 
 
-def _json(status: int, body: Json, headers: dict[str, str] | None = None) -> httpx.Response:
-    return httpx.Response(
-        status, content=json.dumps(body), headers={"content-type": "application/json", **(headers or {})}
-    )
-
-
-Respond = Callable[[httpx.Request], httpx.Response]
-
-
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 1024
-
-    def __init__(self, respond: Respond, port: int) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
-        self.respond = respond
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.clients: set[socket.socket] = set()
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def handle(self) -> None:
-        self.server.clients.add(self.connection)
-        with suppress(ConnectionError):
-            super().handle()
-        self.server.clients.discard(self.connection)
-
-    def do_GET(self) -> None:
-        content = self.rfile.read(int(self.headers.get("content-length", 0)))
-        request = httpx.Request(
-            self.command, self.server.url + self.path, headers=self.headers.items(), content=content
-        )
-        try:
-            response = self.server.respond(request)
-        except httpx.TransportError as error:
-            if isinstance(error, httpx.TimeoutException):
-                self.rfile.read()  # Returns when the client gives up.
-            self.close_connection = True
-            return
-        self.send_response(response.status_code)
-        for name, value in response.headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(response.content)
-
-    do_POST = do_PUT = do_DELETE = do_PATCH = do_GET
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Keep requests off the terminal."""
-
-
 @contextmanager
-def serve(respond: Respond, port: int) -> Iterator[str]:
-    with _Server(respond, port) as server:
+def serve(respond: Callable[[httpx.Request], httpx.Response], port: int) -> Iterator[str]:
+    clients: set[socket.socket] = set()
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 1024
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def handle(self) -> None:
+            clients.add(self.connection)
+            with suppress(ConnectionError):
+                super().handle()
+            clients.discard(self.connection)
+
+        def do_GET(self) -> None:
+            content = self.rfile.read(int(self.headers.get("content-length", 0)))
+            request = httpx.Request(self.command, url + self.path, headers=self.headers.items(), content=content)
+            try:
+                response = respond(request)
+            except httpx.TransportError as error:
+                if isinstance(error, httpx.TimeoutException):
+                    self.rfile.read()  # Returns when the client gives up.
+                self.close_connection = True
+                return
+            self.send_response(response.status_code)
+            for name, value in response.headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(response.content)
+
+        do_POST = do_PUT = do_DELETE = do_PATCH = do_GET
+
+        def log_message(self, format: str, *args: Any) -> None:
+            """Keep requests off the terminal."""
+
+    with Server(("127.0.0.1", port), Handler) as server:
+        url = f"http://127.0.0.1:{server.server_port}"
         Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
         try:
-            yield server.url
+            yield url
         finally:
             server.shutdown()
-            for client in list(server.clients):
+            for client in list(clients):
                 with suppress(OSError):
                     client.shutdown(socket.SHUT_RDWR)

@@ -47,14 +47,17 @@ class Connections:
         self._ids = count(1)
         self._lock = RLock()
 
+    def accounts(self, user_id: str, toolkit: str) -> list[Account]:
+        with self._lock:
+            if (user_id, toolkit) not in self._accounts:
+                self._accounts[user_id, toolkit] = []
+                if toolkit in self._initial:
+                    self.connect(user_id, toolkit, None)
+            return self._accounts[user_id, toolkit]
+
     def active(self, user_id: str, toolkit: str) -> list[Account]:
         with self._lock:
-            return [account for account in self._all(user_id, toolkit) if account.status == "ACTIVE"]
-
-    def current(self, user_id: str, toolkit: str) -> Account | None:
-        """An active account, else the latest attempt at one."""
-        with self._lock:
-            return next(iter(self.active(user_id, toolkit) or self._all(user_id, toolkit)[-1:]), None)
+            return [account for account in self.accounts(user_id, toolkit) if account.status == "ACTIVE"]
 
     def connect(self, user_id: str, toolkit: str, alias: str | None) -> None:
         with self._lock:
@@ -64,11 +67,6 @@ class Connections:
         with self._lock:
             for account in self.active(user_id, toolkit):
                 account.status = "EXPIRED"
-
-    def revoke(self, user_id: str, toolkit: str) -> None:
-        with self._lock:
-            for account in self.active(user_id, toolkit):
-                account.revoked = True
 
     def issue_link(self, user_id: str, toolkit: str, origin: str) -> tuple[str, Account]:
         with self._lock:
@@ -90,15 +88,8 @@ class Connections:
                 account.status = "EXPIRED"
             self._pending.clear()
 
-    def _all(self, user_id: str, toolkit: str) -> list[Account]:
-        if (user_id, toolkit) not in self._accounts:
-            self._accounts[user_id, toolkit] = []
-            if toolkit in self._initial:
-                self.connect(user_id, toolkit, None)
-        return self._accounts[user_id, toolkit]
-
     def _add(self, user_id: str, toolkit: str, alias: str) -> Account:
-        accounts = self._all(user_id, toolkit)
+        accounts = self.accounts(user_id, toolkit)
         accounts.append(Account(f"ca_{next(self._ids):04}", user_id, toolkit, alias, "INITIATED"))
         return accounts[-1]
 
@@ -145,21 +136,20 @@ class Session:
     def describe(self, origin: str, experimental: Json) -> Json:
         """The reply to creating, retrieving or attaching to it."""
         meta, settings = self.meta_tools, self.settings
-        config = {
-            "user_id": self.user_id,
-            "instant": False,
-            "search": {"enable": "COMPOSIO_SEARCH_TOOLS" in meta},
-            "execute": {"enable_multi_execute": "COMPOSIO_MULTI_EXECUTE_TOOL" in meta},
-            "manage_connections": {"enabled": "COMPOSIO_MANAGE_CONNECTIONS" in meta},
-            "workbench": {"enable": "COMPOSIO_REMOTE_WORKBENCH" in meta},
-            "preload": {"tools": [], **settings.get("preload", {})},
-            "toolkits": _as_stored(settings.get("toolkits", {})) or None,
-            "tools": {toolkit: _as_stored(rule) for toolkit, rule in settings.get("tools", {}).items()},
-            "multi_account": settings.get("multi_account"),
-        }
         return {
             "session_id": self.id,
-            "config": config,
+            "config": {
+                "user_id": self.user_id,
+                "instant": False,
+                "search": {"enable": "COMPOSIO_SEARCH_TOOLS" in meta},
+                "execute": {"enable_multi_execute": "COMPOSIO_MULTI_EXECUTE_TOOL" in meta},
+                "manage_connections": {"enabled": "COMPOSIO_MANAGE_CONNECTIONS" in meta},
+                "workbench": {"enable": "COMPOSIO_REMOTE_WORKBENCH" in meta},
+                "preload": {"tools": [], **settings.get("preload", {})},
+                "toolkits": _as_stored(settings.get("toolkits", {})) or None,
+                "tools": {toolkit: _as_stored(rule) for toolkit, rule in settings.get("tools", {}).items()},
+                "multi_account": settings.get("multi_account"),
+            },
             "config_version": 1,
             "mcp": {"type": "http", "url": f"{origin}/tool_router/{self.id}/mcp"},
             "tool_router_tools": meta,
@@ -172,21 +162,11 @@ def custom_tools(experimental: Json) -> dict[str, Tool]:
     named = _with_final_slugs(experimental)
     owned = [(tool, tool.get("extends_toolkit") or "custom") for tool in named["custom_tools"]]
     owned += [(tool, toolkit["slug"]) for toolkit in named["custom_toolkits"] for tool in toolkit["tools"]]
-    return {
-        tool["slug"]: Tool(
-            tool["slug"],
-            toolkit.lower(),
-            _run_remotely,
-            tool["description"],
-            tool["input_schema"],
-            no_auth=not tool.get("extends_toolkit"),
-        )
-        for tool, toolkit in owned
-    }
-
-
-def _run_remotely(call: object) -> Json:
-    raise AppError("A custom tool runs in the SDK, not on the server.")
+    tools = {}
+    for tool, toolkit in owned:
+        slug, no_auth = tool["slug"], not tool.get("extends_toolkit")
+        tools[slug] = Tool(slug, toolkit.lower(), tool["description"], tool["input_schema"], no_auth=no_auth)
+    return tools
 
 
 def _with_final_slugs(experimental: Json) -> Json:

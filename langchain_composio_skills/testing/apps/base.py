@@ -34,7 +34,7 @@ class Toolkit:
                 offer = partial(call.world.storage.offer, call.origin)
                 return {name: offer(value) if isinstance(value, File) else value for name, value in data.items()}
 
-            self.tools.append(Tool(slug, self.slug, run, description, schema, tags, keywords=description))
+            self.tools.append(Tool(slug, self.slug, description, schema, run, tags, keywords=description))
             return method
 
         return register
