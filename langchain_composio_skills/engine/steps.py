@@ -285,3 +285,4 @@ class Replay(Entry):
     owes: Literal["write", "step"] | None = None
     """What is pending: it must succeed after `turn` before the rest of a stopped run can count as done."""
     turn: int = 0
+    """When it began, or stopped."""

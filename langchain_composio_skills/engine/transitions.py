@@ -151,9 +151,7 @@ def add_request(
     ledger: Ledger, step: Call, id_: str, arguments: Json, *, row: Sequence[str] = (), columns: Json | None = None
 ) -> Request:
     identity = digest(step.tool, step.account, arguments)
-    request = ledger.requests[id_] = Request(
-        id=id_, step=step.id, tool=step.tool, arguments=arguments, identity=identity
-    )
+    request = Request(id=id_, step=step.id, tool=step.tool, arguments=arguments, identity=identity)
     if row:
         request.row = row
     if columns:
@@ -263,10 +261,12 @@ def record_save(step: Save, size: int) -> None:
 # Recipes, and what else falls short
 
 
-def start_replay(ledger: Ledger, recipe: Json, timezone: str) -> Replay:
-    id_ = f"{recipe['name']} {len(ledger.replays) + 1}"
-    ledger.replays[id_] = Replay(id=id_, recipe=recipe, inputs={}, timezone=timezone, steps=[], tables={})
-    return ledger.replays[id_]
+def start_replay(ledger: Ledger, recipe: Json, timezone: str, turn: int, reference: str) -> Replay:
+    """It takes the place of any that stood for the same call."""
+    id_ = f"{recipe['name']} {turn} {reference}"
+    replay = ledger.replays[id_] = Replay(id=id_, recipe=recipe, inputs={}, timezone=timezone, steps=[], tables={})
+    replay.answer, replay.stopped, replay.turn = None, None, turn
+    return replay
 
 
 def bind_inputs(replay: Replay, inputs: Json) -> None:

@@ -44,8 +44,8 @@ from langchain_composio_skills.turn.chat import Awaited
 _A_MOMENT = 0.05
 """Seconds for the other calls to come, where it costs nothing but time if they miss the batch."""
 _NAME = "composio_skills"
-_WITHDRAWN = "__composio_skills_withdrawn"
-"""The key in `configurable` of the ids of calls that the host's hooks, run again on resume, no longer let through."""
+_PASSED = "__composio_skills_passed"
+"""The key in `configurable` of a function: which of these calls the host's hooks have let through in this run."""
 
 
 class Answered(NamedTuple):
@@ -118,14 +118,16 @@ class AppCall(BaseTool):
             ledger = _with_only(working["skill_ledger"], whole["skill_ledger"], {str(each["id"]) for each in turn})
             return {**working, "skill_ledger": ledger, "skill_turn": turn, "skill_share": len(turn) / len(queue.order)}
 
+        def passed_of(ids: list[str]) -> set[str]:
+            again = {id_: call, **queue.come_again([each for each in ids if each != id_])}
+            return {each for each in again if not dispatch.is_renamed(again[each], asked)}
+
         with Run(self.settings, with_calls(whole, come), config, caller) as run:
             next_node = "start_calls" if is_resuming else _run_directly(run)
             after = _state_after(run)
             if next_node != END:
                 late = queue.following(id_, patience)[len(come) - 1 :] if next_node == "approve" else []
-                withdrawn: set[str | None] = {each for each, task in tasks.items() if task.state == "answered"}
-                withdrawn |= {each["id"] for each in come if dispatch.is_renamed(each, asked)}
-                after = _run_in_subgraph(self.graph, with_calls(after, late), config, run, withdrawn)
+                after = _run_in_subgraph(self.graph, with_calls(after, late), config, run, passed_of)
         update = for_host(_new_since(saved, after), state, run.services.store)
         return {each["id"]: Answered(update, *each["reply"]) for each in after["skill_turn"]}
 
@@ -185,8 +187,10 @@ def execute_steps(run: Run) -> str:
 
 
 def call_tools(run: Run) -> str:
-    withdrawn = run.config["configurable"].get(_WITHDRAWN, ())
-    for step in (step for step in run.engine.ledger.unclosed() if step.reference in withdrawn):
+    """A batch may come from a checkpoint. The host's hooks run again on resume, and only what they pass is sent."""
+    to_do = {call["id"]: steps for call in _calls(run) if (steps := run.turn.open_steps_of(call.get("awaits", {})))}
+    passed = run.config["configurable"][_PASSED](list(to_do))
+    for step in (step for id_, steps in to_do.items() if id_ not in passed for step in steps):
         run.engine.refuse(step, "blocked", prompts.WITHHELD, "denied")
     return protocol.call_tools(run)
 
@@ -214,7 +218,7 @@ _ROUTES = {
     _OWN.get(node.__name__, node): tuple("reply" if name == "finish" else name for name in to)
     for node, to in {start_calls: ("connect", "execute_steps"), **ROUTES}.items()
 }
-_NODES = {"finish": reply, **{node.__name__: node for node in _ROUTES}}
+_DIRECT = {node.__name__: node for node in _ROUTES} | {"finish": reply, "call_tools": protocol.call_tools}
 
 
 def build_subgraph(settings: Settings) -> Agent:
@@ -230,16 +234,16 @@ def _run_directly(run: Run) -> str:
     # A `writes=` function may pause by itself. It is then asked again in the subgraph.
     with set_config_context(config) as context, traced(config, _NAME) as parent, suppress(GraphInterrupt):
         while route != END and not _needs_checkpoints(run, route):
-            with traced(parent, _NODES[route].__name__) as run.services.config:
-                route = context.run(work, _NODES[route], run)
+            with traced(parent, _DIRECT[route].__name__) as run.services.config:
+                route = context.run(work, _DIRECT[route], run)
     return route
 
 
-def _run_in_subgraph(graph: Agent, given: Json, config: RunnableConfig, run: Run, withdrawn: set[str | None]) -> Any:
+def _run_in_subgraph(graph: Agent, given: Json, config: RunnableConfig, run: Run, passed_of: Callable[..., Any]) -> Any:
     """Its progress events are reported as the host's own."""
     host, inner = copy_context(), copy_context()
     inner.run(progress_writer.set, lambda event: host.copy().run(run.services.runtime.stream_writer, event))
-    shared = {workplace_key(run.settings): run.workplace, _WITHDRAWN: withdrawn}
+    shared = {workplace_key(run.settings): run.workplace, _PASSED: passed_of}
     config = patch_config(config, recursion_limit=NO_STEP_LIMIT, configurable=shared)
     return inner.run(
         run.services.caller.call, lambda: graph.invoke(given, config), lambda: graph.ainvoke(given, config)

@@ -1,7 +1,6 @@
 """What the middleware does at the start of the host's run, round each call of its model, and at the end."""
 
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -111,10 +110,8 @@ def _queue_steps(run: Run, reply: AIMessage) -> None:
             engine.begin_turn()
             if engine.task["turn"] > engine.rules.limits.model_turns:
                 raise turn.out_of_turns()
-    for call in (dispatch.as_asked(call, reply) for call in ours):
-        if calls.makes_a_step(engine, call["name"]):
-            with suppress(ValueError):  # it is raised again when the call runs, and the model is told then
-                calls.queue(engine, call)
+    for call in ours:
+        calls.expect(engine, dispatch.as_asked(call, reply))
     if not reply.tool_calls:
         _record_call_in_text(engine, AIMessage(reply.text[: reply.response_metadata.get(CONCLUDES)]))
 

@@ -28,23 +28,32 @@ from langchain_composio_skills.text import Json, counted
 from langchain_composio_skills.threads import submit
 
 NO_ROWS = "There is nothing to report."
+_NOT_RUN = "A recipe was not run."
 
 
-def start(engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None) -> str:
+def expect(engine: Engine, recipe: Recipe, reference: str) -> None:
+    """Put a call of a recipe on record as not run, which it stays unless `start` is given the same `reference`."""
+    replay = transitions.start_replay(engine.ledger, recipe.as_json(), "UTC", engine.task["turn"], reference)
+    writes = any("tool" in step and not engine.catalog.reads(step["tool"]) for step in replay.recipe["steps"])
+    why = shortfall("not_done", _NOT_RUN, f"The recipe {recipe.name} was called, and did not run.")
+    transitions.stop_replay(replay, why, replay.turn, drifted=False, pending="write" if writes else "step")
+
+
+def start(engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None, reference: str = "") -> str:
     """Begin a run, and give its id in `ledger.replays`. With wrong inputs or a missing tool, it has stopped at once."""
     plain = recipe.as_json()
     calls = {position: step for position, step in enumerate(plain["steps"]) if "tool" in step}
     for step in calls.values():
         step["tool"] = step["tool"] if step["tool"] in engine.rules.own_tools else step["tool"].strip().upper()
     slugs = list(dict.fromkeys(step["tool"] for step in calls.values()))
-    replay = transitions.start_replay(engine.ledger, plain, str(zone or "UTC"))
+    replay = transitions.start_replay(engine.ledger, plain, str(zone or "UTC"), engine.task["turn"], reference)
     run = _Run(engine, replay)
     try:
         transitions.bind_inputs(replay, bind(recipe.inputs, inputs))
         get_ready(run.statements_left())
         _load(engine, slugs)
     except RecipeError as error:
-        why = shortfall("not_done", "A recipe was not run.", f"The recipe {recipe.name} was not run. {error}")
+        why = shortfall("not_done", _NOT_RUN, f"The recipe {recipe.name} was not run. {error}")
         transitions.stop_replay(replay, why, engine.task["turn"], drifted=True, pending="step")
     except SetupError as error:
         if not (gone := [position for position, step in calls.items() if step["tool"] not in engine.catalog.tools]):

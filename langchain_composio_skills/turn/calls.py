@@ -51,6 +51,15 @@ def queue(engine: Engine, call: ModelCall) -> Step:
         raise
 
 
+def expect(engine: Engine, call: ModelCall) -> None:
+    """Put a call on record before it is started, so that it counts as not made if it never is."""
+    if recipe := engine.rules.recipes.get(call["name"]):
+        replay.expect(engine, recipe, call["id"])
+    elif makes_a_step(engine, call["name"]):
+        with suppress(ValueError):  # it is raised again when the call starts, and the model is told then
+            queue(engine, call)
+
+
 def asked_by(engine: Engine, call: ModelCall) -> Asked:
     """Raises ValueError, with a message for the model."""
     name, arguments = call["name"], call["args"]
@@ -85,6 +94,7 @@ def run(engine: Engine, call: ModelCall, zone: ZoneInfo | None) -> Awaited:
     """Act on a call that is not a step. Raises ValueError, with a message for the model."""
     name, arguments = call["name"], call["args"]
     if fault := call.get("fault"):
+        expect(engine, call)
         raise ValueError(fault)
     match name:
         case "search_tools":
@@ -104,7 +114,7 @@ def run(engine: Engine, call: ModelCall, zone: ZoneInfo | None) -> Awaited:
         case "query_results":
             return {"step": _query(engine, check_builtin(name, arguments)["sql"], call["id"])}
     given = {key: value for key, value in arguments.items() if value is not None}  # a model's "leave it out"
-    return {"replay": replay.start(engine, engine.rules.recipes[name], given, zone)}
+    return {"replay": replay.start(engine, engine.rules.recipes[name], given, zone, call["id"])}
 
 
 def report_mismatch(engine: Engine, arguments: Json, among: list[Query]) -> None:

@@ -97,6 +97,12 @@ class Turn:
         wanted = call["id"], self.engine.task["turn"]
         return next((step for step in self.engine.ledger.steps.values() if (step.reference, step.turn) == wanted), None)
 
+    def open_steps_of(self, awaited: Awaited) -> list[Step]:
+        """What a call that was started has yet to do."""
+        ledger = self.engine.ledger
+        ids = ledger.replays[awaited["replay"]].steps if "replay" in awaited else [awaited.get("step")]
+        return [step for step in ledger.unclosed() if step.id in ids]
+
     def _take_up(self, step: Step, call: ModelCall) -> None:
         if step.phase != "queued":
             return

@@ -39,7 +39,6 @@ BOTH = [[email(A), email(B)], "Sent."]
 OK, BLOCKED = (SEND, "ok"), (SEND, "blocked")
 LATE = 0.15
 """Seconds: longer than a call waits for the next when nothing depends on it."""
-RESUMED_WHOLE = "a resumed batch sends every call that it paused with, whether or not that call has passed the hooks"
 
 
 @pytest.fixture
@@ -78,15 +77,12 @@ def test_a_send_that_a_hook_renames_is_blocked(hooked, apps, hook):
     assert_blocked(hooked([email(), "Sent."], hook, writes="allow").ask(), apps)
 
 
-@pytest.mark.xfail(strict=True, raises=ValueError, reason="LangChain lets an edit name only the agent's own tools")
-def test_a_send_that_a_reviewer_renames_is_blocked(hooked, apps):
+def test_langchain_lets_no_reviewer_rename_a_send_to_another_app_tool(hooked, apps):
     agent = hooked([email(), "Sent."], HumanInTheLoopMiddleware({SEND: True}), writes="allow")
     agent.ask()
-    try:
-        out = agent.resume({"decisions": [{"type": "edit", "edited_action": {"name": DRAFT, "args": email().args}}]})
-    finally:
-        assert (apps.gmail.sent, apps.gmail.drafts) == ([], [])
-    assert_blocked(out, apps)
+    with pytest.raises(ValueError, match=DRAFT):
+        agent.resume({"decisions": [{"type": "edit", "edited_action": {"name": DRAFT, "args": email().args}}]})
+    assert (apps.gmail.sent, apps.gmail.drafts) == ([], [])
 
 
 @pytest.mark.parametrize("by", ["hook", "reviewer"])
@@ -216,12 +212,6 @@ def test_a_hook_with_a_lock_that_the_second_call_gets(hooked, apps, monkeypatch)
     assert (sent_to(apps), sorted(outcomes(out)), out["skill_status"]) == ([A], [BLOCKED, OK], "partial")
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="steps are stored in the order in which they close")
-def test_the_record_is_in_the_order_asked_when_a_call_was_held(hooked, monkeypatch):
-    be_impatient(monkeypatch)
-    assert outcomes(hooked(BOTH, OneAtATime(B).hook(), writes="allow").ask()) == [OK, BLOCKED]
-
-
 def test_a_hook_with_a_lock_and_a_turn_that_pauses(hooked, apps, monkeypatch):
     be_impatient(monkeypatch)
     lock = OneAtATime(A)
@@ -239,7 +229,6 @@ def test_a_hook_with_a_lock_and_a_turn_that_pauses(hooked, apps, monkeypatch):
 # The hook changes its mind on resume
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason=RESUMED_WHOLE)
 def test_an_approved_write_is_sent_only_if_the_model_is_not_told_that_it_was_held(hooked, apps, monkeypatch):
     """On resume the second call comes alone and is held. The first comes while the hook has the second's reply."""
     over, hook = {A: threading.Event(), B: threading.Event()}, Hook()
@@ -272,17 +261,7 @@ def test_a_call_that_is_refused_only_on_resume_is_not_sent(hooked, apps, refused
     assert (sent_to(apps), sorted(outcomes(out)), out["skill_status"]) == ([sent], [BLOCKED, OK], "partial")
 
 
-@pytest.mark.parametrize(
-    "second",
-    [
-        mail_each(B, C),
-        pytest.param(
-            call(FORWARD.name, to=B),
-            marks=pytest.mark.xfail(strict=True, raises=AssertionError, reason="a recipe's steps name no call"),
-        ),
-    ],
-    ids=["bulk", "recipe"],
-)
+@pytest.mark.parametrize("second", [mail_each(B, C), call(FORWARD.name, to=B)], ids=["bulk", "recipe"])
 def test_longer_work_that_is_refused_only_on_resume_is_not_sent(hooked, apps, second):
     hook = Hook()
 
@@ -294,7 +273,6 @@ def test_longer_work_that_is_refused_only_on_resume_is_not_sent(hooked, apps, se
     assert (sent_to(apps), out["skill_status"]) == ([A], "partial")
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason=RESUMED_WHOLE)
 @pytest.mark.parametrize("how", ["is slow to refuse", "renames", "pauses"])
 def test_a_call_that_has_not_passed_the_hook_on_resume_is_not_sent(hooked, apps, monkeypatch, how):
     first_is_over, hook = threading.Event(), Hook()
@@ -315,11 +293,17 @@ def test_a_call_that_has_not_passed_the_hook_on_resume_is_not_sent(hooked, apps,
     assert B not in sent_to(apps)
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="a recipe that is refused leaves nothing in the ledger")
 def test_a_recipe_that_a_hook_refuses_is_not_completed(hooked, apps):
     hook = Hook(lambda request: None if address(request) == A else refusal(request))
     out = hooked([[email(A), call(FORWARD.name, to=B)], "Sent."], hook, recipes=[FORWARD], writes="allow").ask()
     assert (sent_to(apps), out["skill_status"]) == ([A], "partial")
+
+
+def test_a_recipe_that_a_hook_refuses_once_is_made_good_by_running_it(hooked, apps):
+    tries = count()
+    hook = Hook(lambda request: None if next(tries) else refusal(request))
+    out = hooked([*[call(FORWARD.name, to=B)] * 2, "Sent."], hook, recipes=[FORWARD], writes="allow").ask()
+    assert (sent_to(apps), out["skill_status"]) == ([B], "completed")
 
 
 # Pauses that are not ours
