@@ -106,7 +106,7 @@ def column_names(rows: Iterable[Iterable[str]]) -> dict[str, str]:
 def shape(result: Result, room: int) -> str:
     """The columns of a result's first items, with types, and as much of the nested fields as there is room for."""
     rows = records(result, SAMPLE)
-    names = column_names(islice(row, room) for row in rows)
+    names = column_names(islice(row, max(room, 0)) for row in rows)
     for depth, width in ((3, NESTED_FIELDS), (2, NESTED_FIELDS), (2, 4), (0, 0)):
         parts: list[str] = []
         size = len(", …more")
