@@ -73,6 +73,10 @@ class SkillOutput(SkillInput, total=False):
     structured_response: Any
 
 
+RECORD = tuple(f"skill_{name}" for name in ("searches", "plan", "pitfalls", "steps", "calls", "usage"))
+"""The keys of the output that tell what a task did."""
+
+
 class Handover(TypedDict):
     """What one node leaves for the next."""
 

@@ -7,7 +7,7 @@ added to the tracer's open runs, and go out with the update that ends them.
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, get_args
 from uuid import UUID
 
 from cachetools import LRUCache
@@ -21,22 +21,13 @@ from langgraph.constants import TAG_HIDDEN
 from langgraph.types import Command, TracePolicy
 
 from langchain_composio_skills.compat import open_run
-from langchain_composio_skills.engine import Engine
+from langchain_composio_skills.engine import Engine, Status
 from langchain_composio_skills.engine.steps import Request
 from langchain_composio_skills.gateway import Reply
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Lock
 
-_WORST_FIRST = (
-    "error",
-    "paused",
-    "needs_connection",
-    "needs_approval",
-    "needs_input",
-    "failed",
-    "partial",
-    "completed",
-)
+_WORST_FIRST = ("error", "paused", *get_args(Status))
 _NOT_SENT = ("invalid", "rejected", "blocked")
 
 _tasks: LRUCache[UUID, dict[object, Json]] = LRUCache(4_096)

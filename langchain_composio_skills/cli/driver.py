@@ -16,6 +16,7 @@ from langchain_composio_skills.cli.terminal import Terminal, one_line, visible
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent
 from langchain_composio_skills.paging import STOP_REASONS
+from langchain_composio_skills.state import RECORD
 from langchain_composio_skills.text import Json, brief, counted
 
 FAKE_USER = "demo"
@@ -131,6 +132,10 @@ class Halt:
     @property
     def answer(self) -> str | None:
         return None if self.question else str(self.state["messages"][-1].text)
+
+    @property
+    def record(self) -> Json:
+        return {key: self.state[key] for key in (*RECORD, "skill_results") if key in self.state}
 
 
 @dataclass(frozen=True)

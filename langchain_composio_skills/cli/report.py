@@ -28,15 +28,6 @@ EXIT_CODES = {
     "needs_input": 7,
     "interrupted": 130,
 }
-_OUTPUT = (
-    "skill_searches",
-    "skill_plan",
-    "skill_pitfalls",
-    "skill_steps",
-    "skill_calls",
-    "skill_results",
-    "skill_usage",
-)
 _LONGEST_ERROR = 600
 
 
@@ -59,8 +50,7 @@ class Report:
             self.terminal.line(("Paused: the question above has no answer yet.", "yellow"))
         elif reason and halt.status not in ("needs_input", "needs_connection"):  # their answers say it all
             self.terminal.line((one_line(reason), "yellow"))
-        self.fields |= {"answer": halt.answer, "question": halt.question}
-        self.fields |= {key: halt.state[key] for key in _OUTPUT if key in halt.state}
+        self.fields |= {"answer": halt.answer, "question": halt.question, **halt.record}
         self.exit(halt.status, reason)
 
     def exit(self, status: str, reason: str | None = None) -> NoReturn:

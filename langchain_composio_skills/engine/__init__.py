@@ -7,18 +7,6 @@ gated, sent and recorded. The engine knows no graph state, transcript or prompt,
 from langchain_composio_skills.engine.engine import Engine
 from langchain_composio_skills.engine.records import Records, Task, Thread, new_task, new_thread
 from langchain_composio_skills.engine.services import Rules, Services
-from langchain_composio_skills.engine.shortfalls import Shortfall, Status, Stop
+from langchain_composio_skills.engine.shortfalls import Status, Stop
 
-__all__ = [
-    "Engine",
-    "Records",
-    "Rules",
-    "Services",
-    "Shortfall",
-    "Status",
-    "Stop",
-    "Task",
-    "Thread",
-    "new_task",
-    "new_thread",
-]
+__all__ = ["Engine", "Records", "Rules", "Services", "Status", "Stop", "Task", "Thread", "new_task", "new_thread"]

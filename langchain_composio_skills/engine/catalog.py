@@ -11,7 +11,6 @@ from langchain_composio_skills.gateway import MetaTools
 from langchain_composio_skills.gateway.meta import META_TOOLS, WORKBENCH
 from langchain_composio_skills.paging import Paging, detect
 from langchain_composio_skills.schemas import Schema, SchemaError, compile_schema, is_read, tool_name
-from langchain_composio_skills.schemas.schema import takes_files, taking_names
 from langchain_composio_skills.skills import ToolInfo
 
 MISSING = "does not exist"
@@ -105,10 +104,10 @@ class Catalog:
         if slug not in self._schemas:
             self._schemas[slug] = compile_schema(self.tools[slug]["schema"])
         schema = self._schemas[slug]
-        return taking_names(schema, self._folder.describe) if self._folder and self.toolkit_of(slug) else schema
+        return schema.taking_names(self._folder.describe) if self._folder and self.toolkit_of(slug) else schema
 
     def takes_files(self, slug: str) -> bool:
-        return bool(self.toolkit_of(slug)) and takes_files(compile_schema(self.tools[slug]["schema"]))
+        return bool(self.toolkit_of(slug)) and self.schema(slug).takes_files
 
     def paging(self, slug: str) -> Paging | None:
         """How the tool pages, if it does."""

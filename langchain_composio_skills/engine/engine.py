@@ -8,13 +8,12 @@ from typing import Literal
 from langchain_composio_skills.engine import recovery, tables, transitions
 from langchain_composio_skills.engine.answers import Question
 from langchain_composio_skills.engine.catalog import Catalog, Connections
-from langchain_composio_skills.engine.descriptions import Descriptions
 from langchain_composio_skills.engine.gate import Gate
 from langchain_composio_skills.engine.ledger import calls_among
 from langchain_composio_skills.engine.local import LocalSteps
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.prepare import prepare
-from langchain_composio_skills.engine.questions import Questions
+from langchain_composio_skills.engine.questions import Descriptions, Questions
 from langchain_composio_skills.engine.records import Records, new_id
 from langchain_composio_skills.engine.sender import Files, Sender, Transport
 from langchain_composio_skills.engine.services import Clock, Rules, Services, Verdict, WriteCall, verdict_on

@@ -2,19 +2,26 @@
 
 A step comes to the gate again after each answer, after a write in doubt, and in each run that takes it up. So what
 counts is the policy and the journal as they are when the write is about to go.
+
+A write is also held if it looks like a rewording of one that was made. That is suspected only where the asker has cause
+to repeat itself: a write that it never saw itself make, and a bulk call that broke half-way. It is the one guess, so
+what it holds is `blocked` and never counts as done. Asking for a held write once more, with `again`, says it is meant.
 """
 
-from collections.abc import Callable
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.plans import Plans
-from langchain_composio_skills.engine.repeats import assign_keys
-from langchain_composio_skills.engine.rewordings import leave_out_sent_rows, reworded
+from langchain_composio_skills.engine.repeats import assign_keys, elements, unclaimed
 from langchain_composio_skills.engine.services import Verdict
+from langchain_composio_skills.engine.status import open_requests
 from langchain_composio_skills.engine.steps import Bulk, Call, Request
-from langchain_composio_skills.text import Json
+from langchain_composio_skills.text import Json, digest
 from langchain_composio_skills.writes.worker import Worker
 
 SKIPPED = "An earlier call of this tool may have gone through, and the user chose not to risk another."
@@ -104,3 +111,144 @@ class Gate:
         for each in jumped:
             each["status"] = "skipped"
         return []
+
+
+_PROSE_NAME = re.compile(r"(text|body|subject|message|title|content|comment|summary|description|note)s?$", re.I)
+
+Target = frozenset[tuple[str, str]]
+
+
+def reworded(step: Call, ledger: Ledger) -> list[Request]:
+    """The step's unsent requests that go where a suspect write went."""
+    targets: dict[str, _Targets] = defaultdict(_Targets)
+    """Under "" those that identify a write by themselves, and the others under the row that must match as well."""
+    for request, identifies in _suspects(step, ledger):
+        for row in [""] if identifies else request.row:
+            targets[row].add(target(request.arguments))
+    if not targets or (isinstance(step, Bulk) and step.resumes):
+        return []
+    meant = {r.identity for r in ledger.requests.values() if step.again and r.cause == "reworded"}
+    return [
+        request
+        for request in ledger.unsent(step)
+        if request.identity not in meant
+        and any(target(request.arguments) in targets[row] for row in ["", *request.row] if row in targets)
+    ]
+
+
+def leave_out_sent_rows(step: Bulk, array: str, ledger: Ledger) -> None:
+    """Take out of a `collect` call the rows that suspect writes have sent, however those were batched."""
+    requests = ledger.unsent(step)
+    declined = [r for r in ledger.requests.values() if r.cause == "left_out" and r.tool == step.tool]
+    earlier = [*_earlier_batches(step, ledger), *declined]
+    sent = elements(earlier, requests[0], array)
+    left = sent.copy()
+    twins: dict[str, list[str]] = defaultdict(list)
+    for batch in reversed(earlier):
+        twins[batch.identity].append(batch.id)
+    emptied = []
+    for request in requests if sent else ():
+        kept = []
+        for element in request.arguments[array]:
+            if left[key := digest(element)]:
+                left[key] -= 1
+            else:
+                kept.append(element)
+        if kept:
+            transitions.change_arguments(step, request, {**request.arguments, array: kept})
+        else:
+            emptied.append(request)
+    if left_out := sent - left:
+        # Only the oldest batches that held those rows are taken, since a later call with `again` may be for the rest.
+        resumed, unexplained = [], left_out.copy()
+        for batch in earlier:
+            if shared := elements([batch], requests[0], array) & unexplained:
+                unexplained -= shared
+                resumed.append(batch.id)
+        transitions.resume_rows(step, resumed, left_out.total())
+        for request in emptied:
+            transitions.hold_repeat(ledger, request, (twins[request.identity] or resumed[:1]).pop())
+
+
+def target(arguments: Json) -> Target:
+    """Where a write goes: its arguments without wording, flags and blanks."""
+    return frozenset(
+        (name, ",".join(sorted(map(_address, value))) if isinstance(value, list) else _address(value))
+        for name, value in arguments.items()
+        if value not in (None, "", []) and not isinstance(value, bool) and not _is_wording(name, value)
+    )
+
+
+def same_target(one: Json, other: Json) -> bool:
+    return target(one) <= target(other) or target(other) <= target(one)
+
+
+def _suspects(step: Call, ledger: Ledger) -> list[tuple[Request, bool]]:
+    """This tool's successes that may be asked for again, each with whether its target alone identifies it."""
+    alike = _alike(step, ledger)
+    found = [(request, True) for request in unclaimed(ledger) if request.step in alike]
+    for other in alike.values() if _broke_half_way(alike, ledger) else ():
+        if isinstance(other, Bulk) and other.closed:
+            requests = ledger.requests_of(other)
+            distinct = len({target(request.arguments) for request in requests}) == len(requests) > 1
+            found += [(request, distinct) for request in requests if request.outcome == "ok"]
+    return found
+
+
+def _earlier_batches(step: Call, ledger: Ledger) -> list[Request]:
+    """The requests, made or queued, whose rows a `collect` call must not send again."""
+
+    def batches(each: Call) -> list[Sequence[str]]:
+        return [request.row for request in ledger.requests_of(each)]
+
+    alike = _alike(step, ledger)
+    # Once rows were left out of a call, its batches are not those that were asked for, and keys cannot find a repeat.
+    was_resumed = any(isinstance(each, Bulk) and each.resumes for each in alike.values())
+    if (was_resumed and batches(step) in map(batches, alike.values())) or _broke_half_way(alike, ledger):
+        requests = (request for each in alike.values() for request in ledger.requests_of(each))
+        return [request for request in requests if request.key and request.outcome in (None, "ok")]
+    return [request for request in unclaimed(ledger) if request.step in alike]
+
+
+def _alike(step: Call, ledger: Ledger) -> dict[str, Call]:
+    """By id, the other bulk calls and recovered writes of the step's tool and account."""
+    return {
+        other.id: other
+        for other in ledger.call_steps()
+        if (other.tool, other.account) == (step.tool, step.account) and other is not step
+        if isinstance(other, Bulk) or other.origin == "recovered"
+    }
+
+
+def _broke_half_way(steps: dict[str, Call], ledger: Ledger) -> bool:
+    """Whether one of these is a bulk call that has ended with a row still open."""
+    ended = {id_ for id_, step in steps.items() if isinstance(step, Bulk) and step.closed}
+    return bool(ended) and any(request.step in ended and request.row for request in open_requests(ledger))
+
+
+def _is_wording(name: str, value: Any) -> bool:
+    """Whether an argument is content, which a model words differently each time, rather than an address."""
+    if isinstance(value, list):
+        return any(isinstance(item, list | dict) for item in value)
+    return isinstance(value, dict) or (isinstance(value, str) and (" " in value or bool(_PROSE_NAME.search(name))))
+
+
+def _address(value: Any) -> str:
+    return str(value).lstrip("#@").casefold()
+
+
+class _Targets:
+    """A set that answers `same_target` without comparing with each member, as two bulk calls of 2,000 rows need."""
+
+    def __init__(self) -> None:
+        self._by_names: dict[frozenset[str], set[Target]] = defaultdict(set)
+
+    def add(self, target: Target) -> None:
+        self._by_names[frozenset(dict(target))].add(target)
+
+    def __contains__(self, target: Target) -> bool:
+        for names, members in self._by_names.items():
+            shared = frozenset(item for item in target if item[0] in names)
+            if shared in members or (dict(target).keys() < names and any(shared <= member for member in members)):
+                return True
+        return False

@@ -1,32 +1,28 @@
-"""What a person is asked about open steps, and what their answer does. The driver does the asking."""
+"""What a person is asked about open steps, and what their answer does. The driver does the asking.
+
+A write is described so that they can judge it: an id alone says nothing, so it is shown with what it stands for.
+"""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Any
 
-from langchain_composio_skills.engine import tables, transitions
-from langchain_composio_skills.engine.answers import (
-    Approve,
-    Decisions,
-    Edit,
-    Question,
-    Reject,
-    ResendAnswer,
-    Responses,
-    checked,
-    consents,
-)
+from langchain_composio_skills.engine import answers, tables, transitions
+from langchain_composio_skills.engine.answers import Approve, Edit, Question, Reject, checked
 from langchain_composio_skills.engine.catalog import Catalog
-from langchain_composio_skills.engine.gate import REWORDED, SKIPPED, Gate
+from langchain_composio_skills.engine.gate import REWORDED, SKIPPED, Gate, same_target
 from langchain_composio_skills.engine.ledger import Ledger, calls_among
 from langchain_composio_skills.engine.records import Results
-from langchain_composio_skills.engine.rewordings import same_target
+from langchain_composio_skills.engine.sender import Transport
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.engine.steps import Bulk, Call, Request
+from langchain_composio_skills.files import attachments_in, with_names
+from langchain_composio_skills.results import row_count
 from langchain_composio_skills.storable import require_storable
-from langchain_composio_skills.text import Json, counted, digest, in_words
+from langchain_composio_skills.text import Json, brief, counted, digest, in_words
 from langchain_composio_skills.writes.journal import write_key
 
 REJECTED = "The user rejected this call, so it was not sent."
@@ -54,13 +50,13 @@ class Questions:
         return self._approval(waiting) if waiting else None
 
     def _approval(self, waiting: dict[Call, Json]) -> Question:
-        def check(answer: Decisions) -> None:
+        def check(answer: answers.Decisions) -> None:
             if len(answer.decisions) != len(waiting):
                 raise ValueError(f"give one decision per action request: {len(waiting)}, not {len(answer.decisions)}")
             for (step, asked), decision in zip(waiting.items(), answer.decisions, strict=True):
                 self._check_decision(step, asked, decision)
 
-        def apply(answer: Decisions) -> None:
+        def apply(answer: answers.Decisions) -> None:
             for (step, asked), decision in zip(waiting.items(), answer.decisions, strict=True):
                 self._apply_decision(step, asked, decision)
 
@@ -70,7 +66,7 @@ class Questions:
         stop = Stop(
             "approval", text, "\n".join([_UNATTENDED, *(each["description"] for each in actions)]), "needs_approval"
         )
-        return Question(value, checked(Decisions, check), list(map(self._about, waiting)), apply, stop)
+        return Question(value, checked(answers.Decisions, check), list(map(self._about, waiting)), apply, stop)
 
     def _action_request(self, step: Call, asked: Json) -> Json:
         action = {"name": step.tool, "args": asked["args"], "description": asked["description"]}
@@ -145,7 +141,7 @@ class Questions:
         if not isinstance(step, Bulk) and unsent[0].arguments != doubt["arguments"]:
             value["next_arguments"] = unsent[0].arguments
 
-        def apply(answer: ResendAnswer) -> None:
+        def apply(answer: answers.ResendAnswer) -> None:
             transitions.clear_doubt(step, doubt["key"], skip=answer.action == "skip")
             if answer.action == "skip":
                 self._skip(step, doubt)
@@ -157,7 +153,7 @@ class Questions:
 
         text = "A write may or may not have gone through, and a person must decide."
         stop = Stop("approval", text, status="needs_approval")
-        return Question(value, ResendAnswer, [doubt["key"], self._about(step)], apply, stop)
+        return Question(value, answers.ResendAnswer, [doubt["key"], self._about(step)], apply, stop)
 
     def _skip(self, step: Call, doubt: Json) -> None:
         """In a bulk call it is the doubtful request that is skipped; the others were never sent."""
@@ -176,13 +172,13 @@ class Questions:
     def _input_required(self, step: Call, asked: Json) -> Question:
         ledger, forms = self.ledger, asked["requests"]
 
-        def check(answer: Responses) -> None:
+        def check(answer: answers.Responses) -> None:
             if answer.responses.keys() != forms.keys():
                 raise ValueError(f"give one response for each of: {', '.join(forms)}")
 
-        def apply(answer: Responses) -> None:
+        def apply(answer: answers.Responses) -> None:
             responses = answer.model_dump(exclude_none=True)["responses"]
-            if consents(forms, responses):
+            if answers.consents(forms, responses):
                 transitions.respond(step, ledger.requests[asked["request"]], responses)
                 return
             transitions.refuse(ledger, step, "rejected", REJECTED)
@@ -194,7 +190,7 @@ class Questions:
         reason = f"Composio needs a person's answer before {step.tool} can run: {asks}"
         value = {"type": "input_required", "tool": step.tool, "requests": forms}
         stop = Stop("approval", text, reason, "needs_approval")
-        return Question(value, checked(Responses, check), [forms, self._about(step)], apply, stop)
+        return Question(value, checked(answers.Responses, check), [forms, self._about(step)], apply, stop)
 
     def _about(self, step: Call) -> list[str]:
         return [request.identity for request in self.ledger.unsent(step)]
@@ -220,3 +216,132 @@ def _rows_left_out(step: Bulk, asked: Json, decision: Approve | Edit) -> set[int
     if not all(1 <= number <= shown["count"] for number in decision.leave_out):
         raise ValueError(f"leave_out takes row numbers from 1 to {shown['count']}")
     return set(decision.leave_out)
+
+
+_SAMPLE = 3
+_FILES_NAMED = 20
+_ID = re.compile(r"(^|_)(id|number|ts|key|gid|uuid)$|[a-z]I[dD]$")
+_TELLING = re.compile(r"name|title|subject|summary|recipient|^to$|^b?cc$|sender|^from|email|text|body|snippet", re.I)
+_SOURCE_WARNINGS = {
+    "source_incomplete": "The rows come from an INCOMPLETE list.",
+    "enough": "The rows come from only the first items of a list.",
+}
+
+LookUp = Callable[[str, str | int], Any]
+"""From an argument's name and value to what the app says of that thing, or None."""
+
+
+@dataclass
+class Descriptions:
+    ledger: Ledger
+    results: Results
+    catalog: Catalog
+    transport: Transport
+
+    def describe(self, step: Call, requests: list[Json]) -> Json:
+        """The `args` and the `description` of an approval."""
+        heading = step.tool + (f" (account {brief(step.account)})" if step.account else "")
+        if isinstance(step, Bulk):
+            return _describe_bulk(step, heading, requests, self.results)
+        lines = [heading, *_arguments(requests[0], self.results, partial(self._look_up, step)), *_files(requests)]
+        return {"args": requests[0], "description": "\n".join(lines)}
+
+    def _look_up(self, write: Call, name: str, value: str | int) -> Any:
+        """For a `draft_id`, what `GET_DRAFT` says, if a search returned that tool.
+
+        It is checked and recorded like any call, as `r2-draft_id`, and has no bearing on the status or the plan.
+        """
+        ledger, catalog = self.ledger, self.catalog
+        noun = re.sub(r"_?id$", "", name, flags=re.IGNORECASE)
+        slug, id_ = f"{catalog.toolkit_of(write.tool)}_GET_{noun}".upper(), f"{write.id}-{name}"
+        if noun == name or slug not in catalog.tools or id_ in ledger.steps or not catalog.reads(slug):
+            return None
+        if catalog.fetch_schemas([slug]):
+            return None
+        try:
+            arguments = catalog.schema(slug).check({name: value})
+        except ValueError:
+            return None
+        step = Call(
+            id=id_, turn=write.turn, origin="lookup", tool=slug, arguments=arguments, account=write.account, write=False
+        )
+        request = transitions.add_made(ledger, step, id_)
+        send = partial(self.transport.carry, step, request, arguments)
+        reply = self.transport.services.trace(slug, arguments, send, lambda reply: {"data": reply.data})
+        transitions.settle(ledger, request, "ok" if reply.kind == "ok" else "failed", reply.error, log_id=reply.log_id)
+        return reply.data if reply.kind == "ok" else None
+
+
+def _describe_bulk(step: Bulk, heading: str, requests: list[Json], results: Results) -> Json:
+    array = step.collect
+    rows = sum(len(each[array]) for each in requests) if array else len(requests)
+    sample = [{k: v[:_SAMPLE] if k == array else v for k, v in each.items()} for each in requests[:_SAMPLE]]
+    lines = [f"{heading} for {counted(rows, 'row')}, in {counted(len(requests), 'request')}"]
+    lines += [f"The rows are taken from {_source(id_, results)}." for id_ in step.sources]
+    lines += [f"They are chosen by: {brief(step.sql, 1_000)}"]
+    lines += [_SOURCE_WARNINGS[stop]] if (stop := step.source_stop) else []
+    lines += _files(requests)
+    for number, each in enumerate(sample, 1):
+        lines += [f"Sample of request {number}:", *_arguments(each, results, lambda name, value: None)]
+    return {"args": {"count": rows, "requests": len(requests), "sample": sample}, "description": "\n".join(lines)}
+
+
+def _files(requests: list[Json]) -> list[str]:
+    sizes = {file["name"]: file["size"] for file in attachments_in(requests)}
+    lines = [f"It uploads {brief(name)} ({counted(size, 'byte')})." for name, size in sizes.items()]
+    more = f"It uploads {len(sizes):,} files in all ({counted(sum(sizes.values()), 'byte')})."
+    return lines if len(lines) <= _FILES_NAMED else [*lines[:_FILES_NAMED], more]
+
+
+def _source(id_: str, results: Results) -> str:
+    result, call = results.by_id[id_], results.facts[id_]["call"]
+    call = (call or {}).get("for_each", call)
+    made_by = "a query" if result["tool"] == "query_results" else f'"{in_words(result["tool"])}"'
+    return (
+        f"the {counted(row_count(result), 'item')} that {made_by} gave{f' for {brief(call)}' if call else ''} ({id_})"
+    )
+
+
+def _arguments(arguments: Json, results: Results, look_up: LookUp) -> Iterator[str]:
+    # JSON keeps an app's line breaks and control characters from passing for lines of ours.
+    for name, value in arguments.items():
+        yield f"  {brief(name)[1:-1]}: {brief(with_names(value), 2_000)}"
+        for each in value[:_SAMPLE] if isinstance(value, list) else [value]:
+            if not isinstance(each, str | int) or isinstance(each, bool) or " " in str(each):
+                continue
+            if facts := _seen(each, results) or _facts(look_up(name, each)):
+                yield f"    {brief(each)} is {facts}"
+
+
+def _seen(value: str | int, results: Results) -> str:
+    """What this thread has seen of the thing with that id."""
+    for id_, result in reversed(results.by_id.items()):
+        if "items" in result:
+            found = next((item for item in result["items"] if _has_id(item, value)), None)
+        elif any(_has_id(part, value) for part in _objects(result["data"])):
+            found = {**(results.facts[id_]["call"] or {}), "reply": result["data"]}
+        else:
+            continue
+        if facts := _facts(found):
+            return facts
+    return ""
+
+
+def _has_id(item: Any, value: str | int) -> bool:
+    return isinstance(item, dict) and value in item.values() and any(_ID.search(k) for k in item if item[k] == value)
+
+
+def _objects(value: Any, depth: int = 3) -> Iterator[Json]:
+    if isinstance(value, dict) and depth:
+        yield value
+        for inner in value.values():
+            yield from _objects(inner, depth - 1)
+
+
+def _facts(value: Any) -> str:
+    facts: Json = {}
+    for part in _objects(value):
+        for key, fact in part.items():
+            if fact and isinstance(fact, str | list) and _TELLING.search(key) and not _ID.search(key):
+                facts.setdefault(key, fact)
+    return ", ".join(f"{brief(key, 40)[1:-1]}: {brief(fact, 120)}" for key, fact in list(facts.items())[:6])

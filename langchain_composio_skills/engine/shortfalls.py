@@ -4,7 +4,8 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
-Status = Literal["completed", "partial", "failed", "needs_connection", "needs_approval", "needs_input"]
+Status = Literal["needs_connection", "needs_approval", "needs_input", "failed", "partial", "completed"]
+"""The worst first."""
 
 
 class Shortfall(TypedDict):

@@ -87,7 +87,7 @@ class Step(Entry):
     @property
     def label(self) -> str:
         """The tool of a call, or else the name under which a model asks for such a step."""
-        raise NotImplementedError
+        return self.tool if isinstance(self, Call) else _LABELS[type(self)]
 
 
 class Call(Step):
@@ -120,10 +120,6 @@ class Call(Step):
             return "asking"
         return "prepared" if self.write and not self.admitted else "ready"
 
-    @property
-    def label(self) -> str:
-        return self.tool
-
 
 class OnResults(Step):
     """A step that reads earlier results."""
@@ -149,10 +145,6 @@ class WithSql(OnResults):
 
 class Query(WithSql):
     """SQL, whose rows are a new result."""
-
-    @property
-    def label(self) -> str:
-        return "query_results"
 
 
 class Bulk(Call, WithSql):
@@ -187,10 +179,6 @@ class Judge(Local, WithSql):
     unjudged: int | None = None
     """None if it never began."""
 
-    @property
-    def label(self) -> str:
-        return "judge_rows"
-
 
 class Save(Local):
     """Saves a result as a file."""
@@ -199,9 +187,8 @@ class Save(Local):
     name: str
     saved_bytes: int = 0
 
-    @property
-    def label(self) -> str:
-        return "save_file"
+
+_LABELS: dict[type, str] = {Query: "query_results", Judge: "judge_rows", Save: "save_file"}
 
 
 def kind_of(fields: Mapping[str, Any]) -> type[Step]:

@@ -87,8 +87,7 @@ def admit(step: Call) -> None:
 
 
 def return_to_gate(step: Call) -> None:
-    if step.admitted:
-        step.admitted = False
+    step.admitted = False
 
 
 def send_back(ledger: Ledger, step: Call, jumped: list[str]) -> None:
@@ -112,7 +111,7 @@ def count_failure(step: Bulk | Judge, *, failed: bool) -> None:
 
 def close(step: Step) -> None:
     step.closed = True
-    if isinstance(step, Call) and step.question:
+    if isinstance(step, Call):
         step.question = None
 
 
@@ -135,9 +134,7 @@ def edit(step: Call, request: Request, arguments: Json) -> None:
 
 
 def clear_doubt(step: Call, key: str, *, skip: bool) -> None:
-    step.question, step.doubts_cleared = None, [*step.doubts_cleared, key]
-    if skip:
-        step.skipped = True
+    step.question, step.doubts_cleared, step.skipped = None, [*step.doubts_cleared, key], skip or step.skipped
 
 
 def respond(step: Call, request: Request, responses: Json) -> None:
@@ -152,10 +149,7 @@ def add_request(
 ) -> Request:
     identity = digest(step.tool, step.account, arguments)
     request = Request(id=id_, step=step.id, tool=step.tool, arguments=arguments, identity=identity)
-    if row:
-        request.row = row
-    if columns:
-        request.columns = columns
+    request.row, request.columns = list(row), columns
     ledger.requests[id_] = request
     ledger.by_step[step.id].append(request)
     return request
@@ -188,10 +182,7 @@ def settle(
     """Give a request its outcome."""
     ledger.last_order += 1
     request.outcome, request.order, request.error = outcome, ledger.last_order, error
-    if cause:
-        request.cause = cause
-    if log_id:
-        request.log_id = log_id
+    request.cause, request.log_id = cause, log_id
 
 
 def mark_repeat(request: Request, original: str) -> None:
@@ -209,8 +200,7 @@ def resume_rows(step: Bulk, earlier_requests: list[str], rows: int) -> None:
 
 def record_try(request: Request, *, reconnects: int) -> None:
     """A try uses up the answers that went with it."""
-    if request.responses or request.reconnects != reconnects:
-        request.responses, request.reconnects = None, reconnects
+    request.responses, request.reconnects = None, reconnects
 
 
 # Lists
@@ -218,8 +208,7 @@ def record_try(request: Request, *, reconnects: int) -> None:
 
 def turn_page(request: Request, progress: Progress | None) -> None:
     """Move a read on in its list. None ends the list."""
-    if progress or request.progress:
-        request.progress = progress
+    request.progress = progress
 
 
 def fail_page(request: Request, error: str) -> None:

@@ -18,7 +18,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import patch_config, set_config_context
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import END
 from pydantic import BaseModel
 
 from langchain_composio_skills import compat
@@ -28,14 +28,14 @@ from langchain_composio_skills.adapter.tracing import traced
 from langchain_composio_skills.engine.ledger import merge_ledger
 from langchain_composio_skills.engine.records import merge_results
 from langchain_composio_skills.engine.steps import Bulk, Judge
-from langchain_composio_skills.graph import ROUTES, Agent
+from langchain_composio_skills.graph import ROUTES, Agent, wire
 from langchain_composio_skills.middleware import dispatch
 from langchain_composio_skills.middleware.state import WORKING, for_host, for_nodes, updated
 from langchain_composio_skills.nodes import protocol
-from langchain_composio_skills.nodes.node import NO_STEP_LIMIT, Node, add_nodes, work
+from langchain_composio_skills.nodes.node import NO_STEP_LIMIT, Node, work
 from langchain_composio_skills.nodes.run import Run, workplace_key
 from langchain_composio_skills.options import Settings
-from langchain_composio_skills.state import SkillContext, SkillState
+from langchain_composio_skills.state import SkillState
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller, with_caller
 from langchain_composio_skills.turn import briefing, prompts
@@ -222,9 +222,7 @@ _DIRECT = {node.__name__: node for node in _ROUTES} | {"finish": reply, "call_to
 
 
 def build_subgraph(settings: Settings) -> Agent:
-    graph: StateGraph[Any, Any, Any, Any] = StateGraph(BatchState, SkillContext)
-    add_nodes(graph, settings, _ROUTES, {"finish": "reply"})
-    return graph.add_edge(START, "start_calls").compile(name=_NAME)
+    return wire(settings, _ROUTES, (BatchState, None, None), {"finish": "reply"}).compile(name=_NAME)
 
 
 def _run_directly(run: Run) -> str:

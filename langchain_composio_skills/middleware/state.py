@@ -13,12 +13,11 @@ from langchain_composio_skills.adapter import stash
 from langchain_composio_skills.engine import Status
 from langchain_composio_skills.engine.ledger import Entries, merge_ledger
 from langchain_composio_skills.results import Result
-from langchain_composio_skills.state import LEDGER, RESULTS, Clearable
+from langchain_composio_skills.state import LEDGER, RECORD, RESULTS, Clearable
 from langchain_composio_skills.text import Json
 
 _RECORDS = ("skill_thread", "skill_task", "skill_chat", "skill_handover")
-_OUTPUT = ("status", "reason", "searches", "plan", "pitfalls", "steps", "calls", "usage")
-_SHARED = ("messages", "skill_task_id", *(f"skill_{name}" for name in _OUTPUT))
+_SHARED = ("messages", "skill_task_id", "skill_status", "skill_reason", *RECORD)
 WORKING = (*_RECORDS, "skill_ledger", "skill_results")
 CLEARED = ""
 """What is written to `skill_reason` to make it None."""

@@ -17,7 +17,7 @@ from langchain_composio_skills.adapter.models import Hooks
 from langchain_composio_skills.adapter.services import NodeServices
 from langchain_composio_skills.engine.services import Batch, Judged
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.model.reasoning import keep_valid, stamp
+from langchain_composio_skills.model.history import keep_valid, stamp
 from langchain_composio_skills.model.replies import CUT_CALL, FAULTS, CallWatcher, checked
 from langchain_composio_skills.results import fence
 from langchain_composio_skills.schemas import compile_schema

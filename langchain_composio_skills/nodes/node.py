@@ -20,7 +20,6 @@ from langgraph.graph import END, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, StateSnapshot
 
-from langchain_composio_skills import compat
 from langchain_composio_skills.adapter.pauses import discard_answer
 from langchain_composio_skills.adapter.tracing import STEP_POLICY, NodeTrace
 from langchain_composio_skills.engine import Stop
@@ -39,19 +38,6 @@ _LAST_RUN = "__composio_skills_last_run"
 _LAST_STEPS = 2
 NO_STEP_LIMIT = 1_000_000
 _OF_THE_FAILED_RUN = ("run_id", "durability", "interrupt_before", "interrupt_after", "control")
-
-
-def add_nodes(
-    graph: StateGraph[Any, Any, Any, Any],
-    settings: Settings,
-    routes: Mapping[Node, tuple[str, ...]],
-    renamed: Mapping[str, str] | None = None,
-) -> None:
-    """Add each node under its own name, with the routes to draw. `renamed` sends routes elsewhere, for a template."""
-    for node, destinations in routes.items():
-        graph.add_node(
-            node.__name__, _Adapter(node, settings, renamed or {}), destinations=destinations, trace_policy=STEP_POLICY
-        )
 
 
 def _stop_after_error(run: Run, error: Exception) -> None:
@@ -104,7 +90,7 @@ def _check_owner(node: Node, run: Run) -> None:
         raise
 
 
-class _Adapter(Runnable[SkillState, Command[Any]]):
+class NodeAdapter(Runnable[SkillState, Command[Any]]):
     def __init__(self, node: Node, settings: Settings, renamed: Mapping[str, str]) -> None:
         self.name = node.__name__
         self._node, self._settings, self._renamed = node, settings, renamed
@@ -123,7 +109,7 @@ class _Adapter(Runnable[SkillState, Command[Any]]):
             return Command(update=run.changes(), goto=() if route == END else route)
 
 
-class _SkillGraph(CompiledStateGraph[Any, Any, Any, Any]):
+class SkillGraph(CompiledStateGraph[Any, Any, Any, Any]):
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
         last: list[Run] = []
         try:
@@ -185,7 +171,3 @@ def _anew(options: Any) -> Any:
 
 def _going_on(values: Any, state: StateSnapshot) -> Any:
     return Command(update=values, goto=state.next) if state.next and isinstance(values, dict) else values
-
-
-def adjust(graph: CompiledStateGraph[Any, Any, Any, Any]) -> CompiledStateGraph[Any, Any, Any, Any]:
-    return compat.recast(graph, _SkillGraph)

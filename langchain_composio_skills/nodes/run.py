@@ -15,7 +15,6 @@ from langchain_composio_skills import compat
 from langchain_composio_skills.adapter import pauses, stash
 from langchain_composio_skills.adapter.identity import check_owner, claimed_user, from_context, time_zone
 from langchain_composio_skills.adapter.services import NodeServices
-from langchain_composio_skills.adapter.workers import Workplace
 from langchain_composio_skills.engine import Engine, Records, Stop, Task, Thread
 from langchain_composio_skills.engine.answers import Question
 from langchain_composio_skills.engine.ledger import Ledger, merge_ledger
@@ -31,7 +30,7 @@ from langchain_composio_skills.turn.chat import Chat
 from langchain_composio_skills.turn.loop import ModelLoop
 from langchain_composio_skills.turn.turn import Turn
 from langchain_composio_skills.writes.journal import Journal
-from langchain_composio_skills.writes.worker import AlreadyFinished
+from langchain_composio_skills.writes.worker import AlreadyFinished, Workplace
 
 UNSENT = "waiting"
 """The name under which the journal remembers the calls that a person was last asked about."""

@@ -9,21 +9,8 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from langchain_composio_skills.paging.detection import (
-    Paging,
-    Parameter,
-    Place,
-    Style,
-    big_page,
-    detect,
-    first_number,
-    hints_at_paging,
-    is_ambiguous,
-    other_selectors,
-    parameters,
-    size_parameter,
-    to_path,
-)
+from langchain_composio_skills.paging import detection
+from langchain_composio_skills.paging.detection import Paging, Parameter, Place, Style, to_path
 from langchain_composio_skills.paging.paths import read, squash, whole_number, write
 
 FALLBACK_SIZES = (100, 50, 20)
@@ -131,16 +118,19 @@ class Progress(TypedDict):
 
 
 def begin(
-    schema: Any, arguments: Mapping[str, Any], fetch: Literal["all"] | int | None, stated: Paging | None = None
+    schema: Any,
+    arguments: Mapping[str, Any],
+    fetch: Literal["all"] | int | None,
+    stated: Paging | None = None,
 ) -> Progress:
     """The first request for `fetch` items: "all", a number, or None for one request with the arguments as they are."""
     if fetch not in (None, "all") and (type(fetch) is not int or fetch < 1):
         raise ValueError(f"fetch must be 'all', a whole number from 1, or None for one page, not {fetch!r}.")
-    found = parameters(schema)
-    paging = stated or detect(schema) or Paging(style="none")
+    found = detection.parameters(schema)
+    paging = stated or detection.detect(schema) or Paging(style="none")
     selector = _parameter(found, paging.param)
-    sizer = _parameter(found, paging.size_param) or size_parameter(found)
-    plan = _plan(paging, selector, sizer, stated=stated is not None, hinted=hints_at_paging(found))
+    sizer = _parameter(found, paging.size_param) or detection.size_parameter(found)
+    plan = _plan(paging, selector, sizer, stated=stated is not None, hinted=detection.hints_at_paging(found))
     own_size = whole_number(read(arguments, plan["size_param"]))
     progress = Progress(
         arguments=dict(arguments),
@@ -166,12 +156,12 @@ def begin(
     if selector:
         progress = _start(progress, selector, paging)
     if selector and not stated:
-        progress = _mind_others(progress, other_selectors(found, selector))
+        progress = _mind_others(progress, detection.other_selectors(found, selector))
     # Page 3 means other items at another size.
     size_is_fixed = progress["doubt"] and (paging.style == "page" or not read(arguments, plan["param"]))
     if fetch is None or sizer is None or size_is_fixed:
         return progress
-    size = paging.page_size if stated and paging.page_size else max(big_page(sizer), own_size or 0)
+    size = paging.page_size if stated and paging.page_size else max(detection.big_page(sizer), own_size or 0)
     progress = with_size(progress, size if fetch == "all" else min(size, fetch))
     return _with_fallbacks(progress, own_size, sizer.required)
 
@@ -203,7 +193,14 @@ def _parameter(found: list[Parameter], place: Place | None) -> Parameter | None:
     return next((each for each in found if each.path in (path, (place,))), Parameter(path, {}))
 
 
-def _plan(paging: Paging, selector: Parameter | None, sizer: Parameter | None, *, stated: bool, hinted: bool) -> Plan:
+def _plan(
+    paging: Paging,
+    selector: Parameter | None,
+    sizer: Parameter | None,
+    *,
+    stated: bool,
+    hinted: bool,
+) -> Plan:
     selector_type: Literal["string", "number"] | None = None
     if selector and (selector.textual or selector.numeric):
         selector_type = "string" if selector.textual else "number"
@@ -218,7 +215,7 @@ def _plan(paging: Paging, selector: Parameter | None, sizer: Parameter | None, *
         takes_url=bool(
             selector and (re.search("(link|url|uri)$", selector.name) or selector.says(r"(full|entire) (\S+ )?url"))
         ),
-        unsure=bool(selector and not stated and is_ambiguous(paging.style, selector)),
+        unsure=bool(selector and not stated and detection.is_ambiguous(paging.style, selector)),
         token_names=sorted(token_names),
         spare_offset=None,
         size_param=list(sizer.path) if sizer else None,
@@ -243,7 +240,7 @@ def _start(progress: Progress, selector: Parameter, paging: Paging) -> Progress:
             return {**progress, "doubt": "mid_list"}
         opens_with_star = selector.says(r"[`'\"]\*[`'\"] (for|on|as|to) (the )?(first|start|initial)")
         return with_selector(progress, "*") if walking and opens_with_star and not given else progress
-    first = first_number(paging.style, selector) if paging.first_page is None else paging.first_page
+    first = detection.first_number(paging.style, selector) if paging.first_page is None else paging.first_page
     number = whole_number(given)
     # Whoever asks for page 1 without knowing where pages start means the first page.
     means_first = walking and paging.style == "page" and first is None and number == 1
@@ -262,7 +259,7 @@ def _mind_others(progress: Progress, others: list[tuple[Style, Parameter]]) -> P
     plan = progress["plan"]
     for style, other in others:
         given = read(progress["arguments"], other.path)
-        first = first_number(style, other)
+        first = detection.first_number(style, other)
         means_first = style == "page" and first is None and whole_number(given) == 1
         if means_first and progress["fetch"] is not None and not other.required:
             progress = {**progress, "arguments": write(progress["arguments"], other.path, None)}

@@ -134,10 +134,7 @@ def _tool() -> Json:
     fields = {name: plain(schema["properties"][name]) for name in ("name", "description", "inputs", "answer")}
     fields["steps"] = {"type": "array", "items": {"type": "object", "properties": step}}
     parameters = {"type": "object", "properties": fields, "required": ["name", "description", "steps"]}
-    return {
-        "type": "function",
-        "function": {"name": _TOOL, "description": "Save the recipe.", "parameters": parameters},
-    }
+    return {"name": _TOOL, "description": "Save the recipe.", "parameters": parameters}
 
 
 def _describe(recording: Recording, zone: ZoneInfo) -> str:

@@ -48,6 +48,14 @@ class Schema:
         schema: Json = json.loads(_portable_text(self._shown))
         return schema
 
+    @property
+    def takes_files(self) -> bool:
+        return self._shape.holds_file
+
+    def taking_names(self, describe: Describe) -> "Schema":
+        """The variant that shows names only. It also accepts a file that another tool has staged, as this does."""
+        return Schema(self._shape, describe) if self.takes_files else self
+
     def check(self, arguments: Any) -> Json:
         """The arguments to send, under their real names, from arguments under bound or real names.
 
@@ -99,15 +107,6 @@ def compile_schema(raw: Any) -> Schema:
         return _compile(_as_text(raw))
     except RecursionError:
         raise SchemaError("the input schema is nested too deeply") from None
-
-
-def takes_files(schema: Schema) -> bool:
-    return schema._shape.holds_file
-
-
-def taking_names(schema: Schema, describe: Describe) -> Schema:
-    """The variant shows names only. It also accepts a file that another tool has staged, as the plain schema does."""
-    return Schema(schema._shape, describe) if takes_files(schema) else schema
 
 
 def _as_text(raw: Any) -> str:

@@ -24,8 +24,6 @@ class PlanStep(TypedDict):
 class Query(TypedDict):
     number: int
     """From 1 within a task. A retry keeps the number of the try that it replaces."""
-    search: int
-    """Which of the task's searches asked it."""
     use_case: str
     known_fields: str
     expected_tools: list[str]
@@ -65,7 +63,6 @@ def new_query(raw: Any, number: int, strategy: Literal["auto", "tool_search"] = 
             raise ValueError(f"{name} has {len(text)} characters and Composio takes {most}: shorten it")
     return Query(
         number=number,
-        search=0,
         use_case=raw["use_case"].strip(),
         known_fields=known,
         expected_tools=[str(slug).upper() for slug in (expected if isinstance(expected, list | tuple) else [expected])],

@@ -2,16 +2,14 @@
 
 from typing import Annotated, Any, Unpack
 
-from langgraph.graph import START, StateGraph
 from typing_extensions import TypedDict
 
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.graph import Agent, Builder, compile_graph, routes_with
-from langchain_composio_skills.nodes.node import add_nodes
+from langchain_composio_skills.graph import Agent, compile_graph, routes_with, wire
 from langchain_composio_skills.nodes.protocol import begin, waiting_work
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.options import AgentOptions, Settings
-from langchain_composio_skills.state import Clearable, SkillContext, SkillOutput, SkillState
+from langchain_composio_skills.state import Clearable, SkillOutput, SkillState
 from langchain_composio_skills.text import Json
 
 
@@ -33,9 +31,8 @@ def create_collector(**options: Unpack[AgentOptions]) -> Agent:
     refusing: AgentOptions = {**options, "writes": "deny"}
     settings = Settings(None, can_search=False, **refusing)
     routes = {request: ("connect", "finish"), **routes_with(execute_steps, can_search=False)}
-    graph: Builder = StateGraph(CollectorState, SkillContext, input_schema=CollectorInput, output_schema=SkillOutput)
-    add_nodes(graph, settings, routes)
-    return compile_graph(graph.add_edge(START, "request"), options, "composio_collector")
+    graph = wire(settings, routes, (CollectorState, CollectorInput, SkillOutput))
+    return compile_graph(graph, options, "composio_collector")
 
 
 def request(run: Run) -> str:

@@ -9,7 +9,6 @@ from typing import Annotated, Any, Unpack
 
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig
-from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Send
 
 from langchain_composio_skills.adapter.identity import from_context
@@ -18,14 +17,20 @@ from langchain_composio_skills.engine import Stop
 from langchain_composio_skills.engine.recovery import adopt
 from langchain_composio_skills.engine.shortfalls import shortfall
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.graph import Agent, Builder, compile_graph, create_skill_agent, required, routes_with
+from langchain_composio_skills.graph import (
+    Agent,
+    compile_graph,
+    create_skill_agent,
+    required,
+    routes_with,
+    wire,
+)
 from langchain_composio_skills.nodes import protocol
-from langchain_composio_skills.nodes.node import add_nodes
 from langchain_composio_skills.nodes.protocol import begin, require_request
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.options import AgentOptions, Settings, as_list
 from langchain_composio_skills.results import fence
-from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState
+from langchain_composio_skills.state import SkillInput, SkillOutput, SkillState
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.turn.chat import spend
 
@@ -70,10 +75,9 @@ def create_digest(
         return "connect"
 
     routes = routes_with(execute_steps, "read_source", can_search=False)
-    graph: Builder = StateGraph(DigestState, SkillContext, input_schema=SkillInput, output_schema=SkillOutput)
-    add_nodes(graph, settings, {prepare: ("connect",), brief_writer: ("execute_steps",), **routes})
-    graph.add_node("read_source", _Source(reader), trace_policy=STEP_POLICY)
-    graph.add_edge(START, "prepare").add_edge("read_source", "brief_writer")
+    routes = {prepare: ("connect",), brief_writer: ("execute_steps",), **routes}
+    graph = wire(settings, routes, (DigestState, SkillInput, SkillOutput))
+    graph.add_node("read_source", _Source(reader), trace_policy=STEP_POLICY).add_edge("read_source", "brief_writer")
     return compile_graph(graph, options, "composio_digest")
 
 
@@ -101,19 +105,15 @@ class _Source(Runnable[Any, Command[Any]]):
         self.name, self._reader = "read_source", reader
 
     def invoke(self, input: Json, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
-        return _report(input, self._reader.invoke(_request(input), config, context=_context(input)))
+        return _report(input, self._reader.invoke(config=config, **_asking(input)))
 
     async def ainvoke(self, input: Json, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
-        output = await self._reader.ainvoke(_request(input), config, context=_context(input))
-        return _report(input, output)
+        return _report(input, await self._reader.ainvoke(config=config, **_asking(input)))
 
 
-def _context(source: Json) -> Any:
-    return source.get("context") or {"user_id": source["user_id"]}  # the second, in a thread of state format 1
-
-
-def _request(source: Json) -> Json:
-    return {"messages": [HumanMessage(source["request"])]}
+def _asking(source: Json) -> Json:
+    context = source.get("context") or {"user_id": source["user_id"]}  # the second, in a thread of state format 1
+    return {"input": {"messages": [HumanMessage(source["request"])]}, "context": context}
 
 
 def _report(source: Json, output: Any) -> Command[Any]:

@@ -2,17 +2,16 @@
 
 from typing import Any, Unpack
 
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import END
 
 from langchain_composio_skills.errors import SetupError
-from langchain_composio_skills.graph import Agent, Builder, compile_graph
+from langchain_composio_skills.graph import Agent, Routes, compile_graph, wire
 from langchain_composio_skills.nodes import protocol
-from langchain_composio_skills.nodes.node import Node, add_nodes
 from langchain_composio_skills.nodes.protocol import ask_composio, begin, branch_on_skill, require_request, tool_search
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.options import AgentOptions, Settings
 from langchain_composio_skills.skills.plan import Query, main_tools
-from langchain_composio_skills.state import SkillContext, SkillInput, SkillOutput, SkillState
+from langchain_composio_skills.state import SkillInput, SkillOutput, SkillState
 from langchain_composio_skills.turn.tools import builtin
 
 
@@ -29,15 +28,14 @@ def create_planner(model: Any = None, **options: Unpack[AgentOptions]) -> Agent:
 
     With no model, the queries are the `skill_queries`, or else the last message as it stands.
     """
-    graph: Builder = StateGraph(PlannerState, SkillContext, input_schema=SkillInput, output_schema=PlannerOutput)
-    routes: dict[Node, tuple[str, ...]] = {
+    routes: Routes = {
         search: ("branch_on_skill", "finish"),
         branch_on_skill: ("tool_search", "finish"),
         tool_search: ("branch_on_skill",),
         finish: (END,),
     }
-    add_nodes(graph, Settings(model, **options), routes, {"connect": "finish"})
-    return compile_graph(graph.add_edge(START, "search"), options, "composio_planner")
+    graph = wire(Settings(model, **options), routes, (PlannerState, SkillInput, PlannerOutput), {"connect": "finish"})
+    return compile_graph(graph, options, "composio_planner")
 
 
 def search(run: Run) -> str:

@@ -6,21 +6,19 @@ from os import PathLike
 from typing import Annotated, Any, Unpack
 
 from langchain_core.messages import HumanMessage
-from langgraph.graph import START, StateGraph
 from typing_extensions import TypedDict
 
 from langchain_composio_skills import compat
 from langchain_composio_skills.engine import Stop
-from langchain_composio_skills.graph import Agent, Builder, compile_graph, routes_with
+from langchain_composio_skills.graph import Agent, compile_graph, routes_with, wire
 from langchain_composio_skills.nodes import protocol
-from langchain_composio_skills.nodes.node import add_nodes
 from langchain_composio_skills.nodes.protocol import begin
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.options import AgentOptions, Settings
 from langchain_composio_skills.recipes import replay
 from langchain_composio_skills.recipes.recipe import Recipe, as_recipe, bind
 from langchain_composio_skills.results import fence
-from langchain_composio_skills.state import Clearable, SkillContext, SkillOutput, SkillState
+from langchain_composio_skills.state import Clearable, SkillOutput, SkillState
 from langchain_composio_skills.text import Json
 
 _REQUEST = "Do the task {name}. {description}\nInputs: {inputs}"
@@ -64,10 +62,8 @@ def create_replay(recipe: Recipe | str | PathLike[str], model: Any = None, **opt
         replay.start(run.engine, loaded, inputs, run.zone)
         return "execute_steps"
 
-    routes = routes_with(execute_steps, can_search=model is not None)
-    graph: Builder = StateGraph(ReplayState, SkillContext, input_schema=ReplayInput, output_schema=SkillOutput)
-    add_nodes(graph, settings, {read_inputs: ("execute_steps", "finish"), **routes})
-    return compile_graph(graph.add_edge(START, "read_inputs"), options, loaded.name)
+    routes = {read_inputs: ("execute_steps", "finish"), **routes_with(execute_steps, can_search=model is not None)}
+    return compile_graph(wire(settings, routes, (ReplayState, ReplayInput, SkillOutput)), options, loaded.name)
 
 
 def execute_steps(run: Run) -> str:

@@ -6,7 +6,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, message_to_dict, messages_from_dict
 from langchain_core.tools import tool
 
-from langchain_composio_skills.model.reasoning import keep_valid, stamp
+from langchain_composio_skills.model.history import keep_valid, stamp
 from tests.integrations.clients import serve
 from tests.integrations.request_rules import thinking_of
 
