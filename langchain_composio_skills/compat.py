@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from itertools import count
@@ -16,7 +16,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers import LangChainTracer, Run
 from langgraph._internal._constants import CONFIG_KEY_CALL, CONFIG_KEY_RESUMING, CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_SEND
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.serde.types import RESUME
+from langgraph.checkpoint.serde.types import ERROR, RESUME
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from langchain_composio_skills.threads import in_pool
@@ -124,13 +124,15 @@ def is_resuming(config: RunnableConfig) -> bool:
     return bool(config["configurable"].get(CONFIG_KEY_RESUMING))
 
 
-def apart_from_subgraphs(config: RunnableConfig) -> RunnableConfig:
-    """A config under which any graph may run and leave the next subgraph of this task its place.
+def apart_from_subgraphs(config: RunnableConfig, series: int) -> RunnableConfig:
+    """A config under which graphs keep their checkpoints apart from those of any other series. The task's own is 0.
 
     A task's subgraphs are told apart by counting them, so one that a resumed task no longer runs would shift the rest.
     """
-    scratchpad = replace(config["configurable"][CONFIG_KEY_SCRATCHPAD], subgraph_counter=count(1_000).__next__)
-    return {**config, "configurable": {**config["configurable"], CONFIG_KEY_SCRATCHPAD: scratchpad}}
+    scratchpad = replace(config["configurable"][CONFIG_KEY_SCRATCHPAD], subgraph_counter=count(series * 1_000).__next__)
+    return (
+        {**config, "configurable": {**config["configurable"], CONFIG_KEY_SCRATCHPAD: scratchpad}} if series else config
+    )
 
 
 def _futures_of(config: RunnableConfig) -> Any:
@@ -160,9 +162,17 @@ def erase_saved_answer(config: RunnableConfig) -> bool:
 def write_state(config: RunnableConfig, update: dict[str, Any]) -> None:
     """Update the state from inside a tool, together with the tool's reply.
 
-    The public way is to return a `Command`, but a host's `wrap_tool_call` hooks expect a `ToolMessage`.
+    The public way is to return a `Command`, but a host's `wrap_tool_call` hooks expect a `ToolMessage`. If such a
+    hook then raises, the update is not saved: a task with any saved output counts as done, and would not run again.
     """
+    loop = _loop_of(config)
+    if save := vars(loop).setdefault("composio_skills_save", loop.checkpointer_put_writes):
+        loop.checkpointer_put_writes = lambda at, writes, *more: save(at, _unless_failed(writes), *more)
     config["configurable"][CONFIG_KEY_SEND](list(update.items()))
+
+
+def _unless_failed(writes: Sequence[tuple[str, Any]]) -> Sequence[tuple[str, Any]]:
+    return [each for each in writes if not each[0].startswith("skill_")] if ERROR in dict(writes) else writes
 
 
 def open_run(tracer: LangChainTracer, run_id: UUID | None) -> Run | None:

@@ -56,7 +56,7 @@ class CallQueue(Generic[C, R]):
                     self._changed.wait(_POLL)
                 return self._replies[id_]
             finally:
-                del self._waiting[id_]
+                self._waiting.pop(id_, None)  # a hook that has given up on it may have made it again
                 self._changed.notify_all()
 
     def is_out_of_order(self, id_: str) -> bool:
@@ -67,16 +67,19 @@ class CallQueue(Generic[C, R]):
     def following(self, id_: str, patience: float) -> list[C]:
         """For the leader: the calls that have come after it with no gap, once all have come or `patience` is up."""
         with self._changed:
-            later = self.order[self.order.index(id_) + 1 :]
-            missing = self._wait_for(later, patience)
+            later, deadline = self.order[self.order.index(id_) + 1 :], time.monotonic() + patience
+            while True:
+                missing = self._missing([each for each in later if each not in self._waiting])
+                if "running" not in missing.values() or time.monotonic() > deadline:
+                    break
+                self._changed.wait(_POLL)
             unbroken = later[: min(map(later.index, missing), default=None)]
             return [self._waiting[each] for each in unbroken if each in self._waiting and each not in self._replies]
 
-    def come_again(self, ids: list[str]) -> dict[str, C]:
-        """For the leader of a batch that has been resumed: those of its other calls that pass the host's hooks anew."""
+    def unanswered(self) -> dict[str, C | None]:
+        """The calls that neither we nor the host have answered. None stands for one that is not waiting here."""
         with self._changed:
-            self._wait_for(ids, PATIENCE)
-            return {id_: self._waiting[id_] for id_ in ids if id_ in self._waiting and id_ not in self._replies}
+            return {id_: self._waiting.get(id_) for id_ in self._missing(self.order)}
 
     def leave(self, replies: Mapping[str, R]) -> None:
         """For the leader, however it fared. A call that got no reply goes on waiting for its turn."""
@@ -84,15 +87,6 @@ class CallQueue(Generic[C, R]):
             self._replies |= replies
             self._has_leader = False
             self._changed.notify_all()
-
-    def _wait_for(self, ids: list[str], patience: float) -> dict[str, HostState]:
-        """Gives those that have still not come."""
-        deadline = time.monotonic() + patience
-        while True:
-            missing = self._missing([each for each in ids if each not in self._waiting])
-            if "running" not in missing.values() or time.monotonic() > deadline:
-                return missing
-            self._changed.wait(_POLL)
 
     def _before(self, id_: str) -> list[str]:
         return self.order[: self.order.index(id_)]

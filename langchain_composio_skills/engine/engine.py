@@ -106,13 +106,10 @@ class Engine:
             self.task["to_load"].append(slug)
         return step
 
-    def amend(self, step: Step, asked: Asked) -> bool:
-        """Have a queued step ask for this instead. False if it would be another tool, or another kind of step."""
-        slug = self.catalog.find(asked.get("tool", ""))
-        if kind_of(asked) is not type(step) or (isinstance(step, Call) and slug != step.tool):
-            return False
-        transitions.amend(step, {**asked, "tool": slug} if slug else asked)
-        return True
+    def is_alike(self, step: Step, asked: Asked) -> bool:
+        """Whether this asks for the step's own tool, and for the same kind of step."""
+        is_same_tool = not isinstance(step, Call) or self.catalog.find(asked.get("tool", "")) == step.tool
+        return kind_of(asked) is type(step) and is_same_tool
 
     def keep_order(self, step: Step) -> None:
         """Have a step wait for a recipe that was asked for before it, whose own steps are queued only as it runs."""
@@ -248,14 +245,14 @@ class Engine:
     def question(self) -> Question | None:
         return Questions(self.ledger, self.results, self.catalog, self._gate).next()
 
-    def send(self, *, further_pages: bool = False) -> None:
+    def send(self, *, further_pages: bool = False, only: Callable[[Step], bool] = lambda step: True) -> None:
         """Send what is ready: neighbouring reads together, and writes one by one in the order asked.
 
         Returns when something else must happen first, or when it is time for the driver to save. With `further_pages`
-        it follows lists that have begun.
+        it follows lists that have begun. It stops before a step that `only` turns down.
         """
         announced: set[str] = set()
-        while (steps := self.ledger.open_steps()) and not self.unconnected():
+        while (steps := self.ledger.open_steps()) and not self.unconnected() and only(steps[0]):
             if isinstance(steps[0], Local) and not further_pages:
                 self.clock.check_limits()
                 self._local.work(steps[0])
@@ -264,7 +261,10 @@ class Engine:
                 self._pass_gate(steps[0])
             if self._close_finished():
                 continue
-            if not (requests := self._sendable(further_pages=further_pages)):
+            sendable = self._sendable(further_pages=further_pages)
+            if not (
+                requests := list(takewhile(lambda r: r.step == steps[0].id or only(self.ledger.step_of(r)), sendable))
+            ):
                 return
             if not further_pages:
                 self.clock.check_limits()

@@ -85,9 +85,13 @@ class Gate:
         settled = {request.key for request in ledger.requests.values() if request.outcome}
         # A claim that a crash left for this very request is not in the ledger yet: sending finds and reports it.
         own = {request.key for request in ledger.unsent(step)} - settled
+        # With no store, the journal may have been lost with another graph object.
+        in_ledger: Json = {
+            r.key: vars(r) | {"state": r.outcome} for r in ledger.requests.values() if r.key and r.outcome
+        }
         doubts = [
-            {"key": key, "arguments": entry["arguments"], "at": entry["at"]}
-            for key, entry in self.worker.journal.entries().items()
+            {"key": key, "arguments": entry["arguments"], "at": entry.get("at")}
+            for key, entry in (in_ledger | self.worker.journal.entries()).items()
             if entry["state"] == "unknown" and entry["tool"] == step.tool
             if key not in own and key not in step.doubts_cleared
         ]

@@ -82,14 +82,14 @@ def ending_of(ledger: Ledger, plans: Plans, task: Task) -> Ending:
 
 
 def _replays(ledger: Ledger) -> Iterator[Shortfall]:
-    """Recipes that stopped, and whose remaining work nobody took up. One that never began may also be run again."""
+    """Recipes that stopped, and whose remaining work nobody took up. One that was refused must itself be run."""
     finished = [replay for replay in ledger.replays.values() if replay.answer is not None and not replay.stopped]
     for replay in ledger.replays.values():
         if replay.owes and replay.stopped:
-            steps = [step for step in ledger.steps.values() if _succeeded(step, ledger)]
-            later = [step for step in steps if step.turn > replay.turn and not step.origin]
+            later = [step for step in ledger.steps.values() if step.turn > replay.turn and not step.origin]
+            went_on = any(_succeeded(step, ledger) and (step.write or replay.owes == "step") for step in later)
             was_run = any(each.turn > replay.turn and each.recipe["name"] == replay.recipe["name"] for each in finished)
-            if not any(step.write or replay.owes == "step" for step in later) and (replay.steps or not was_run):
+            if not (went_on if replay.steps else was_run or (went_on and replay.drifted)):
                 yield replay.stopped
 
 

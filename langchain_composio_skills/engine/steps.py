@@ -264,6 +264,8 @@ class Replay(Entry):
     """The ledger's step for each of the recipe's so far. None for one that a preview had to leave out."""
     tables: Mapping[str, str]
     """The result that each table name stands for."""
+    reference: str | None = None
+    """The id of the model's call that asked for it."""
     answer: str | None = None
     """None until the run has ended."""
     stopped: Shortfall | None = None

@@ -66,6 +66,12 @@ def amend(step: Step, asked: Asked) -> None:
     vars(step).update(asked)
 
 
+def ask_instead(step: Step, asked: Asked) -> None:
+    """Like `amend`, but what is no longer asked for is dropped. The tool stays as it is spelt."""
+    defaults = {name: getattr(type(step), name, {}) for name in Asked.__annotations__ if name in vars(step)}
+    vars(step).update({name: value for name, value in {**defaults, **asked}.items() if name != "tool"})
+
+
 def classify(step: Call, *, write: bool, checked: Mapping[str, str | None] | None = None) -> None:
     """Say whether a call writes, which ends its time in the queue."""
     step.write = write
@@ -254,7 +260,7 @@ def start_replay(ledger: Ledger, recipe: Json, timezone: str, turn: int, referen
     """It takes the place of any that stood for the same call."""
     id_ = f"{recipe['name']} {turn} {reference}"
     replay = ledger.replays[id_] = Replay(id=id_, recipe=recipe, inputs={}, timezone=timezone, steps=[], tables={})
-    replay.answer, replay.stopped, replay.turn = None, None, turn
+    replay.answer, replay.stopped, replay.turn, replay.reference = None, None, turn, reference
     return replay
 
 

@@ -40,11 +40,11 @@ _CRASHED = re.compile(
     r"|\bcannot read propert|\bis not (a function|defined|iterable)\b|\bnull pointer|\binvalid literal|\bunhandled\b"
     r"|\bexpecting value|\bunexpected token|\b(invalid|not valid) json|\bparse error|\b(de)?seriali[sz]|\bcodec\b"
     r"|\b(in|for|from|validate|validating|invalid) (\w+ ){0,4}(response|output)\b"
-    r"|\b(response|output) (validation|schema)"
+    r"|\b(response|output) (validation|schema)|\berrno\b"
 )
 _REFUSED = re.compile(
     r"\b(invalid|missing|unknown|unsupported|unrecogni[sz]ed) (\w+ ){0,2}"
-    r"(arguments?|param(eter)?s?|fields?|inputs?|requests?|values?|recipients?|address|email|token|scopes?)\b"
+    r"(arguments?|param(eter)?s?|fields?|inputs?|requests?|values?|recipients?|address|email|token|scopes?|id|user|channel)\b"
     r"|\bbad request|\bunprocessable|\bvalidation failed|\b(is|are) required\b|\bmust (be|have|not|provide|contain)\b"
     r"|\bpermissions?\b|\bforbidden|\baccess denied|\bunauthori[sz]ed|\bnot (allowed|permitted|authori[sz]ed)\b"
     r"|\binsufficient\b|\bquota\b|\balready exists|\bno longer valid|\btoken (has )?expired|\bmailbox (is )?full"
@@ -75,8 +75,14 @@ _NOT_FOUND = re.compile(
     r"\bnot ?found|\bno such\b|(\bnot|n t|\bno longer) exists?\b|\bnon ?existent|\benoent\b"
     r"|(not|n t|unable to|failed to) (be )?(find|found|locate)"
     r"|\bno (\w+ ){0,3}(match(es|ed|ing)?|found|exists?|named|with (the|that|this|id))\b"
-    r"|\b(unknown|unrecogni[sz]ed) (?!error|exception|failure|reason|argument|param|field|propert|option|method|oper)"
-    r"\w+|\bcould not resolve to\b"
+    r"|\bcould not resolve to\b"
+)
+_UNKNOWN_THING = re.compile(
+    r"\b(unknown|unrecogni[sz]ed) (?!error|exception|failure|reason|argument|param|field|propert|option|method|oper)\w"
+)
+_AFTERWARDS = re.compile(
+    r"\bresponse\b|\bafter \w+ing\b"
+    r"|(?<!not )(?<!n t )(?<!\bbe )(?<!already )\b(sent|delivered|posted|created|saved|updated|charged)\b(?! (at|by)\b)"
 )
 _COMPOSIOS_OWN = re.compile(r"\btool router\b|^(http \d+ )?(the |no such |unknown )?(tool|toolkit|session|route)\b")
 _TRY_AGAIN = re.compile(
@@ -104,10 +110,11 @@ def crashed(error: str) -> bool:
 
 
 def refused(error: str) -> bool:
-    """Whether the words say plainly that the request was turned down."""
+    """Whether the words say plainly that the request was turned down, and not some later part of the work."""
     said = words(error)
     named = any(pattern.search(said) for pattern in (_BAD_REQUEST, _ABOUT_AN_ARGUMENT, _REFUSED, _NOT_FOUND))
-    return named or no_account(error) or signed_out(error) or rate_limit(error) is not None
+    is_refusal = named or no_account(error) or signed_out(error) or rate_limit(error) is not None
+    return is_refusal and not _AFTERWARDS.search(_complaint(error))
 
 
 def no_account(error: str) -> bool:
@@ -141,7 +148,7 @@ def not_found(error: str, status: int | None) -> bool:
     """Whether the app has no such thing. A tool or a session that Composio lacks is no answer from the app."""
     if _COMPOSIOS_OWN.search(words(error)):
         return False
-    return status == 404 or bool(_NOT_FOUND.search(_complaint(error)))
+    return status == 404 or any(pattern.search(_complaint(error)) for pattern in (_NOT_FOUND, _UNKNOWN_THING))
 
 
 def _complaint(error: str) -> str:

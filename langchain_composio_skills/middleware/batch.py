@@ -8,7 +8,7 @@ where it can ask one question after another and a killed run goes on from where 
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import copy_context
 from typing import Any, NamedTuple, cast
@@ -27,7 +27,7 @@ from langchain_composio_skills.adapter.services import progress_writer
 from langchain_composio_skills.adapter.tracing import traced
 from langchain_composio_skills.engine.ledger import merge_ledger
 from langchain_composio_skills.engine.records import merge_results
-from langchain_composio_skills.engine.steps import Bulk, Judge
+from langchain_composio_skills.engine.steps import Bulk, Judge, Step
 from langchain_composio_skills.graph import ROUTES, Agent, wire
 from langchain_composio_skills.middleware import dispatch
 from langchain_composio_skills.middleware.state import WORKING, for_host, for_nodes, updated
@@ -39,13 +39,14 @@ from langchain_composio_skills.state import SkillState
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller, with_caller
 from langchain_composio_skills.turn import briefing, prompts
+from langchain_composio_skills.turn.calls import ModelCall
 from langchain_composio_skills.turn.chat import Awaited
 
 _A_MOMENT = 0.05
 """Seconds for the other calls to come, where it costs nothing but time if they miss the batch."""
 _NAME = "composio_skills"
-_PASSED = "__composio_skills_passed"
-"""The key in `configurable` of a function: which of these calls the host's hooks have let through in this run."""
+_UNANSWERED = "__composio_skills_unanswered"
+"""The key in `configurable` of a function that gives `CallQueue.unanswered`, with the leader's own call."""
 
 
 class Answered(NamedTuple):
@@ -84,7 +85,9 @@ class AppCall(BaseTool):
         call = {**call, "id": id_}
         new = Queue(list(self._tasks(config)), lambda: {id_: task.state for id_, task in self._tasks(config).items()})
         queue = compat.shared_by_step(config, "composio_skills_calls", new)
-        answered = queue.join(id_, call)
+        first, answered = compat.shared_by_step(config, f"composio_skills_call {id_}", call), queue.join(id_, call)
+        if answered and call != first:
+            return ToolMessage(prompts.ANSWERED_ALREADY, tool_call_id=id_, name=call["name"], status="error")
         try:
             replies = {id_: answered} if answered else self._lead(call, queue, config, caller)
             compat.write_state(config, replies[id_].update)  # before the next batch can look for it
@@ -118,17 +121,20 @@ class AppCall(BaseTool):
             ledger = _with_only(working["skill_ledger"], whole["skill_ledger"], {str(each["id"]) for each in turn})
             return {**working, "skill_ledger": ledger, "skill_turn": turn, "skill_share": len(turn) / len(queue.order)}
 
-        def passed_of(ids: list[str]) -> set[str]:
-            again = {id_: call, **queue.come_again([each for each in ids if each != id_])}
-            return {each for each in again if not dispatch.is_renamed(again[each], asked)}
+        def unanswered() -> dict[str, ModelCall | None]:
+            now = {each: call if each == id_ else came for each, came in queue.unanswered().items()}
+            return {each: came and dispatch.as_passed(came, asked) for each, came in now.items()}
 
+        config = patch_config(config, configurable={_UNANSWERED: unanswered})
         with Run(self.settings, with_calls(whole, come), config, caller) as run:
             next_node = "start_calls" if is_resuming else _run_directly(run)
             after = _state_after(run)
             if next_node != END:
                 late = queue.following(id_, patience)[len(come) - 1 :] if next_node == "approve" else []
-                after = _run_in_subgraph(self.graph, with_calls(after, late), config, run, passed_of)
-        update = for_host(_new_since(saved, after), state, run.services.store)
+                # A call that the host runs again must not get its finished subgraph back, whose state is out of date.
+                config = compat.apart_from_subgraphs(config, run.chat.get("answered", []).count(id_) * 2)
+                after = _run_in_subgraph(self.graph, with_calls(after, late), config, run)
+        update = for_host(_new_since(saved, whole, after), state, run.services.store)
         return {each["id"]: Answered(update, *each["reply"]) for each in after["skill_turn"]}
 
 
@@ -148,7 +154,7 @@ def _with_only(ledger: Json, queued: Json, call_ids: set[str]) -> Json:
     return {**ledger, "steps": ours, "requests": {id_: each for id_, each in requests.items() if each["step"] in ours}}
 
 
-def _new_since(saved: Json, after: Json) -> Json:
+def _new_since(saved: Json, before: Json, after: Json) -> Json:
     """The state after a batch, less the entries and results that the host has already."""
     entries, kept = saved.get("skill_entries", {}), saved.get("skill_kept", {})
     return {
@@ -156,7 +162,7 @@ def _new_since(saved: Json, after: Json) -> Json:
         "skill_results": {id_: result for id_, result in after["skill_results"].items() if id_ not in kept},
         "skill_ledger": {
             section: {id_: entry for id_, entry in new.items() if entry != entries.get(section, {}).get(id_)}
-            for section, new in after["skill_ledger"].items()
+            for section, new in merge_ledger(before["skill_ledger"], [after["skill_ledger"]]).items()
         },
     }
 
@@ -169,9 +175,9 @@ class BatchState(SkillState, total=False):
 
 
 def start_calls(run: Run) -> str:
-    run.update["skill_turn"] = [
-        {**call, "awaits": call["awaits"] if "awaits" in call else _start(call, run)} for call in _calls(run)
-    ]
+    calls = [{**call, "awaits": call["awaits"] if "awaits" in call else _start(call, run)} for call in _calls(run)]
+    started = {call["id"]: call["awaits"] for call in calls if call["awaits"].keys() & {"step", "replay"}}
+    run.update["skill_turn"], run.chat["started"] = calls, run.chat.get("started", {}) | started
     return "connect" if run.engine.unconnected() and not run.engine.is_stopped else "execute_steps"
 
 
@@ -187,19 +193,34 @@ def execute_steps(run: Run) -> str:
 
 
 def call_tools(run: Run) -> str:
-    """A batch may come from a checkpoint. The host's hooks run again on resume, and only what they pass is sent."""
-    to_do = {call["id"]: steps for call in _calls(run) if (steps := run.turn.open_steps_of(call.get("awaits", {})))}
-    passed = run.config["configurable"][_PASSED](list(to_do))
-    for step in (step for id_, steps in to_do.items() if id_ not in passed for step in steps):
-        run.engine.refuse(step, "blocked", prompts.WITHHELD, "denied")
-    return protocol.call_tools(run)
+    """A step is sent only while its call waits for us, having passed the host's hooks in this very run.
+
+    After a resume a call may be yet to come. The batch then ends before it, and leaves its step to a later batch.
+    """
+    engine, turn, unanswered = run.engine, run.turn, run.config["configurable"][_UNANSWERED]
+
+    def is_awaited(step: Step, calls: Mapping[str | None, ModelCall | None]) -> bool:
+        call = calls.get(id_ := turn.call_of(step))
+        return turn.still_asks_for(call, step) if call else not id_
+
+    steps, calls = engine.ledger.open_steps(), unanswered()
+    held = next((step for step in steps if not is_awaited(step, calls)), None)
+    if held and calls.get(turn.call_of(held), "answered") is not None:
+        engine.refuse(held, "blocked", prompts.WITHHELD, "denied")
+        return "execute_steps"
+    if held and held is steps[0]:
+        return protocol.waiting_search(run) or "reply"
+    engine.send(only=lambda step: is_awaited(step, unanswered()))
+    return "paginate" if held else protocol.after_sending(run)
 
 
 def reply(run: Run) -> str:
     """News that no call asked for goes with the first reply."""
-    engine, calls = run.engine, _calls(run)
+    engine = run.engine
     if engine.is_stopped:
         engine.abandon_steps()
+    calls = [call for call in _calls(run) if engine.is_stopped or run.turn.has_ended(call.get("awaits", {}))]
+    run.chat["answered"] = [*run.chat.get("answered", ()), *(call["id"] for call in calls)]
     # Release 0.2 gave a call that it refused its reply at once.
     awaited = [call["awaits"] if "awaits" in call else Awaited(refused=call["reply"][0]) for call in calls]
     turns_left = engine.rules.limits.model_turns - engine.task["turn"]
@@ -218,7 +239,7 @@ _ROUTES = {
     _OWN.get(node.__name__, node): tuple("reply" if name == "finish" else name for name in to)
     for node, to in {start_calls: ("connect", "execute_steps"), **ROUTES}.items()
 }
-_DIRECT = {node.__name__: node for node in _ROUTES} | {"finish": reply, "call_tools": protocol.call_tools}
+_DIRECT = {node.__name__: node for node in _ROUTES} | {"finish": reply}
 
 
 def build_subgraph(settings: Settings) -> Agent:
@@ -228,7 +249,7 @@ def build_subgraph(settings: Settings) -> Agent:
 def _run_directly(run: Run) -> str:
     """Work as far as that can be done with no checkpoint, and give the next node. At `END` each call has its reply."""
     route = "start_calls"
-    config = compat.apart_from_subgraphs(run.config)
+    config = compat.apart_from_subgraphs(run.config, 1)
     # A `writes=` function may pause by itself. It is then asked again in the subgraph.
     with set_config_context(config) as context, traced(config, _NAME) as parent, suppress(GraphInterrupt):
         while route != END and not _needs_checkpoints(run, route):
@@ -237,11 +258,11 @@ def _run_directly(run: Run) -> str:
     return route
 
 
-def _run_in_subgraph(graph: Agent, given: Json, config: RunnableConfig, run: Run, passed_of: Callable[..., Any]) -> Any:
+def _run_in_subgraph(graph: Agent, given: Json, config: RunnableConfig, run: Run) -> Any:
     """Its progress events are reported as the host's own."""
     host, inner = copy_context(), copy_context()
     inner.run(progress_writer.set, lambda event: host.copy().run(run.services.runtime.stream_writer, event))
-    shared = {workplace_key(run.settings): run.workplace, _PASSED: passed_of}
+    shared = {workplace_key(run.settings): run.workplace}
     config = patch_config(config, recursion_limit=NO_STEP_LIMIT, configurable=shared)
     return inner.run(
         run.services.caller.call, lambda: graph.invoke(given, config), lambda: graph.ainvoke(given, config)
@@ -275,7 +296,7 @@ def _calls(run: Run) -> list[Json]:
 
 def _start(call: Any, run: Run) -> Awaited:
     if not call.get("out_of_order"):
-        return run.turn.start(call)
+        return run.chat.get("started", {}).get(call["id"]) or run.turn.start(call)
     if step := run.turn.step_of(call):
         run.engine.refuse(step, "blocked", prompts.OUT_OF_ORDER, "out_of_order")
     return {"step": step.id} if step else {"refused": prompts.CALL_AGAIN.format(error=prompts.OUT_OF_ORDER)}

@@ -45,10 +45,12 @@ def as_written(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
     return restored
 
 
-def as_asked(call: ModelCall, reply: AIMessage) -> ModelCall:
-    """A call as the model made it."""
-    written = reply.response_metadata.get(WRITTEN, {}).get(call["id"])
-    return {**call, "name": CALL_TOOL, "args": written} if written else call
+def as_asked(calls: list[ModelCall], reply: AIMessage) -> list[ModelCall]:
+    """The calls as the model made them, and then the app calls that a hook of the host's has taken out of the reply."""
+    asked = {call["id"]: call for call in calls}
+    for id_, written in reply.response_metadata.get(WRITTEN, {}).items():
+        asked[id_] = {**asked.get(id_, ModelCall(id=id_, name="", args={})), "name": CALL_TOOL, "args": written}
+    return list(asked.values())
 
 
 def as_passed(call: ToolCall, reply: AIMessage) -> ModelCall:
@@ -57,10 +59,6 @@ def as_passed(call: ToolCall, reply: AIMessage) -> ModelCall:
     if written := reply.response_metadata.get(WRITTEN, {}).get(id_):
         name, arguments = CALL_TOOL, written | {"name": name, "arguments": arguments}
     return ModelCall(id=id_, name=name, args=arguments, fault=reply.response_metadata.get(FAULTS, {}).get(id_))
-
-
-def is_renamed(call: ToolCall, reply: AIMessage) -> bool:
-    return any(each["id"] == call["id"] and each["name"] != call["name"] for each in reply.tool_calls)
 
 
 def strict_form(schema: Json) -> Json:

@@ -24,6 +24,7 @@ from langgraph.config import get_config
 from langgraph.constants import TAG_NOSTREAM
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
+from langchain_composio_skills.adapter.identity import since_request
 from langchain_composio_skills.adapter.tracing import STEP_POLICY, NodeTrace
 from langchain_composio_skills.engine import Engine, Rules
 from langchain_composio_skills.engine.shortfalls import shortfall
@@ -36,6 +37,7 @@ from langchain_composio_skills.model.replies import CallWatcher, call_in_text, c
 from langchain_composio_skills.nodes.protocol import begin
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.options import GraphOptions, Settings
+from langchain_composio_skills.recipes import replay
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller, with_caller
 from langchain_composio_skills.turn import briefing, calls, prompts
@@ -188,6 +190,7 @@ def accept_reply(run: Run) -> None:
     if engine.task["finished"]:  # another `after_agent` has sent the host back to its model
         engine.task["finished"] = False
         _clear_status(run)
+    run.chat["started"], run.chat["answered"] = {}, []
     run.chat["answer"] = None if reply.tool_calls or reply.invalid_tool_calls else {"id": reply.id}
     _queue_steps(run, reply)
 
@@ -196,6 +199,8 @@ def record_what_the_host_did(run: Run) -> None:
     """Calls that the host answered without running them, and what its subagents have made of their parts."""
     engine, status = run.engine, run.state.get("skill_status")
     engine.abandon_steps(prompts.WITHHELD, "denied")
+    if not engine.is_stopped:
+        replay.abandon(engine, prompts.WITHHELD)
     if status in ("completed", "partial"):
         engine.task["helped"] = True
     if status not in (None, "completed"):
@@ -205,7 +210,11 @@ def record_what_the_host_did(run: Run) -> None:
 
 def end_task(run: Run) -> None:
     last = run.messages[-1]
-    if last.type == "ai" and not run.chat["answer"] and run.engine.ledger.steps:
+    # A hook of the host's may have jumped to the end before we saw the model's first reply.
+    is_begun = run.engine.task["turn"] or any(
+        dispatch.WRITTEN in m.response_metadata for m in since_request(run.messages)
+    )
+    if last.type == "ai" and not run.chat["answer"] and is_begun:
         reason = "The agent's run ended before its model had answered, as at a limit of the agent's own."
         run.engine.add_gap(shortfall("limit", "The task was stopped before its end.", reason))
     # The run may have ended with no answer to add our words to, as with `response_format` or a limit of the host's.
@@ -220,13 +229,14 @@ def _clear_status(run: Run) -> None:
 def _queue_steps(run: Run, reply: AIMessage) -> None:
     engine, turn, hosts = run.engine, run.turn, reply.response_metadata.get(HOSTS, ())
     ours = [call for call in turn.accept(reply) if is_ours(call["name"], engine.rules, engine.catalog.tools, hosts)]
+    ours = dispatch.as_asked(ours, reply)
     if ours:  # the host's other turns are its own affair
         with run.ending_early():
             engine.begin_turn()
             if engine.task["turn"] > engine.rules.limits.model_turns:
                 raise turn.out_of_turns()
     for call in ours:
-        calls.expect(engine, dispatch.as_asked(call, reply))
+        calls.expect(engine, call)
     if not reply.tool_calls:
         _record_call_in_text(engine, AIMessage(reply.text[: reply.response_metadata.get(CONCLUDES)]))
 

@@ -99,13 +99,13 @@ def approve(run: Run) -> str:
 
 def call_tools(run: Run) -> str:
     run.engine.send()
-    return _after_sending(run)
+    return after_sending(run)
 
 
 def paginate(run: Run) -> str:
     """Follow pages without the model, several to a step, so that a killed run resumes near where it was."""
     run.engine.send(further_pages=True)
-    return _after_sending(run)
+    return after_sending(run)
 
 
 def finish(run: Run) -> str:
@@ -124,11 +124,15 @@ def waiting_work(run: Run) -> str | None:
     """The node for the work that is waiting: steps first, then searches."""
     if work := run.engine.make_ready():
         return _NODE_FOR[work]
+    return waiting_search(run)
+
+
+def waiting_search(run: Run) -> str | None:
     plans = run.engine.plans
     return "tool_search" if plans.must_search_again() else "search" if plans.wanted("auto") else None
 
 
-def _after_sending(run: Run) -> str:
+def after_sending(run: Run) -> str:
     return {"send": "call_tools", "page": "paginate"}.get(run.engine.make_ready() or "", "execute_steps")
 
 

@@ -34,9 +34,8 @@ _NOT_RUN = "A recipe was not run."
 def expect(engine: Engine, recipe: Recipe, reference: str) -> None:
     """Put a call of a recipe on record as not run, which it stays unless `start` is given the same `reference`."""
     replay = transitions.start_replay(engine.ledger, recipe.as_json(), "UTC", engine.task["turn"], reference)
-    writes = any("tool" in step and not engine.catalog.reads(step["tool"]) for step in replay.recipe["steps"])
     why = shortfall("not_done", _NOT_RUN, f"The recipe {recipe.name} was called, and did not run.")
-    transitions.stop_replay(replay, why, replay.turn, drifted=False, pending="write" if writes else "step")
+    transitions.stop_replay(replay, why, replay.turn, drifted=False, pending="step")
 
 
 def start(engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None, reference: str = "") -> str:
@@ -62,6 +61,12 @@ def start(engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None, re
     else:
         engine.connect_first(slugs)  # so that a missing connection cannot leave the job half done
     return replay.id
+
+
+def abandon(engine: Engine, why: str) -> None:
+    """Stop every run that has not ended."""
+    for replay in (each for each in engine.ledger.replays.values() if each.answer is None):
+        _Run(engine, replay).stop(len(replay.steps), why, drifted=False)
 
 
 def require_means(recipe: Recipe, rules: Rules) -> None:

@@ -62,6 +62,10 @@ class Chat(TypedDict):
     """For `skill_usage`: tokens, and whatever was spent apart from these turns."""
     answer: Json | None
     structured: Any
+    started: NotRequired[dict[str, Awaited]]
+    """In a host, which may run a call again: by id, this turn's calls that have begun a step or a recipe."""
+    answered: NotRequired[list[str]]
+    """In a host: the ids of this turn's calls that have had a reply, once for each time."""
     folder: NotRequired[list[str]]
     """What the folder held when the task began, for a host's model that needs no search to be told of its tools."""
 

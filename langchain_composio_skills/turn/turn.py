@@ -6,6 +6,7 @@ A driver decides only when each of these happens, and where the messages are kep
 import logging
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -13,7 +14,8 @@ from zoneinfo import ZoneInfo
 from langchain_core.messages import AIMessage
 from typing_extensions import TypedDict
 
-from langchain_composio_skills.engine import Engine, Stop
+from langchain_composio_skills.engine import Engine, Stop, transitions
+from langchain_composio_skills.engine.gate import same_target
 from langchain_composio_skills.engine.shortfalls import limit_reached
 from langchain_composio_skills.engine.status import Ending
 from langchain_composio_skills.engine.steps import Step
@@ -97,17 +99,35 @@ class Turn:
         wanted = call["id"], self.engine.task["turn"]
         return next((step for step in self.engine.ledger.steps.values() if (step.reference, step.turn) == wanted), None)
 
-    def open_steps_of(self, awaited: Awaited) -> list[Step]:
-        """What a call that was started has yet to do."""
+    def call_of(self, step: Step) -> str | None:
+        """The id of the call that asked for a step, or for the recipe that it is a step of."""
+        replays = self.engine.ledger.replays.values()
+        return step.reference or next((each.reference for each in replays if step.id in each.steps), None)
+
+    def still_asks_for(self, call: ModelCall, step: Step) -> bool:
+        """Whether a call that has passed a host's hooks anew goes where its step does. A hook's wording may vary."""
+        if not step.reference:
+            return call["name"] in self.engine.rules.recipes
+        with suppress(ValueError):
+            asked = calls.asked_by(self.engine, call)
+            return self.engine.is_alike(step, asked) and same_target(
+                asked.get("arguments", {}), vars(step).get("arguments", {})
+            )
+        return False
+
+    def has_ended(self, awaited: Awaited) -> bool:
         ledger = self.engine.ledger
-        ids = ledger.replays[awaited["replay"]].steps if "replay" in awaited else [awaited.get("step")]
-        return [step for step in ledger.unclosed() if step.id in ids]
+        if "replay" in awaited:
+            return ledger.replays[awaited["replay"]].answer is not None
+        return "step" not in awaited or ledger.steps[awaited["step"]].closed
 
     def _take_up(self, step: Step, call: ModelCall) -> None:
         if step.phase != "queued":
             return
         try:
-            if not self.engine.amend(step, calls.asked_by(self.engine, call)):
+            if self.engine.is_alike(step, asked := calls.asked_by(self.engine, call)):
+                transitions.ask_instead(step, asked)
+            else:
                 self.engine.refuse(step, "blocked", prompts.RENAMED, "denied")
         except ValueError as error:
             self.engine.refuse(step, "invalid", str(error))

@@ -154,6 +154,7 @@ WORDS = {
         "KeyError: 429",
         "AttributeError: 'Reply' object has no attribute 'rate_limit'",
         "The issue was created but the label was not found",
+        "[Errno 2] No such file or directory: 'out.json'",
     ],
     "no_connection": [
         "token_revoked",
@@ -388,3 +389,25 @@ def test_captured_refusals(reply, name):
     capture = json.loads((DATA / "replies" / f"multi_execute-error-stripe-create-{name}.partial.json").read_text())
     response = capture["data"]["results"][0]["response"]
     assert reply(response["data"], response["error"]).kind == "failed"
+
+
+@pytest.mark.parametrize(
+    ("error", "kind"),
+    [
+        ("Unknown status", "unknown"),
+        ("unknown issue occurred", "unknown"),
+        ("Unrecognized response from Gmail", "unknown"),
+        ("Response is missing field 'id'", "unknown"),
+        ("Message sent. Label 'x' not found", "unknown"),
+        ("Could not find message after sending", "unknown"),
+        ("Email delivered; failed to save copy to Sent: permission denied", "unknown"),
+        ("Unknown channel", "failed"),
+        ("The email could not be sent: permission denied", "failed"),
+        ("Not created: title is required", "failed"),
+    ],
+)
+def test_a_refusal_of_something_after_the_write_is_no_evidence_against_the_write(error, kind):
+    fake = FakeComposio()
+    fake.fail(SEND, "reply", data={}, error=error)
+    response = fake.client().sessions.create(user_id="u1").execute(SEND, arguments=HELLO)
+    assert read_response(response, write=True, arguments=HELLO).kind == kind

@@ -125,8 +125,6 @@ class Trial:
         )
         if not address or fate == "passes" or (fate == "refuses_later" and user.runs == 1):
             return None
-        if self._is_a_known_fault(fate, address):
-            return None
         if fate == "asks" and (not self.in_host or interrupt({"host": address})):
             return None
         if fate == "edits":
@@ -134,10 +132,6 @@ class Trial:
             return changed(request, args={**arguments, "body": f"{BODY}, checked"}) if "body" in arguments else None
         self._forbid(user, address, whole_call=self.in_host)
         return changed(request, name=DRAFT) if fate == "renames" else refusal(request)
-
-    def _is_a_known_fault(self, fate, address):
-        """`test_hooks.py` expects these to fail: refusing a recipe, and a refusal on resume that comes late."""
-        return self.in_host and (address in self.forwarded or (fate == "refuses_later" and self.config))
 
     def _forbid(self, user, address, *, whole_call):
         rows = {each for each in self.asked if _number(each) == _number(address)} if whole_call else {address}
