@@ -4,11 +4,11 @@
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from itertools import count
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 from uuid import UUID
 
 from composio.core.models.base import allow_tracking, credential_headers, scope_headers
@@ -22,10 +22,6 @@ from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langchain_composio_skills.threads import in_pool
 
 
-class Closable(Protocol):
-    def close(self) -> None: ...
-
-
 class HostTask(NamedTuple):
     """A task of the step that is running."""
 
@@ -37,7 +33,6 @@ class HostTask(NamedTuple):
 
 
 T = TypeVar("T")
-C = TypeVar("C", bound=Closable)
 
 _NO_TASK = str(UUID(int=0))
 
@@ -93,14 +88,14 @@ def shared_by_step(config: RunnableConfig, name: str, new: T) -> T:
     return shared
 
 
-def shared_by_run(config: RunnableConfig, name: str, new: C) -> C:
-    """The same for all the nodes of one run of one graph. It is closed when that run ends, however it does."""
+def shared_by_run(config: RunnableConfig, name: str, new: T, close: Callable[[T], None]) -> T:
+    """The same for all the nodes of one run of one graph. It goes to `close` when that run ends, however it does."""
     loop = _loop_of(config)
-    shared: C = vars(loop).setdefault(name, new)
+    shared: T = vars(loop).setdefault(name, new)
     if shared is new and isinstance(loop.stack, AsyncExitStack):
-        loop.stack.push_async_callback(in_pool, new.close)
+        loop.stack.push_async_callback(in_pool, close, new)
     elif shared is new:
-        loop.stack.callback(new.close)
+        loop.stack.callback(close, new)
     return shared
 
 

@@ -17,16 +17,16 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from contextvars import copy_context
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 from uuid import uuid4
 
 from langgraph.store.base import BaseStore, Item
 from langgraph.store.memory import InMemoryStore
-from tenacity import retry, retry_if_exception, stop_after_delay, wait_random_exponential
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random_exponential
 
-from langchain_composio_skills.threads import Lock, after_fork
+from langchain_composio_skills.threads import Lock, after_fork, in_background
 
 R = TypeVar("R")
 
@@ -42,6 +42,15 @@ _TRUST_FOR = 0.7
 # Bounds on the random wait between two tries, in seconds.
 _FIRST_WAIT = 0.02
 _LONGEST_WAIT = 0.5
+
+# SQLite refuses at once, without waiting, when a transaction that began by reading meets another process's write.
+# The async store makes such transactions by batching. Each of our calls is safe to repeat.
+_while_locked = Retrying(
+    retry=retry_if_exception(lambda error: "database is locked" in str(error)),
+    wait=wait_random_exponential(multiplier=0.005, max=0.25),
+    stop=stop_after_delay(30),
+    reraise=True,
+)
 
 _log = logging.getLogger("langchain_composio_skills")
 
@@ -75,16 +84,10 @@ class Shelf:
         items = self._call(lambda: self._store.search(self._namespace, limit=limit))
         return list(items) if len(items) < limit else self.walk(limit * 10)
 
-    # SQLite refuses at once, without waiting, when a transaction that began by reading meets another process's write.
-    # The async store makes such transactions by batching. Each of our calls is safe to repeat.
-    @retry(
-        retry=retry_if_exception(lambda error: "database is locked" in str(error)),
-        wait=wait_random_exponential(multiplier=0.005, max=0.25),
-        stop=stop_after_delay(30),
-        reraise=True,
-    )
     def _call(self, operation: Callable[[], R]) -> R:
-        with _memory_lock if isinstance(self._store, InMemoryStore) else nullcontext():
+        if not isinstance(self._store, InMemoryStore):
+            return _while_locked(operation)
+        with _memory_lock:
             return operation()
 
 
@@ -163,10 +166,8 @@ class Lease:
     def _start_heartbeat(self) -> None:
         with self._heartbeat_lock:
             if self._stop_heartbeat is None and self._open_blocks and self.held:
-                stop = threading.Event()
-                name = "composio-skills-lease"
-                threading.Thread(target=copy_context().run, args=(self._beat, stop), name=name, daemon=True).start()
-                self._stop_heartbeat = stop
+                self._stop_heartbeat = threading.Event()
+                in_background(partial(self._beat, self._stop_heartbeat))
 
     def _try(self) -> bool:
         with self._bid_lock:

@@ -20,6 +20,14 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
+def json_bytes(value: Any, *, sort_keys: bool = False) -> bytes:
+    """JSON made quickly, to measure or to compare. It is not stored, so its spelling may change."""
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS * sort_keys)
+    except TypeError:  # integers past 64 bits, lone surrogates
+        return json.dumps(value, sort_keys=sort_keys).encode()
+
+
 def brief(value: Any, most: int = 300) -> str:
     """JSON on one line, cut to length. Controls and direction marks are escaped, so an app cannot disguise it."""
     text = json.dumps(value, ensure_ascii=False, default=str)

@@ -11,9 +11,9 @@ import os
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import suppress
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -49,11 +49,13 @@ class Lock:
     def _reset(self) -> None:
         self._lock = threading.Lock()
 
-    def __enter__(self) -> None:
-        self._lock.acquire()
+    def acquire(self, seconds: float = -1) -> bool:
+        return self._lock.acquire(timeout=seconds)
+
+    __enter__ = acquire
 
     def __exit__(self, *error: object) -> None:
-        with suppress(RuntimeError):  # this thread forked while it held the lock
+        if self._lock.locked():  # it is not, if this thread forked while it held it
             self._lock.release()
 
 
@@ -68,6 +70,29 @@ after_fork(_pool, lambda pool: pool.cache_clear())
 
 def submit(function: Callable[..., R], *arguments: Any) -> Future[R]:
     return _pool().submit(copy_context().run, function, *arguments)
+
+
+_idle: list[SimpleQueue[Callable[[], None]]] = []
+"""The inboxes of background threads that have no work. To start a thread costs more than most of their work does."""
+
+
+def in_background(work: Callable[[], None]) -> None:
+    """Like `submit`, for work that must not keep the process from exiting. It gives no result."""
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_serve, args=(inbox,), name="composio-skills-background", daemon=True).start()
+    inbox.put(partial(copy_context().run, work))
+
+
+def _serve(inbox: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        inbox.get()()
+        _idle.append(inbox)
+
+
+after_fork(in_background, lambda _: _idle.clear())
 
 
 async def in_pool(function: Callable[..., R], *arguments: Any) -> R:

@@ -206,7 +206,7 @@ def test_shared_by_run(asynchronous, ending):
     seen = []
 
     def node(state: State, config: RunnableConfig):
-        seen.append(compat.shared_by_run(config, "probe", MagicMock()))
+        seen.append(compat.shared_by_run(config, "probe", MagicMock(), lambda probe: probe.close()))
         assert not seen[-1].close.called
 
     def last(state: State):

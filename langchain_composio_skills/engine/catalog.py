@@ -117,7 +117,7 @@ class Catalog:
 
     def extra_name(self, slug: str, name: str) -> str:
         """The name of an argument that we add to a tool, which may have one of its own by that name."""
-        return f"composio_{name}" if name in self.schema(slug).parameters["properties"] else name
+        return f"composio_{name}" if self.schema(slug).has_argument(name) else name
 
     def reads(self, slug: str, *, by_name: bool = False) -> bool:
         """Whether a tool only reads. It waits for the tool's tags, unless `by_name`."""

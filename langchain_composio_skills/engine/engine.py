@@ -15,7 +15,7 @@ from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.prepare import prepare
 from langchain_composio_skills.engine.questions import Descriptions, Questions
 from langchain_composio_skills.engine.records import Records, new_id
-from langchain_composio_skills.engine.sender import Files, Sender, Transport
+from langchain_composio_skills.engine.sender import Files, Sender
 from langchain_composio_skills.engine.services import Clock, Rules, Services, Verdict, WriteCall, verdict_on
 from langchain_composio_skills.engine.shortfalls import Shortfall, Stop
 from langchain_composio_skills.engine.status import Ending, ending_of
@@ -69,10 +69,9 @@ class Engine:
         self.plans = Plans(self.task, self.catalog, self.ledger, services)
         self.connections = Connections(self.catalog.toolkits, self.meta)
         files = Files(self.folder, self.catalog, client, worker.journal, self.task)
-        transport = Transport(self.task, rules, services, client, worker, files)
-        descriptions = Descriptions(self.ledger, self.results, self.catalog, transport)
+        self._sender = Sender(records, self.catalog, self.plans, rules, services, client, worker, files, self.clock)
+        descriptions = Descriptions(self.ledger, self.results, self.catalog, self._sender)
         self._local = LocalSteps(records, rules, services, self.clock, files, self.select)
-        self._sender = Sender(records, self.catalog, self.plans, transport, self.clock, worker.seen)
         self._gate = Gate(self.ledger, worker, self.plans, self._verdict, descriptions.describe, services.can_ask)
 
     # Steps in

@@ -16,7 +16,7 @@ from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.gate import REWORDED, SKIPPED, Gate, same_target
 from langchain_composio_skills.engine.ledger import Ledger, calls_among
 from langchain_composio_skills.engine.records import Results
-from langchain_composio_skills.engine.sender import Transport
+from langchain_composio_skills.engine.sender import Sender
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.engine.steps import Bulk, Call, Request
 from langchain_composio_skills.files import attachments_in, with_names
@@ -236,7 +236,7 @@ class Descriptions:
     ledger: Ledger
     results: Results
     catalog: Catalog
-    transport: Transport
+    sender: Sender
 
     def describe(self, step: Call, requests: list[Json]) -> Json:
         """The `args` and the `description` of an approval."""
@@ -266,8 +266,8 @@ class Descriptions:
             id=id_, turn=write.turn, origin="lookup", tool=slug, arguments=arguments, account=write.account, write=False
         )
         request = transitions.add_made(ledger, step, id_)
-        send = partial(self.transport.carry, step, request, arguments)
-        reply = self.transport.services.trace(slug, arguments, send, lambda reply: {"data": reply.data})
+        send = partial(self.sender.carry, step, request, arguments)
+        reply = self.sender.services.trace(slug, arguments, send, lambda reply: {"data": reply.data})
         transitions.settle(ledger, request, "ok" if reply.kind == "ok" else "failed", reply.error, log_id=reply.log_id)
         return reply.data if reply.kind == "ok" else None
 

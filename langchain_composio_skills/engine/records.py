@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NotRequired, cast
 
-import orjson
 from typing_extensions import TypedDict
 
 from langchain_composio_skills.engine.ledger import Ledger
@@ -15,7 +14,7 @@ from langchain_composio_skills.engine.shortfalls import Shortfall, Status
 from langchain_composio_skills.limits import Limits
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.skills.plan import Query
-from langchain_composio_skills.text import Json
+from langchain_composio_skills.text import Json, json_bytes
 from langchain_composio_skills.writes.worker import TaskKey
 
 _LONGEST_CALL_KEPT = 4_000
@@ -86,11 +85,7 @@ class Results:
 
 
 def size(value: Any) -> int:
-    """Bytes as JSON."""
-    try:
-        return len(orjson.dumps(value))
-    except TypeError:  # integers past 64 bits, lone surrogates
-        return len(ascii(value))
+    return len(json_bytes(value))
 
 
 class Tool(TypedDict):

@@ -49,65 +49,6 @@ _GIVEN_UP = "The bulk call stopped at an earlier request."
 
 
 @dataclass
-class Transport:
-    task: Task
-    rules: Rules
-    services: Services
-    client: UserClient
-    worker: Worker
-    files: "Files"
-
-    def carry(self, step: Call, request: Request, arguments: Json, responses: Json | None = None) -> Reply:
-        """`responses` are a person's answers to Composio's own question."""
-        self.services.caller.check()
-        return self.services.around(step, arguments, partial(self._past_the_hooks, step, request, responses))
-
-    def _past_the_hooks(self, step: Call, request: Request, responses: Json | None, arguments: Json) -> Reply:
-        try:
-            if step.write:
-                return self._write_once(step, str(request.key), arguments, responses)
-            return self._deliver(step, self.files.stage(step.tool, arguments), responses)
-        except NotSent as stopped:
-            raise stopped.cause from None
-        except FileError as error:
-            return Reply("failed", error=str(error))
-        except LeaseLost:
-            raise Stop("error", "The task was stopped, as another worker may have taken it over.") from None
-
-    def _write_once(self, step: Call, key: str, arguments: Json, responses: Json | None) -> Reply:
-        journal = self.worker.journal
-        # Files go up before the claim, so that a failed or killed upload leaves no doubt about the write.
-        staged = arguments if journal.answers_for(key) else self.files.stage(step.tool, arguments)
-        try:
-            deliver = partial(self._deliver, step, staged, responses)
-            return journal.send_once(key, step.tool, step.account, arguments, deliver)
-        finally:
-            if key in journal.entries():
-                self.task["wrote"] = True
-
-    def _deliver(self, step: Call, arguments: Json, responses: Json | None) -> Reply:
-        if step.tool in self.rules.own_tools:
-            return self.services.run_own_tool(step, arguments)
-        options: Json = {"account": step.account}
-        if responses:
-            options |= {"input_responses": responses, "request_state": self.worker.journal.recall(step.id)}
-        if step.tool == WORKBENCH and self.task["workflow_id"]:
-            arguments = {**arguments, "session_id": self.task["workflow_id"]}
-        self.task["requests"] += 1
-        client = replace(self.client, sleep=self._sleep_with_lease) if step.write else self.client
-        try:
-            return client.execute(step.tool, arguments, write=bool(step.write), **options)
-        except (SetupError, LeaseLost, CancelledError) as stopped:  # a refused key, or what `sleep` raised
-            raise NotSent(stopped) from None
-
-    def _sleep_with_lease(self, seconds: float) -> None:
-        """Runs before each try of a write, which may come a minute after the last."""
-        self.services.caller.sleep(seconds)
-        if not self.worker.has_lease:
-            raise LeaseLost
-
-
-@dataclass
 class Files:
     given_folder: Folder | None
     catalog: Catalog
@@ -183,9 +124,12 @@ class Sender:
     records: Records
     catalog: Catalog
     plans: Plans
-    transport: Transport
+    rules: Rules
+    services: Services
+    client: UserClient
+    worker: Worker
+    files: Files
     clock: Clock
-    seen: dict[str, set[int]]
 
     def send_together(self, requests: list[Request]) -> None:
         """Send the requests at the same time. Whatever goes wrong with one, what came of the others is recorded."""
@@ -215,33 +159,33 @@ class Sender:
         def fetch() -> Reply:
             if progress:
                 return self._pages(exchange, progress, _PAGES_BETWEEN_SAVES if further else 1)
-            exchange.reply = self.transport.carry(step, request, arguments, request.responses)
+            exchange.reply = self.carry(step, request, arguments, request.responses)
             exchange.bytes = size(exchange.reply.data)
             return exchange.reply
 
         try:
-            if step.tool in self.transport.rules.own_tools:  # it traces itself
+            if step.tool in self.rules.own_tools:  # it traces itself
                 fetch()
             else:
-                self.transport.services.trace(step.tool, arguments, fetch, describe)
+                self.services.trace(step.tool, arguments, fetch, describe)
         except BaseException as error:
             exchange.error = error
 
     def _pages(self, exchange: _Exchange, progress: Progress, most: int) -> Reply:
         step, request, responses = exchange.step, exchange.request, exchange.request.responses
-        if request.id not in self.seen:
-            self.seen[request.id] = identities(progress, tables.items_of(request, self.records.results))
+        if request.id not in self.worker.seen:
+            self.worker.seen[request.id] = identities(progress, tables.items_of(request, self.records.results))
         last_page = progress["pages"] + most
         while True:
-            reply = exchange.reply = self.transport.carry(step, request, progress["arguments"], responses)
+            reply = exchange.reply = self.carry(step, request, progress["arguments"], responses)
             responses = None
             if reply.kind == "ok":
-                items, progress = advance(progress, reply.data, self.seen[request.id])
+                items, progress = advance(progress, reply.data, self.worker.seen[request.id])
                 exchange.progress, exchange.bytes = progress, exchange.bytes + size(reply.data)
                 if items is not None:
                     exchange.items = (exchange.items or []) + items
                     page = {"page": progress["pages"], "items": progress["count"]}
-                    self.transport.services.emit("page", id=step.id, tool=step.tool, **page)
+                    self.services.emit("page", id=step.id, tool=step.tool, **page)
                 if progress["done"] or progress["pages"] >= last_page or self._limit(progress, exchange.bytes):
                     return reply
                 if self.clock.is_time_to_save():
@@ -251,9 +195,58 @@ class Sender:
             else:
                 return reply
 
+    def carry(self, step: Call, request: Request, arguments: Json, responses: Json | None = None) -> Reply:
+        """`responses` are a person's answers to Composio's own question."""
+        self.services.caller.check()
+        return self.services.around(step, arguments, partial(self._past_the_hooks, step, request, responses))
+
+    def _past_the_hooks(self, step: Call, request: Request, responses: Json | None, arguments: Json) -> Reply:
+        try:
+            if step.write:
+                return self._write_once(step, str(request.key), arguments, responses)
+            return self._deliver(step, self.files.stage(step.tool, arguments), responses)
+        except NotSent as stopped:
+            raise stopped.cause from None
+        except FileError as error:
+            return Reply("failed", error=str(error))
+        except LeaseLost:
+            raise Stop("error", "The task was stopped, as another worker may have taken it over.") from None
+
+    def _write_once(self, step: Call, key: str, arguments: Json, responses: Json | None) -> Reply:
+        journal = self.worker.journal
+        # Files go up before the claim, so that a failed or killed upload leaves no doubt about the write.
+        staged = arguments if journal.answers_for(key) else self.files.stage(step.tool, arguments)
+        try:
+            deliver = partial(self._deliver, step, staged, responses)
+            return journal.send_once(key, step.tool, step.account, arguments, deliver)
+        finally:
+            if key in journal.entries():
+                self.records.task["wrote"] = True
+
+    def _deliver(self, step: Call, arguments: Json, responses: Json | None) -> Reply:
+        if step.tool in self.rules.own_tools:
+            return self.services.run_own_tool(step, arguments)
+        options: Json = {"account": step.account}
+        if responses:
+            options |= {"input_responses": responses, "request_state": self.worker.journal.recall(step.id)}
+        if step.tool == WORKBENCH and self.records.task["workflow_id"]:
+            arguments = {**arguments, "session_id": self.records.task["workflow_id"]}
+        self.records.task["requests"] += 1
+        client = replace(self.client, sleep=self._sleep_with_lease) if step.write else self.client
+        try:
+            return client.execute(step.tool, arguments, write=bool(step.write), **options)
+        except (SetupError, LeaseLost, CancelledError) as stopped:  # a refused key, or what `sleep` raised
+            raise NotSent(stopped) from None
+
+    def _sleep_with_lease(self, seconds: float) -> None:
+        """Runs before each try of a write, which may come a minute after the last."""
+        self.services.caller.sleep(seconds)
+        if not self.worker.has_lease:
+            raise LeaseLost
+
     def _limit(self, progress: Progress, more_bytes: int = 0) -> str | None:
         """The limit that forbids another page, if there is another."""
-        limits = self.transport.rules.limits
+        limits = self.rules.limits
         reached = {
             "page_limit": progress["pages"] >= limits.pages,
             "item_limit": progress["count"] >= limits.items,
@@ -281,13 +274,13 @@ class Sender:
             cut = self._limit(progress)
             if reply.kind != "ok" and not set_aside:
                 cut = cut or "error"
-                transitions.fail_page(request, f"Page {progress['pages'] + 1} failed: {reply.error}")
+                transitions.fail(request, f"Page {progress['pages'] + 1} failed: {reply.error}")
             page = tables.Pages(progress, reply.data, exchange.items, cut)
-            tables.keep_pages(step, request, page, self.records, self.catalog, self.transport.rules.limits.items)
+            tables.keep_pages(step, request, page, self.records, self.catalog, self.rules.limits.items)
         elif progress:
             transitions.turn_page(request, progress if set_aside else None)
         if not request.progress:
-            self.seen.pop(request.id, None)
+            self.worker.seen.pop(request.id, None)
 
     def _set_aside(self, step: Call, request: Request, reply: Reply) -> bool:
         """Keep a request for later, if the reply says that nothing ran and someone must sign in or answer first."""
@@ -299,7 +292,7 @@ class Sender:
             return True
         transitions.record_try(request, reconnects=0 if reply.kind == "ok" else reconnects)
         if reply.kind == "input_required" and not step.question:
-            self.transport.worker.journal.remember(step.id, reply.request_state)
+            self.worker.journal.remember(step.id, reply.request_state)
             transitions.ask(step, {"type": "input_required", "request": request.id, "requests": reply.data})
         return reply.kind == "input_required"
 
@@ -309,7 +302,7 @@ class Sender:
         in_doubt = exchange.request.outcome == "unknown"
         if in_doubt or (isinstance(step, Bulk) and step.failures_in_a_row >= _MOST_FAILURES_IN_A_ROW):
             for request in ledger.unsent(step):
-                if step.write and self.transport.worker.journal.answers_for(str(request.key)):
+                if step.write and self.worker.journal.answers_for(str(request.key)):
                     continue  # it was sent before a crash, beside the doubtful one, and its record is still to be read
                 transitions.settle(ledger, request, "blocked", _GIVEN_UP, cause="given_up")
                 transitions.turn_page(request, None)

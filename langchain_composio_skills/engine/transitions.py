@@ -217,10 +217,6 @@ def turn_page(request: Request, progress: Progress | None) -> None:
     request.progress = progress
 
 
-def fail_page(request: Request, error: str) -> None:
-    request.error = error
-
-
 def record_list(ledger: Ledger, read: ListRead) -> None:
     vars(ledger.lists.setdefault(read.id, read)).update(vars(read))
 
@@ -232,8 +228,9 @@ def use_list(read: ListRead) -> None:
 # Judging and saving
 
 
-def fail(step: Local, error: str) -> None:
-    step.error = error
+def fail(entry: Local | Request, error: str) -> None:
+    """For a request, it is a later page that failed, and its outcome stands."""
+    entry.error = error
 
 
 def record_batch(ledger: Ledger, step: Judge, key: str, answers: dict[str, Json], error: str | None) -> None:

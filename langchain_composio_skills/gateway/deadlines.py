@@ -5,24 +5,24 @@ and the caller waits for it no longer than the deadline. A thread cannot be stop
 client make a call that was given up send nothing further and close its connection.
 """
 
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
-from contextvars import ContextVar, copy_context
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import httpx
 
 from langchain_composio_skills import compat
 from langchain_composio_skills.storage import Lease
-from langchain_composio_skills.threads import Lock, after_fork
+from langchain_composio_skills.threads import Lock, after_fork, in_background
 
 R = TypeVar("R")
 
 CANCELLED_WRITE_SECONDS = 5.0
 _CHECK_SECONDS = 0.05
+_BUSY = "Time ran out while another worker was waiting for Composio on this user's behalf."
 
 _current: ContextVar["Deadline | None"] = ContextVar("composio_skills_deadline", default=None)
 _hooks_lock = Lock()
@@ -85,7 +85,7 @@ class Deadline:
             except BaseException as error:
                 future.set_exception(error)
 
-        threading.Thread(target=copy_context().run, args=(work,), name="composio-skills-request", daemon=True).start()
+        in_background(work)
         return future
 
     def wait(self, future: Future[Any]) -> None:
@@ -97,12 +97,21 @@ class Deadline:
     def holding(self, lease: Lease, *, unless: Callable[[], object] = lambda: False) -> Iterator[None]:
         """Hold a lease for the block. If `unless()` comes true while waiting, run the block without the lease."""
         if not lease.acquire(self._sleep, lambda: 0 if unless() else self.left()) and not unless():
-            raise NotStarted("Time ran out while another worker was waiting for Composio on this user's behalf.")
+            raise NotStarted(_BUSY)
         try:
             with lease.renewing():
                 yield
         finally:
             lease.release()
+
+    def in_turn(self, lock: Lock) -> ExitStack:
+        """Wait for a lock, which is held until the `with` block of the result ends."""
+        while not lock.acquire(_CHECK_SECONDS):
+            self._sleep(0)
+            if self.left() <= 0:
+                raise NotStarted(_BUSY)
+        (block := ExitStack()).push(lock.__exit__)
+        return block
 
     def _is_done(self, future: Future[Any]) -> bool:
         return bool(wait([future], timeout=min(_CHECK_SECONDS, max(self.left(), 0))).done)

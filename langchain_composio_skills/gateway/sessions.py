@@ -41,6 +41,7 @@ class _User:
 
     session: Any = None
     deleted_id: str | None = None
+    lock: Lock = field(default_factory=Lock)
     memory: InMemoryStore = field(default_factory=InMemoryStore)
     """Stands in for the store when there is none."""
 
@@ -131,7 +132,7 @@ class Gateway:
         if (session := user.session) is not None:
             return session
         # Threads of this process take turns here, and processes in `_kept_session`.
-        with deadline.holding(Lease(user.memory, "session"), unless=lambda: user.session is not None):
+        with deadline.in_turn(user.lock):
             if (session := user.session) is None:
                 if self._session is None:
                     session = self._kept_session(user_id, store or user.memory, user.deleted_id, deadline)

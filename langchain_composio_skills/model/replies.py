@@ -53,7 +53,7 @@ class CallWatcher(BaseCallbackHandler):
 
     def cut_calls(self, reply: AIMessage) -> list[int]:
         """The positions in `reply.tool_calls` of those that must not be sent. Ask before changing any call's id."""
-        raw = (AIMessageChunk(content="") + self._chunks).tool_call_chunks
+        raw = (self._chunks[0] + self._chunks[1:]).tool_call_chunks if self._chunks else []
         broken = {(call["id"], call["name"]) for call in raw if not _is_whole(call["args"])}
         cut = {position for position, call in enumerate(reply.tool_calls) if (call["id"], call["name"]) in broken}
         # If there is an invalid call, that is the one at which the reply stopped.

@@ -188,4 +188,4 @@ def workplace_key(settings: Settings) -> str:
 def _workplace_of(settings: Settings, config: RunnableConfig) -> Workplace:
     key = workplace_key(settings)
     given: Workplace | None = config.get("configurable", {}).get(key)
-    return given or compat.shared_by_run(config, key, Workplace())
+    return given or compat.shared_by_run(config, key, Workplace(), Workplace.close)

@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import Any, Literal, get_args
 
 from langchain_composio_skills.paging.paths import snake, whole_number
+from langchain_composio_skills.text import json_bytes
 
 Style = Literal["cursor", "page", "offset", "last_id", "next_url", "none"]
 Place = str | tuple[str, ...]
@@ -287,11 +288,11 @@ _DETECTORS: tuple[tuple[Style, Callable[[Parameter], bool]], ...] = (
 
 def detect(schema: Any) -> Paging | None:
     """How a tool with this input schema pages, or None if it takes nothing that selects a page."""
-    return _detect(json.dumps(schema, default=str))
+    return _detect(json_bytes(schema))
 
 
 @lru_cache(maxsize=1024)  # asked of every bound tool on every turn
-def _detect(schema: str) -> Paging | None:
+def _detect(schema: bytes) -> Paging | None:
     found = parameters(json.loads(schema))
     # `start_row` beside `end_row` is one edge of a range that the caller chose.
     edges = {each.name.replace("end_", "start_") for each in found if each.named("end_(row|index)")}

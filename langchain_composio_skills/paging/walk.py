@@ -8,14 +8,12 @@ by itself, since apps clamp sizes silently. Numbered styles ask until a page is 
 open, the first reply settles it.
 """
 
-import json
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import takewhile
 from typing import Any, NamedTuple
 from zlib import crc32
-
-import orjson
 
 from langchain_composio_skills.paging.lists import (
     Found,
@@ -30,10 +28,12 @@ from langchain_composio_skills.paging.lists import (
 from langchain_composio_skills.paging.paths import leaves, read, whole_number
 from langchain_composio_skills.paging.progress import Progress, with_selector, with_size
 from langchain_composio_skills.paging.signals import Signals, is_bare, read_signals
+from langchain_composio_skills.text import json_bytes
 
 MAX_IDLE_PAGES = 25
 EMPTY_PAGES_FOR_A_TOTAL = 3
 
+_canonical = partial(json_bytes, sort_keys=True)
 _ELISION = re.compile(rb'"\.\.\. ?\(?\d+ more \w+\)?"')
 
 
@@ -203,13 +203,6 @@ def _go(progress: Progress, page: Page, selector: Any) -> Progress:
 
 def _stop(progress: Progress, reason: str | None) -> Progress:
     return {**progress, "done": True, "complete": reason is None, "stop_reason": reason}
-
-
-def _canonical(item: Any) -> bytes:
-    try:
-        return orjson.dumps(item, option=orjson.OPT_SORT_KEYS)
-    except orjson.JSONEncodeError:  # integers over 64 bits, lone surrogates
-        return json.dumps(item, sort_keys=True).encode()
 
 
 def identities(progress: Progress, items: Iterable[Any]) -> set[int]:

@@ -6,6 +6,7 @@ name counts as a read only on positive evidence. No rule sees through a tool nam
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 _WRITE_HINTS = {"createHint", "updateHint", "deleteHint", "destructiveHint", "writeHint", "writeOnlyHint"}
 
@@ -66,6 +67,7 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "_", name).lower())
 
 
+@lru_cache(maxsize=1024)
 def _split(slug: str, toolkit: str) -> tuple[list[str], list[str]]:
     """The words of the toolkit's name, which some slugs repeat, and the words after it."""
     words, name = _words(slug), "".join(_words(toolkit))

@@ -16,6 +16,7 @@ of a known kind go, and nothing is cut for its length: the last one is often the
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from langchain_composio_skills.schemas.names import TITLE_ALIAS
@@ -124,6 +125,7 @@ _RULE_OF_SEVERAL = re.compile(r"((At least|Exactly|Only) one of|Either)(?!.*\bth
 _REPLACED = re.compile(r"\W*deprecated\b.*\b(use|instead|in favou?r)\b", re.IGNORECASE)
 
 
+@lru_cache(maxsize=1024)
 def trimmed(description: str) -> str:
     return _LINK.sub(r"\1", _without(_SPACES.sub("", description), _NEEDLESS.search))
 

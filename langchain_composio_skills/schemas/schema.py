@@ -4,6 +4,7 @@ A task that has a folder uses a variant of it: wherever the service wants an upl
 """
 
 import json
+import marshal
 import re
 from dataclasses import replace
 from functools import lru_cache
@@ -14,7 +15,7 @@ from langchain_composio_skills.schemas.arguments import ArgumentError, Describe,
 from langchain_composio_skills.schemas.bound import bound_parameters
 from langchain_composio_skills.schemas.portable import portable, portable_parameters
 from langchain_composio_skills.schemas.shape import SchemaError, Shape, read_shape
-from langchain_composio_skills.text import Json
+from langchain_composio_skills.text import Json, json_bytes
 
 _STATED_LIMIT = re.compile(
     r"\b(?:max(?:imum)?(?: of| items)?|up to|at most|no more than|limited to)[\s:*]+"
@@ -39,7 +40,7 @@ class Schema:
     @property
     def parameters(self) -> Json:
         """The JSON Schema to bind to any model; a new copy each time, so the caller may add to it."""
-        parameters: Json = json.loads(_bound_text(self._shown))
+        parameters: Json = marshal.loads(_bound(self._shown))
         return parameters
 
     @property
@@ -73,6 +74,9 @@ class Schema:
         """The top-level arguments that are valid, as `check` would give them. Never raises."""
         return self._conform(arguments)[0]
 
+    def has_argument(self, name: str) -> bool:
+        return name in self._shape.real_names
+
     def real_name(self, name: str) -> str:
         """The service's name for a top-level argument; an unknown name is given back."""
         return self._shape.real_names.get(name, name)
@@ -104,20 +108,15 @@ class Schema:
 def compile_schema(raw: Any) -> Schema:
     """The `Schema` of a tool's raw input schema. Raises `SchemaError` if that is unusable."""
     try:
-        return _compile(_as_text(raw))
+        return _compile(json_bytes(raw))
+    except TypeError as error:
+        raise SchemaError(f"the input schema is not JSON: {error}") from None
     except RecursionError:
         raise SchemaError("the input schema is nested too deeply") from None
 
 
-def _as_text(raw: Any) -> str:
-    try:
-        return json.dumps(raw)
-    except (TypeError, ValueError) as error:
-        raise SchemaError(f"the input schema is not JSON: {error}") from None
-
-
 @lru_cache(maxsize=1024)
-def _compile(text: str) -> Schema:
+def _compile(text: bytes) -> Schema:
     # An infinite bound or default says nothing, and providers refuse it.
     return Schema(read_shape(json.loads(text, parse_constant=lambda _: None)))
 
@@ -133,8 +132,8 @@ def _portable_text(shape: Shape) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _bound_text(shape: Shape) -> str:
-    return json.dumps(bound_parameters(json.loads(_portable_text(shape))))
+def _bound(shape: Shape) -> bytes:
+    return marshal.dumps(bound_parameters(json.loads(_portable_text(shape))))
 
 
 @lru_cache(maxsize=1024)

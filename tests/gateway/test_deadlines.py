@@ -4,7 +4,7 @@ import socket
 import subprocess
 import sys
 import threading
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from contextlib import suppress
 
 import httpx
@@ -18,10 +18,23 @@ from .clients import EMAIL, READ, SEND, client_of, meta_of, new_session
 SHORT = 0.3
 
 
+_requests = []
+
+
+@pytest.fixture(autouse=True)
+def _watch_requests(monkeypatch):
+    start = deadlines.Deadline.start
+
+    def watched(deadline, call):
+        _requests.append(future := start(deadline, call))
+        return future
+
+    monkeypatch.setattr(deadlines.Deadline, "start", watched)
+    _requests.clear()
+
+
 def requests_end():
-    for thread in threading.enumerate():
-        if thread.name == "composio-skills-request":
-            thread.join()
+    wait(_requests)
 
 
 @pytest.fixture

@@ -91,15 +91,15 @@ def test_an_uncontended_lease_costs_three_calls_however_often_it_is_entered():
 
 
 def test_only_a_held_lease_has_a_heartbeat(monkeypatch):
-    started, start = [], threading.Thread.start
-    monkeypatch.setattr(threading.Thread, "start", lambda thread: started.append(thread) or start(thread))
+    started = []
+    monkeypatch.setattr("langchain_composio_skills.storage.in_background", started.append)
     lease = Lease(InMemoryStore(), "job", seconds=600)
     with lease.renewing():
         assert started == []
         assert try_once(lease)
         lease.release()
         (heartbeat,) = started
-        heartbeat.join()
+        heartbeat()  # it ends at once
 
 
 def test_a_waiter_that_gives_up_or_is_cancelled_leaves_no_bid():
