@@ -7,6 +7,7 @@ import gc
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from statistics import median
 
@@ -102,8 +103,8 @@ def import_seconds() -> tuple[float, float]:
 
 def _settled(trial: Trial) -> Trial:
     """Keeps a graph's first run, and the garbage of set-up, off this one's clock."""
-    for user in trial.graphs:
-        trial.warm_up(user)
+    with ThreadPoolExecutor(len(trial.graphs)) as pool:  # each waits for the model
+        list(pool.map(trial.warm_up, trial.graphs))
     gc.collect()
     return trial
 
