@@ -180,10 +180,8 @@ class Questions:
             responses = answer.model_dump(exclude_none=True)["responses"]
             if answers.consents(forms, responses):
                 transitions.respond(step, ledger.requests[asked["request"]], responses)
-                return
-            transitions.refuse(ledger, step, "rejected", REJECTED)
-            for request in ledger.requests_of(step):  # a list in mid-paging ends where it is
-                transitions.turn_page(request, None)
+            else:
+                transitions.refuse(ledger, step, "rejected", REJECTED)
 
         asks = " ".join(str(form.get("message")) for form in forms.values())
         text = f"A person must answer Composio's question before this can run: {in_words(step.tool)}."

@@ -102,11 +102,12 @@ def send_back(ledger: Ledger, step: Call, jumped: list[str]) -> None:
 
 
 def refuse(ledger: Ledger, step: Call, outcome: Outcome, error: str, cause: Cause | None = None) -> None:
-    """Settle all that a step has not sent. A step that has no request yet gets one, so that it is on record."""
+    """Settle all that a step has not sent, and end its lists. One with no request gets one, so that it is on record."""
     if not ledger.requests_of(step):
         add_request(ledger, step, step.id, step.arguments)
     for request in ledger.unsent(step):
         settle(ledger, request, outcome, error, cause=cause)
+    for request in ledger.requests_of(step):
         turn_page(request, None)
     step.question = None
 

@@ -201,3 +201,18 @@ def test_a_limit_that_ends_the_run_before_any_step_is_not_completed(host, beside
     searches = [call("search_tools", queries=["send an email with Gmail"])] * limit.run_limit
     out = host([*searches, email(A), "Sent."], tools=[SEND], writes="allow", **beside(limit)).ask()
     assert (sent_to(apps), out["skill_status"]) == ([], "failed")
+
+
+def test_a_list_ends_where_it_is_if_its_call_is_refused_on_resume(hooked, fake, apps):
+    find, hook = "SLACK_FIND_CHANNELS", Hook()
+    apps.gmail.messages += [{**apps.gmail.messages[0], "messageId": str(number)} for number in range(600)]
+    fake.fail(find, "disconnect")
+
+    def sign_in_and_begin_to_refuse(question):
+        fake.sign_in()
+        hook.before = lambda request: refusal(request) if request.tool_call["name"] == FETCH else None
+        return {"action": "accept"}
+
+    turns = [[call(find, query="eng"), call(FETCH, fetch="all")], "Read."]
+    out, _ = to_the_end(hooked(turns, hook, tools=[FETCH, find]), sign_in_and_begin_to_refuse)
+    assert (len(fake.calls(FETCH)), out["skill_status"], "incomplete" in out["skill_reason"]) == (1, "partial", True)
