@@ -134,6 +134,8 @@ class AppCall(BaseTool):
                 # A call that the host runs again must not get its finished subgraph back, whose state is out of date.
                 config = compat.apart_from_subgraphs(config, run.chat.get("answered", []).count(id_) * 2)
                 after = _run_in_subgraph(self.graph, with_calls(after, late), config, run)
+        if len(queue.order) < len(asked.tool_calls):  # a subagent may need the task's lease
+            run.workplace.release()
         update = for_host(_new_since(saved, whole, after), state, run.services.store)
         return {each["id"]: Answered(update, *each["reply"]) for each in after["skill_turn"]}
 
@@ -208,8 +210,13 @@ def call_tools(run: Run) -> str:
     if held and calls.get(turn.call_of(held), "answered") is not None:
         engine.refuse(held, "blocked", prompts.WITHHELD, "denied")
         return "execute_steps"
-    if held and held is steps[0]:
+    if held and held is steps[0] and turn.has_ended(_calls(run)[0].get("awaits", {})):
         return protocol.waiting_search(run) or "reply"
+    if held and held is steps[0]:  # it is ahead of the leader's own work, as release 0.2 put it ahead of a recipe's
+        engine.keep_order(held)
+        if held in engine.ledger.open_steps():
+            engine.refuse(held, "blocked", prompts.OUT_OF_ORDER, "out_of_order")
+        return "execute_steps"
     engine.send(only=lambda step: is_awaited(step, unanswered()))
     return "paginate" if held else protocol.after_sending(run)
 

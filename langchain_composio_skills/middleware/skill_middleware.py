@@ -192,7 +192,8 @@ def accept_reply(run: Run) -> None:
         _clear_status(run)
     run.chat["started"], run.chat["answered"] = {}, []
     run.chat["answer"] = None if reply.tool_calls or reply.invalid_tool_calls else {"id": reply.id}
-    _queue_steps(run, reply)
+    if _queue_steps(run, reply) < len(reply.tool_calls):  # a subagent may need the task's lease
+        run.workplace.release()
 
 
 def record_what_the_host_did(run: Run) -> None:
@@ -226,7 +227,8 @@ def _clear_status(run: Run) -> None:
     run.update |= {"skill_status": None, "skill_reason": CLEARED if run.state.get("skill_reason") else None}
 
 
-def _queue_steps(run: Run, reply: AIMessage) -> None:
+def _queue_steps(run: Run, reply: AIMessage) -> int:
+    """Gives how many of the reply's calls are ours."""
     engine, turn, hosts = run.engine, run.turn, reply.response_metadata.get(HOSTS, ())
     ours = [call for call in turn.accept(reply) if is_ours(call["name"], engine.rules, engine.catalog.tools, hosts)]
     ours = dispatch.as_asked(ours, reply)
@@ -239,6 +241,7 @@ def _queue_steps(run: Run, reply: AIMessage) -> None:
         calls.expect(engine, call)
     if not reply.tool_calls:
         _record_call_in_text(engine, AIMessage(reply.text[: reply.response_metadata.get(CONCLUDES)]))
+    return len(ours)
 
 
 def _record_call_in_text(engine: Engine, reply: AIMessage) -> None:

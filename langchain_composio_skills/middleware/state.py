@@ -4,16 +4,19 @@ The host runs each tool call as a task of its own, and its subagents hand their 
 reach one key in one step. Every key here can take that.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware.types import AgentState, OmitFromInput, OmitFromOutput, PrivateStateAttr
+from langgraph.channels import DeltaChannel
 from langgraph.store.base import BaseStore
 
 from langchain_composio_skills.adapter import stash
 from langchain_composio_skills.engine import Status
 from langchain_composio_skills.engine.ledger import Entries, merge_ledger
+from langchain_composio_skills.engine.records import merge_results
 from langchain_composio_skills.results import Result
-from langchain_composio_skills.state import LEDGER, RECORD, RESULTS, Clearable
+from langchain_composio_skills.state import RECORD, Clearable
 from langchain_composio_skills.text import Json
 
 _RECORDS = ("skill_thread", "skill_task", "skill_chat", "skill_handover")
@@ -45,6 +48,19 @@ def _last_given(old: str | None, new: str | None) -> str | None:
     return None if new == CLEARED else new or old
 
 
+def _by_revision(merge: Callable[[Any, list[Any]], Any]) -> DeltaChannel[Any]:
+    """The host applies a step's writes in the order of its calls, which need not be that in which they were made."""
+
+    def merge_in_order(saved: Any, writes: Sequence[Json]) -> Any:
+        in_order = sorted(writes, key=lambda write: write.get("revision", 0))  # release 0.2 wrote bare changes
+        return merge(saved, [write.get("changes", write) for write in in_order])
+
+    return DeltaChannel(merge_in_order, snapshot_frequency=1_000)
+
+
+_ENTRIES, _KEPT = _by_revision(merge_ledger), _by_revision(merge_results)
+
+
 class SkillAgentState(AgentState[Any]):
     skill_task_id: NotRequired[Annotated[str | None, OmitFromOutput, Clearable]]
 
@@ -59,8 +75,8 @@ class SkillAgentState(AgentState[Any]):
 
     skill_records: NotRequired[Annotated[Json, PrivateStateAttr, _newest]]
     """The thread, task, chat and handover as one value, with a `revision` that counts up."""
-    skill_entries: NotRequired[Annotated[Entries, PrivateStateAttr, LEDGER]]
-    skill_kept: NotRequired[Annotated[dict[str, Result], PrivateStateAttr, RESULTS]]
+    skill_entries: NotRequired[Annotated[Entries, PrivateStateAttr, _ENTRIES]]
+    skill_kept: NotRequired[Annotated[dict[str, Result], PrivateStateAttr, _KEPT]]
     """The results; of a big one, only where it is in the store."""
 
 
@@ -76,7 +92,11 @@ def for_nodes(state: Any) -> Any:
 def updated(state: Json, writes: list[Json]) -> Json:
     """Our keys of the host's state, after the newest of these updates from `for_host`, which includes the others."""
     update = max([state, *writes], key=lambda each: each.get("skill_records", {}).get("revision", 0))
-    new = {} if update is state else update
+    new = {
+        key: update[key].get("changes", update[key])
+        for key in ("skill_entries", "skill_kept")
+        if update is not state and key in update
+    }
     return {
         "skill_records": update["skill_records"],
         "skill_entries": merge_ledger(state.get("skill_entries") or {}, [new.get("skill_entries", {})]),
@@ -103,4 +123,7 @@ def for_host(changes: Json, state: Any, store: BaseStore | None) -> Json:
         update["skill_kept"] = (
             {"__overwrite__": kept(results["__overwrite__"])} if "__overwrite__" in results else kept(results)
         )
+    for key in ("skill_entries", "skill_kept"):
+        if key in update and "__overwrite__" not in update[key]:
+            update[key] = {"revision": records["revision"], "changes": update[key]}
     return update

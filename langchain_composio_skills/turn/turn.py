@@ -6,7 +6,6 @@ A driver decides only when each of these happens, and where the messages are kep
 import logging
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -15,7 +14,8 @@ from langchain_core.messages import AIMessage
 from typing_extensions import TypedDict
 
 from langchain_composio_skills.engine import Engine, Stop, transitions
-from langchain_composio_skills.engine.gate import same_target
+from langchain_composio_skills.engine.gate import same_target, target
+from langchain_composio_skills.engine.prepare import EXTRAS
 from langchain_composio_skills.engine.shortfalls import limit_reached
 from langchain_composio_skills.engine.status import Ending
 from langchain_composio_skills.engine.steps import Step
@@ -106,14 +106,17 @@ class Turn:
 
     def still_asks_for(self, call: ModelCall, step: Step) -> bool:
         """Whether a call that has passed a host's hooks anew goes where its step does. A hook's wording may vary."""
+        engine = self.engine
         if not step.reference:
-            return call["name"] in self.engine.rules.recipes
-        with suppress(ValueError):
-            asked = calls.asked_by(self.engine, call)
-            return self.engine.is_alike(step, asked) and same_target(
-                asked.get("arguments", {}), vars(step).get("arguments", {})
-            )
-        return False
+            replay = next(each for each in engine.ledger.replays.values() if step.id in each.steps)
+            return call["name"] == replay.recipe["name"] and same_target(call["args"], replay.inputs)
+        try:
+            asked = calls.asked_by(engine, call)
+        except ValueError:
+            return False
+        differing = target(asked.get("arguments", {})) ^ target(vars(step).get("arguments", {}))
+        is_same_target = all(name.removeprefix("composio_") in EXTRAS for name, _ in differing)
+        return engine.is_alike(step, asked) and is_same_target and asked.get("sql") == vars(step).get("sql")
 
     def has_ended(self, awaited: Awaited) -> bool:
         ledger = self.engine.ledger

@@ -146,8 +146,24 @@ def test_a_hook_may_reword_an_approved_call_on_resume_but_not_redirect_it(hooked
     assert [(each["to"], each["body"]) for each in apps.gmail.sent] == [(to, "Paid in full") for to in sent]
 
 
+@pytest.mark.parametrize(
+    ("made", "change"),
+    [(email(A), {"cc": [B]}), (mail_each(A), mail_each(B).args), (call(FORWARD.name, to=A), {"to": B})],
+    ids=["a further address", "a bulk call", "a recipe"],
+)
+def test_no_kind_of_call_goes_once_a_hook_has_redirected_it_on_resume(hooked, apps, made, change):
+    hook = Hook()
+
+    def approve_and_begin_to_change(question):
+        hook.before = lambda request: changed(request, args=request.tool_call["args"] | change)
+        return approve_all(question)
+
+    out, _ = to_the_end(hooked([made, "Sent."], hook, recipes=[FORWARD]), approve_and_begin_to_change)
+    assert (sent_to(apps), "blocked" in out["skill_reason"]) == ([], True)
+
+
 def test_approved_calls_that_cannot_all_come_at_once_are_all_sent(hooked, apps):
-    turns = [[email(A), mail_each(B), call(FORWARD.name, to=C)], "Sent."]
+    turns = [[email(A), mail_each(B), call(FORWARD.name, to=C), call("query_results", sql="select 1")], "Sent."]
     agent = hooked(turns, recipes=[FORWARD], writes=lambda write: "allow" if C in str(write) else "ask")
     (pause,) = invoke(agent, "Do it")["__interrupt__"]
     out = invoke(agent, {pause.id: approve_all(pause.value)}, max_concurrency=1)

@@ -14,7 +14,7 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.types import Command
 from pydantic import BaseModel
 
-from langchain_composio_skills import SetupError, create_skill_agent
+from langchain_composio_skills import Limits, SetupError, create_skill_agent
 from langchain_composio_skills.middleware import SkillMiddleware
 from langchain_composio_skills.testing import ScriptedModel, call
 
@@ -247,6 +247,15 @@ def test_in_a_deep_agent_and_its_subagent(host, fake):
     )
     out = agent.resume(APPROVE, user="u1")
     assert (recipients(fake), out["skill_status"]) == (["billing@example.com", "ops@example.com"], "completed")
+
+
+@pytest.mark.parametrize("together", [False, True], ids=["in turn", "together"])
+def test_a_subagent_neither_repeats_its_parents_write_nor_waits_for_its_lease(host, fake, together):
+    calls = [email(A), delegate(A)]
+    turns = [SEARCH_SEND, *([calls] if together else calls), "Sent."]
+    agent = host(turns, factory=deep(mailer), writes="allow", limits=Limits(lease_seconds=600, seconds=20))
+    out = agent.run({"messages": [{"role": "user", "content": "Do it", "id": "m1"}]})
+    assert (recipients(fake), out["skill_status"]) == ([A], "completed")
 
 
 def test_a_subagent_that_fell_short_lowers_its_parents_status(host, fake):

@@ -74,6 +74,12 @@ def approvals():
             thread.keep(f"middleware: the host's approval, listed {side}")
 
 
+def a_write_after_a_recipe():
+    with recording(middleware) as thread:
+        thread.ask("Run the recipe and email one more")
+        thread.keep("middleware: approval of a write that follows a recipe")
+
+
 def sign_ins():
     for driver, build in _MODEL_DRIVERS:
         with recording(build, writes="allow") as thread:
@@ -182,6 +188,6 @@ def thinking():
 
 
 if __name__ == "__main__":
-    pauses = [approvals, sign_ins, questions_and_doubts]
+    pauses = [approvals, a_write_after_a_recipe, sign_ins, questions_and_doubts]
     kills = [kills_in_a_bulk, kills_in_long_reads, kills_at_every_point]
     generate("threads_0_2.json.xz", [recipe_file, *pauses, *kills, finished, thinking])

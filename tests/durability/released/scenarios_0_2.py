@@ -31,6 +31,7 @@ _JUDGE = call("judge_rows", sql="SELECT subject FROM r1", instruction="Is it urg
 SCRIPTS = scenarios.SCRIPTS | {
     "Email twelve customers": [SEARCH, [email(to) for to in TWELVE]],
     "Run the recipe": [call("answer_senders", subject="Receipt")],
+    "Run the recipe and email one more": [SEARCH, [call("answer_senders", subject="Receipt"), email(TWELVE[0])]],
     "Keep the inbox": [SEARCH, call(FETCH, fetch="all")],
     "Now count it": [_COUNT],
     "Count the inbox": [SEARCH, call(FETCH, fetch="all"), _COUNT],

@@ -137,6 +137,15 @@ def test_the_second_part_of_a_long_turn_sends_the_rest(reopen, apps, threads):
     assert_completed(thread.resume({"decisions": [{"type": "approve"}] * 6}), apps, TWELVE)
 
 
+def test_a_write_that_was_queued_ahead_of_its_recipe_and_cannot_come_first(reopen, apps):
+    thread = reopen("middleware: approval of a write that follows a recipe")
+    thread.graph = thread.graph.with_config(max_concurrency=1)
+
+    assert "__interrupt__" in thread.resume(APPROVE)
+
+    assert_completed(thread.resume(APPROVE), apps, [*SENDERS, TWELVE[0]])
+
+
 @pytest.mark.parametrize("side", ["before", "after"])
 @pytest.mark.parametrize(("decision", "addresses"), [("approve", [BILLING]), slow("reject", [])])
 def test_the_hosts_own_approval(reopen, apps, side, decision, addresses):
