@@ -167,7 +167,9 @@ def write_state(config: RunnableConfig, update: dict[str, Any]) -> None:
 
 
 def _unless_failed(writes: Sequence[tuple[str, Any]]) -> Sequence[tuple[str, Any]]:
-    return [each for each in writes if not each[0].startswith("skill_")] if ERROR in dict(writes) else writes
+    """A task that is cancelled just after writing its reply has an error too, but is done."""
+    has_failed = ERROR in dict(writes) and "messages" not in dict(writes)
+    return [each for each in writes if not each[0].startswith("skill_")] if has_failed else writes
 
 
 def open_run(tracer: LangChainTracer, run_id: UUID | None) -> Run | None:
