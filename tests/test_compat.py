@@ -19,6 +19,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers import LangChainTracer
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.types import ERROR
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.prebuilt import ToolNode
@@ -158,6 +159,12 @@ def test_write_state():
     agent = create_agent(ScriptedModel([call("count"), "Done."]), [count], state_schema=Counted, middleware=[watch])
     assert agent.invoke({"messages": [("user", "Go")]})["count"] == 7
     assert list(map(type, replies)) == [ToolMessage]
+
+
+@pytest.mark.parametrize(("beside", "is_saved"), [([], True), ([ERROR], False), (["messages", ERROR], True)])
+def test_an_update_is_saved_only_if_its_tool_call_will_not_run_again(beside, is_saved):
+    saved = compat._unless_failed([(key, None) for key in ("skill_records", *beside)])
+    assert [key for key, _ in saved] == ["skill_records"] * is_saved + beside
 
 
 def test_open_run():
