@@ -119,15 +119,13 @@ def is_resuming(config: RunnableConfig) -> bool:
     return bool(config["configurable"].get(CONFIG_KEY_RESUMING))
 
 
-def apart_from_subgraphs(config: RunnableConfig, series: int) -> RunnableConfig:
-    """A config under which graphs keep their checkpoints apart from those of any other series. The task's own is 0.
+def apart_from_subgraphs(config: RunnableConfig) -> RunnableConfig:
+    """A config under which any graph may run and leave the next subgraph of this task its place.
 
     A task's subgraphs are told apart by counting them, so one that a resumed task no longer runs would shift the rest.
     """
-    scratchpad = replace(config["configurable"][CONFIG_KEY_SCRATCHPAD], subgraph_counter=count(series * 1_000).__next__)
-    return (
-        {**config, "configurable": {**config["configurable"], CONFIG_KEY_SCRATCHPAD: scratchpad}} if series else config
-    )
+    scratchpad = replace(config["configurable"][CONFIG_KEY_SCRATCHPAD], subgraph_counter=count(1_000).__next__)
+    return {**config, "configurable": {**config["configurable"], CONFIG_KEY_SCRATCHPAD: scratchpad}}
 
 
 def _futures_of(config: RunnableConfig) -> Any:

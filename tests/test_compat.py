@@ -295,7 +295,7 @@ def test_apart_from_subgraphs(apart):
 
     def node(state: State, config: RunnableConfig):
         if not begun:
-            other.invoke({}, compat.apart_from_subgraphs(config, 1) if apart else config)
+            other.invoke({}, compat.apart_from_subgraphs(config) if apart else config)
         asks.invoke({}, config)
 
     graph = graph_of(node, checkpointer=InMemorySaver())

@@ -25,6 +25,7 @@ from langchain_composio_skills import compat
 from langchain_composio_skills.adapter.call_queue import PATIENCE, CallQueue
 from langchain_composio_skills.adapter.services import progress_writer
 from langchain_composio_skills.adapter.tracing import traced
+from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.ledger import merge_ledger
 from langchain_composio_skills.engine.records import merge_results
 from langchain_composio_skills.engine.steps import Bulk, Judge, Step
@@ -105,18 +106,20 @@ class AppCall(BaseTool):
     def _lead(self, call: ToolCall, queue: Queue, config: RunnableConfig, caller: Caller) -> dict[str, Answered]:
         id_, saved = str(call["id"]), self.request.state
         asked = next(message for message in reversed(saved["messages"]) if isinstance(message, AIMessage))
+        state = updated(saved, [task.writes for task in self._tasks(config).values()])
         is_held = queue.is_out_of_order(id_)
+        # A call that is held, or that the host runs again after its reply, gets a reply and does no work. Another batch
+        # may have a checkpoint to go on from, which would know nothing of that work.
+        is_idle = is_held or id_ in state["skill_records"]["skill_chat"].get("answered", ())
         # The subgraph may have a checkpoint, which has the calls that it began with and whatever was done directly.
-        is_resuming = compat.is_resuming(config) and not is_held
+        is_resuming = compat.is_resuming(config) and not is_idle
         patience = PATIENCE if _has_room(len(queue.order), config, caller) else _A_MOMENT
-        come = [call] if is_held else [call, *queue.following(id_, patience if is_resuming else _A_MOMENT)]
+        come = [call] if is_idle else [call, *queue.following(id_, patience if is_resuming else _A_MOMENT)]
 
-        tasks = self._tasks(config)
-        state = updated(saved, [task.writes for task in tasks.values()])
         whole = {key: value for key, value in for_nodes(state).items() if key in WORKING}
 
         def with_calls(working: Json, calls: list[ToolCall]) -> Any:
-            passed = [{**dispatch.as_passed(each, asked), "out_of_order": is_held} for each in calls]
+            passed = [{**dispatch.as_passed(each, asked), "out_of_order": is_held, "idle": is_idle} for each in calls]
             turn = [*working.get("skill_turn", ()), *passed]
             ledger = _with_only(working["skill_ledger"], whole["skill_ledger"], {str(each["id"]) for each in turn})
             return {**working, "skill_ledger": ledger, "skill_turn": turn, "skill_share": len(turn) / len(queue.order)}
@@ -131,8 +134,6 @@ class AppCall(BaseTool):
             after = _state_after(run)
             if next_node != END:
                 late = queue.following(id_, patience)[len(come) - 1 :] if next_node == "approve" else []
-                # A call that the host runs again must not get its finished subgraph back, whose state is out of date.
-                config = compat.apart_from_subgraphs(config, run.chat.get("answered", []).count(id_) * 2)
                 after = _run_in_subgraph(self.graph, with_calls(after, late), config, run)
         if len(queue.order) < len(asked.tool_calls):  # a subagent may need the task's lease
             run.workplace.release()
@@ -171,7 +172,9 @@ def _new_since(saved: Json, before: Json, after: Json) -> Json:
 
 class BatchState(SkillState, total=False):
     skill_turn: list[Json]
-    """The calls. Each gains what its reply `awaits`, and in the end the `reply`: its text and whether it failed."""
+    """The calls. Each gains what its reply `awaits`, and in the end the `reply`: its text and whether it failed.
+
+    One that is `idle` is alone in its batch, and only gets its reply."""
     skill_share: float
     """Their share of the turn's calls, and so of its budget."""
 
@@ -180,6 +183,8 @@ def start_calls(run: Run) -> str:
     calls = [{**call, "awaits": call["awaits"] if "awaits" in call else _start(call, run)} for call in _calls(run)]
     started = {call["id"]: call["awaits"] for call in calls if call["awaits"].keys() & {"step", "replay"}}
     run.update["skill_turn"], run.chat["started"] = calls, run.chat.get("started", {}) | started
+    if calls[0].get("idle"):
+        return "reply"
     return "connect" if run.engine.unconnected() and not run.engine.is_stopped else "execute_steps"
 
 
@@ -226,7 +231,8 @@ def reply(run: Run) -> str:
     engine = run.engine
     if engine.is_stopped:
         engine.abandon_steps()
-    calls = [call for call in _calls(run) if engine.is_stopped or run.turn.has_ended(call.get("awaits", {}))]
+    is_over = engine.is_stopped or _calls(run)[0].get("idle")
+    calls = [call for call in _calls(run) if is_over or run.turn.has_ended(call.get("awaits", {}))]
     run.chat["answered"] = [*run.chat.get("answered", ()), *(call["id"] for call in calls)]
     # Release 0.2 gave a call that it refused its reply at once.
     awaited = [call["awaits"] if "awaits" in call else Awaited(refused=call["reply"][0]) for call in calls]
@@ -256,7 +262,7 @@ def build_subgraph(settings: Settings) -> Agent:
 def _run_directly(run: Run) -> str:
     """Work as far as that can be done with no checkpoint, and give the next node. At `END` each call has its reply."""
     route = "start_calls"
-    config = compat.apart_from_subgraphs(run.config, 1)
+    config = compat.apart_from_subgraphs(run.config)
     # A `writes=` function may pause by itself. It is then asked again in the subgraph.
     with set_config_context(config) as context, traced(config, _NAME) as parent, suppress(GraphInterrupt):
         while route != END and not _needs_checkpoints(run, route):
@@ -306,4 +312,5 @@ def _start(call: Any, run: Run) -> Awaited:
         return run.chat.get("started", {}).get(call["id"]) or run.turn.start(call)
     if step := run.turn.step_of(call):
         run.engine.refuse(step, "blocked", prompts.OUT_OF_ORDER, "out_of_order")
+        transitions.close(step)
     return {"step": step.id} if step else {"refused": prompts.CALL_AGAIN.format(error=prompts.OUT_OF_ORDER)}

@@ -65,7 +65,7 @@ class Chat(TypedDict):
     started: NotRequired[dict[str, Awaited]]
     """In a host, which may run a call again: by id, this turn's calls that have begun a step or a recipe."""
     answered: NotRequired[list[str]]
-    """In a host: the ids of this turn's calls that have had a reply, once for each time."""
+    """In a host: the ids of this turn's calls that have had a reply."""
     folder: NotRequired[list[str]]
     """What the folder held when the task began, for a host's model that needs no search to be told of its tools."""
 

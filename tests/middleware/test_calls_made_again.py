@@ -16,7 +16,7 @@ from langgraph.types import interrupt
 
 from langchain_composio_skills.testing import call
 
-from ..graph.harness import HostDriver, email, outcomes
+from ..graph.harness import APPROVE, USER, HostDriver, email, outcomes
 from ..turns.hosts import (
     SEND,
     WAIT,
@@ -232,3 +232,32 @@ def test_a_list_ends_where_it_is_if_its_call_is_refused_on_resume(hooked, fake, 
     turns = [[call(find, query="eng"), call(FETCH, fetch="all")], "Read."]
     out, _ = to_the_end(hooked(turns, hook, tools=[FETCH, find]), sign_in_and_begin_to_refuse)
     assert (len(fake.calls(FETCH)), out["skill_status"], "incomplete" in out["skill_reason"]) == (1, "partial", True)
+
+
+def test_a_recipe_that_is_held_on_resume_does_not_run(hooked, apps, monkeypatch):
+    hook, recipe_is_over = Hook(), threading.Event()
+    agent = hooked([[email(A), email(B), call(FORWARD.name, to=C)], "Sent."], hook, recipes=[FORWARD])
+    question = agent.ask()["question"]
+    be_impatient(monkeypatch)
+    hook.before = lambda request: None if address(request) != B or recipe_is_over.wait(WAIT) else refusal(request)
+    hook.after = lambda request: request.tool_call["name"] == FORWARD.name and recipe_is_over.set()
+    out = agent.resume(approve_all(question))
+    assert (sent_to(apps), out["question"], out["skill_status"]) == ([A, B], None, "partial")
+
+
+def test_a_call_that_is_run_again_and_again_leaves_a_later_recipe_alone(hooked, fake, apps):
+    def review_twice(request):
+        review_of(FETCH)(request)
+        review_of(FETCH)(request)
+
+    def respond(question):
+        fake.sign_in()
+        return "yes" if isinstance(question, str) else {"action": "accept", **APPROVE}
+
+    fake.disconnect(USER, "gmail")
+    turns = [[call(FETCH, fetch="all"), call(FORWARD.name, to=A), call("query_results", sql="select 1")], "Sent."]
+    agent = hooked(turns, Review(after=review_twice), recipes=[FORWARD])
+    out = invoke(agent, "Do it")
+    while pauses := out.get("__interrupt__"):
+        out = invoke(agent, {pause.id: respond(pause.value) for pause in pauses}, max_concurrency=1)
+    assert (sent_to(apps), out["skill_status"]) == ([A], "completed")
