@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice, takewhile
 from typing import Literal
 
@@ -13,7 +14,7 @@ from langchain_composio_skills.engine.ledger import calls_among
 from langchain_composio_skills.engine.local import LocalSteps
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.prepare import prepare
-from langchain_composio_skills.engine.questions import Descriptions, Questions
+from langchain_composio_skills.engine.questions import Questions, describe
 from langchain_composio_skills.engine.records import Records, new_id
 from langchain_composio_skills.engine.sender import Files, Sender
 from langchain_composio_skills.engine.services import Clock, Rules, Services, Verdict, WriteCall, verdict_on
@@ -70,9 +71,9 @@ class Engine:
         self.connections = Connections(self.catalog.toolkits, self.meta)
         files = Files(self.folder, self.catalog, client, worker.journal, self.task)
         self._sender = Sender(records, self.catalog, self.plans, rules, services, client, worker, files, self.clock)
-        descriptions = Descriptions(self.ledger, self.results, self.catalog, self._sender)
         self._local = LocalSteps(records, rules, services, self.clock, files, self.select)
-        self._gate = Gate(self.ledger, worker, self.plans, self._verdict, descriptions.describe, services.can_ask)
+        describe_write = partial(describe, results=self.results, sender=self._sender)
+        self._gate = Gate(self.ledger, worker, self.plans, self._verdict, describe_write, services.can_ask)
 
     # Steps in
 

@@ -229,45 +229,13 @@ LookUp = Callable[[str, str | int], Any]
 """From an argument's name and value to what the app says of that thing, or None."""
 
 
-@dataclass
-class Descriptions:
-    ledger: Ledger
-    results: Results
-    catalog: Catalog
-    sender: Sender
-
-    def describe(self, step: Call, requests: list[Json]) -> Json:
-        """The `args` and the `description` of an approval."""
-        heading = step.tool + (f" (account {brief(step.account)})" if step.account else "")
-        if isinstance(step, Bulk):
-            return _describe_bulk(step, heading, requests, self.results)
-        lines = [heading, *_arguments(requests[0], self.results, partial(self._look_up, step)), *_files(requests)]
-        return {"args": requests[0], "description": "\n".join(lines)}
-
-    def _look_up(self, write: Call, name: str, value: str | int) -> Any:
-        """For a `draft_id`, what `GET_DRAFT` says, if a search returned that tool.
-
-        It is checked and recorded like any call, as `r2-draft_id`, and has no bearing on the status or the plan.
-        """
-        ledger, catalog = self.ledger, self.catalog
-        noun = re.sub(r"_?id$", "", name, flags=re.IGNORECASE)
-        slug, id_ = f"{catalog.toolkit_of(write.tool)}_GET_{noun}".upper(), f"{write.id}-{name}"
-        if noun == name or slug not in catalog.tools or id_ in ledger.steps or not catalog.reads(slug):
-            return None
-        if catalog.fetch_schemas([slug]):
-            return None
-        try:
-            arguments = catalog.schema(slug).check({name: value})
-        except ValueError:
-            return None
-        step = Call(
-            id=id_, turn=write.turn, origin="lookup", tool=slug, arguments=arguments, account=write.account, write=False
-        )
-        request = transitions.add_made(ledger, step, id_)
-        send = partial(self.sender.carry, step, request, arguments)
-        reply = self.sender.services.trace(slug, arguments, send, lambda reply: {"data": reply.data})
-        transitions.settle(ledger, request, "ok" if reply.kind == "ok" else "failed", reply.error, log_id=reply.log_id)
-        return reply.data if reply.kind == "ok" else None
+def describe(step: Call, requests: list[Json], *, results: Results, sender: Sender) -> Json:
+    """The `args` and the `description` of an approval."""
+    heading = step.tool + (f" (account {brief(step.account)})" if step.account else "")
+    if isinstance(step, Bulk):
+        return _describe_bulk(step, heading, requests, results)
+    lines = [heading, *_arguments(requests[0], results, partial(sender.look_up, step)), *_files(requests)]
+    return {"args": requests[0], "description": "\n".join(lines)}
 
 
 def _describe_bulk(step: Bulk, heading: str, requests: list[Json], results: Results) -> Json:

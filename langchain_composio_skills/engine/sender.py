@@ -4,6 +4,7 @@ A request goes through the program's hooks, then the journal, to Composio or to 
 names are staged on the way.
 """
 
+import re
 import threading
 import time
 from concurrent.futures import CancelledError
@@ -146,6 +147,31 @@ class Sender:
         for exchange in exchanges:
             self._give_up_if_hopeless(exchange)
 
+    def look_up(self, write: Call, name: str, value: str | int) -> Any:
+        """For a `draft_id`, what `GET_DRAFT` says, if a search returned that tool.
+
+        It is checked and recorded like any call, as `r2-draft_id`, and has no bearing on the status or the plan.
+        """
+        ledger, catalog = self.records.ledger, self.catalog
+        noun = re.sub(r"_?id$", "", name, flags=re.IGNORECASE)
+        slug, id_ = f"{catalog.toolkit_of(write.tool)}_GET_{noun}".upper(), f"{write.id}-{name}"
+        if noun == name or slug not in catalog.tools or id_ in ledger.steps or not catalog.reads(slug):
+            return None
+        if catalog.fetch_schemas([slug]):
+            return None
+        try:
+            arguments = catalog.schema(slug).check({name: value})
+        except ValueError:
+            return None
+        step = Call(
+            id=id_, turn=write.turn, origin="lookup", tool=slug, arguments=arguments, account=write.account, write=False
+        )
+        request = transitions.add_made(ledger, step, id_)
+        send = partial(self._carry, step, request, arguments)
+        reply = self.services.trace(slug, arguments, send, lambda reply: {"data": reply.data})
+        transitions.settle(ledger, request, "ok" if reply.kind == "ok" else "failed", reply.error, log_id=reply.log_id)
+        return reply.data if reply.kind == "ok" else None
+
     def _exchange(self, exchange: _Exchange) -> None:
         step, request, progress = exchange.step, exchange.request, exchange.progress
         arguments = progress["arguments"] if progress else request.arguments
@@ -159,7 +185,7 @@ class Sender:
         def fetch() -> Reply:
             if progress:
                 return self._pages(exchange, progress, _PAGES_BETWEEN_SAVES if further else 1)
-            exchange.reply = self.carry(step, request, arguments, request.responses)
+            exchange.reply = self._carry(step, request, arguments, request.responses)
             exchange.bytes = size(exchange.reply.data)
             return exchange.reply
 
@@ -177,7 +203,7 @@ class Sender:
             self.worker.seen[request.id] = identities(progress, tables.items_of(request, self.records.results))
         last_page = progress["pages"] + most
         while True:
-            reply = exchange.reply = self.carry(step, request, progress["arguments"], responses)
+            reply = exchange.reply = self._carry(step, request, progress["arguments"], responses)
             responses = None
             if reply.kind == "ok":
                 items, progress = advance(progress, reply.data, self.worker.seen[request.id])
@@ -195,7 +221,7 @@ class Sender:
             else:
                 return reply
 
-    def carry(self, step: Call, request: Request, arguments: Json, responses: Json | None = None) -> Reply:
+    def _carry(self, step: Call, request: Request, arguments: Json, responses: Json | None = None) -> Reply:
         """`responses` are a person's answers to Composio's own question."""
         self.services.caller.check()
         return self.services.around(step, arguments, partial(self._past_the_hooks, step, request, responses))
