@@ -355,8 +355,7 @@ class Engine:
     def give_up(self, how: Literal["needs_input", "not_done"], message: str) -> None:
         """The asker gives up, and has told the user why in `message`. It can lower the status, and never raise it."""
         reason = f"{'The user must answer' if how == 'needs_input' else 'The job was not done'}: {message[:500]}"
-        why = Shortfall(kind=how, tool=None, text="", reason=reason)
-        self.task["stop"] = ("needs_input" if how == "needs_input" else "failed", why)
+        self.stop(Stop(how, "", reason, "needs_input" if how == "needs_input" else "failed"))
 
     def add_gap(self, shortfall: Shortfall) -> None:
         transitions.add_gap(self.ledger, shortfall)

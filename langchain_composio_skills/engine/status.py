@@ -209,7 +209,7 @@ def _of_list(read: ListRead) -> Shortfall:
     # With no sign of more, and nothing that rests on the whole of it, the user need not be told.
     silent = read.stop_reason == "unconfirmed" and not read.used
     text = f'The list from "{in_words(read.tool)}" is incomplete at {count}; there may be more.'
-    return Shortfall(kind="incomplete_list", tool=read.tool, text="" if silent else text, reason=reason)
+    return shortfall("incomplete_list", "" if silent else text, reason, read.tool)
 
 
 def open_requests(ledger: Ledger) -> list[Request]:
