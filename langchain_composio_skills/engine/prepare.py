@@ -34,7 +34,7 @@ def prepare(step: Call, ledger: Ledger, catalog: Catalog, rules: Rules, select: 
         if isinstance(step, Bulk):
             parts = _expand(step, schema, rules.limits.bulk_calls, select)
         else:
-            parts = {step.id: ({}, _check(schema, arguments))}
+            parts = {step.id: ({}, valid_arguments(schema, arguments))}
     except ValueError as error:
         transitions.refuse(ledger, step, "invalid", str(error))
         return
@@ -59,7 +59,7 @@ def checked_arguments(schema: Schema, arguments: Json) -> dict[str, str | None]:
     return {**dict.fromkeys(sorted(faulty)), **{name: digest(value) for name, value in valid.items()}}
 
 
-def _check(schema: Schema, arguments: Json) -> Json:
+def valid_arguments(schema: Schema, arguments: Json) -> Json:
     require_storable(arguments)
     return schema.check(arguments)
 
@@ -80,7 +80,7 @@ def _expand(step: Bulk, schema: Schema, most: int, select: Select) -> dict[str, 
     for number, part in enumerate(parts, 1):
         try:
             columns = {name: value for name, value in part.items() if value is not None}
-            expanded[f"{step.id}.{number}"] = part, _check(schema, {**step.arguments, **columns})
+            expanded[f"{step.id}.{number}"] = part, valid_arguments(schema, {**step.arguments, **columns})
         except ValueError as error:
             raise ArgumentError(f"{'Request' if step.collect else 'Row'} {number}: {error}") from None
     return expanded

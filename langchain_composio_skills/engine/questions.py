@@ -15,13 +15,13 @@ from langchain_composio_skills.engine.answers import Approve, Edit, Question, Re
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.gate import REWORDED, SKIPPED, Gate, same_target
 from langchain_composio_skills.engine.ledger import Ledger, calls_among
+from langchain_composio_skills.engine.prepare import valid_arguments
 from langchain_composio_skills.engine.records import Results
 from langchain_composio_skills.engine.sender import Sender
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.engine.steps import Bulk, Call, Request
 from langchain_composio_skills.files import attachments_in, with_names
 from langchain_composio_skills.results import row_count
-from langchain_composio_skills.storable import require_storable
 from langchain_composio_skills.text import Json, brief, counted, digest, in_words
 from langchain_composio_skills.writes.journal import write_key
 
@@ -109,8 +109,7 @@ class Questions:
     def _edited(self, step: Call, edit: Edit) -> Json:
         if edit.edited_action.name not in (None, step.tool):
             raise ValueError(f"an edit cannot change the tool: keep the name {step.tool}")
-        require_storable(edit.edited_action.args)
-        return self.catalog.schema(step.tool).check(edit.edited_action.args)
+        return valid_arguments(self.catalog.schema(step.tool), edit.edited_action.args)
 
     def _leave_out(self, step: Bulk, asked: Json, numbers: Collection[int]) -> None:
         """Reject some rows of a bulk call. They are numbered from 1, as the approval lists them."""
