@@ -151,9 +151,8 @@ class Connections:
     def look_up(self, names: list[str], *, again: bool = False) -> None:
         """Ask Composio whether the user has signed in, where we have not asked before, or `again`."""
         names = [name for name in names if again or "active" not in self._toolkits.get(name, {})]
-        active = self._meta.connections(names) if names else {}
-        for name in names:
-            self._toolkits.setdefault(name, {})["active"] = bool(active.get(name))
+        for name, active in self._meta.connections(names).items():
+            self._toolkits.setdefault(name, {})["active"] = bool(active)
 
     def make_links(self, names: list[str]) -> None:
         """Get a link for each. The gateway gives the same link again for as long as it can be used."""

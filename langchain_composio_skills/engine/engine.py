@@ -262,9 +262,8 @@ class Engine:
             if self._close_finished():
                 continue
             sendable = self._sendable(further_pages=further_pages)
-            if not (
-                requests := list(takewhile(lambda r: r.step == steps[0].id or only(self.ledger.step_of(r)), sendable))
-            ):
+            requests = list(takewhile(lambda r: r.step == steps[0].id or only(self.ledger.step_of(r)), sendable))
+            if not requests:
                 return
             if not further_pages:
                 self.clock.check_limits()

@@ -3,7 +3,6 @@ outcome that another worker stored.
 """
 
 import re
-from typing import Any
 
 from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.ledger import Ledger
@@ -101,7 +100,7 @@ def unpack_outcome(records: Records, stored: Json) -> Json:
     for id_, result in stored["results"].items():
         records.results.keep(moved(id_), result)
     records.thread["next_id"] = max(records.thread["next_id"], stored["next_id"] + shift)
-    output: dict[str, Any] = stored["output"]
+    output: Json = stored["output"]
     for key in ("skill_calls", "skill_steps"):
         output[key] = [{**entry, "id": moved(entry["id"])} for entry in output[key]]
     reason = "This task had already been run, so this is its stored outcome, and its writes were not sent again."
