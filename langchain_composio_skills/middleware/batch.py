@@ -31,7 +31,7 @@ from langchain_composio_skills.engine.records import merge_results
 from langchain_composio_skills.engine.steps import Bulk, Judge, Step
 from langchain_composio_skills.graph import ROUTES, Agent, wire
 from langchain_composio_skills.middleware import dispatch
-from langchain_composio_skills.middleware.state import WORKING, for_host, for_nodes, updated
+from langchain_composio_skills.middleware.state import for_host, for_nodes, updated
 from langchain_composio_skills.nodes import protocol
 from langchain_composio_skills.nodes.node import NO_STEP_LIMIT, Node, work
 from langchain_composio_skills.nodes.run import Run, workplace_key
@@ -116,7 +116,7 @@ class AppCall(BaseTool):
         patience = PATIENCE if _has_room(len(queue.order), config, caller) else _A_MOMENT
         come = [call] if is_idle else [call, *queue.following(id_, patience if is_resuming else _A_MOMENT)]
 
-        whole = {key: value for key, value in for_nodes(state).items() if key in WORKING}
+        whole = for_nodes(state)
 
         def with_calls(working: Json, calls: list[ToolCall]) -> Any:
             passed = [{**dispatch.as_passed(each, asked), "out_of_order": is_held, "idle": is_idle} for each in calls]

@@ -21,7 +21,6 @@ from langchain_composio_skills.text import Json
 
 _RECORDS = ("skill_thread", "skill_task", "skill_chat", "skill_handover")
 _SHARED = ("messages", "skill_task_id", "skill_status", "skill_reason", *RECORD)
-WORKING = (*_RECORDS, "skill_ledger", "skill_results")
 CLEARED = ""
 """What is written to `skill_reason` to make it None."""
 
