@@ -137,7 +137,7 @@ class SkillMiddleware(AgentMiddleware[SkillAgentState, Any]):
 def _catch_up(run: Run) -> bool:
     """Check whose run it is, and record what the host has done since our last hook. False if there is no task."""
     run.owner()
-    if run.has_task and not run.engine.task["finished"]:
+    if run.has_unfinished_task:
         record_what_the_host_did(run)
     return run.has_task
 
@@ -158,8 +158,7 @@ def is_ours(name: str, rules: Rules, apps: Collection[str], hosts: Collection[st
 
 def begin_task(run: Run) -> None:
     """If a new message has taken the place of a resume, each open call is told what was and was not sent."""
-    unfinished = run.has_task and not run.engine.task["finished"]
-    made = briefing.abandoned(run.engine.worker.journal.entries(), []) if unfinished else []
+    made = briefing.abandoned(run.engine.worker.journal.entries(), []) if run.has_unfinished_task else []
     mended = answer_open_calls(run.messages, "\n".join([prompts.CUT_SHORT, *made, prompts.NOTHING_ELSE_SENT]))
     if len(mended) > len(run.messages):
         run.update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]

@@ -73,9 +73,8 @@ def _route(node: Node, run: Run) -> Any:
                 raise Stop("limit", "The task ran out of steps.", reason)
             return route
     except Exception as error:
-        is_ending = run.has_task and (run.engine.task["finished"] or run.engine.is_stopped)
-        wrote = run.has_task and run.engine.task["wrote"]
-        if is_ending or not wrote or isinstance(error, GraphBubbleUp | CancelledError) or is_invalid_resume(error):
+        goes_on_after_write = run.has_unfinished_task and run.engine.task["wrote"] and not run.engine.is_stopped
+        if not goes_on_after_write or isinstance(error, GraphBubbleUp | CancelledError) or is_invalid_resume(error):
             raise
         _stop_after_error(run, error)
     return "finish"

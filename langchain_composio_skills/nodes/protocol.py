@@ -143,7 +143,7 @@ def ask_composio(run: Run, strategy: str) -> str:
 
 
 def _is_further_search(run: Run) -> bool:
-    if not run.has_task or run.engine.task["finished"] or run.state.get("skill_queries"):
+    if not run.has_unfinished_task or run.state.get("skill_queries"):
         return False
     same_request = run.engine.task["key"]["origin"] == task_key("", run.messages, run.config)["origin"]
     return same_request and bool(run.engine.plans.wanted("auto"))
@@ -202,17 +202,16 @@ def _key(run: Run, task_id: str | None) -> TaskKey:
     if not task_id and queries:
         key["job"] = digest(key["job"], queries)
     # The same words, after a task that never ended, are a retry of it.
-    if not task_id and run.has_task and not run.engine.task["finished"] and run.engine.task["key"]["job"] == key["job"]:
+    if not task_id and run.has_unfinished_task and run.engine.task["key"]["job"] == key["job"]:
         key["journal"] = run.engine.task["key"]["journal"]
     return key
 
 
 def _abandoned(run: Run) -> list[str]:
+    if run.has_unfinished_task:
+        return briefing.abandoned(run.engine.worker.journal.entries(), briefing.unsent(run.engine.ledger))
     if run.has_task:
-        engine = run.engine
-        if engine.task["finished"]:
-            return []
-        return briefing.abandoned(engine.worker.journal.entries(), briefing.unsent(engine.ledger))
+        return []
     # A mounted agent starts each turn with no state, so only the journal remembers.
     earlier = run.messages[:-1]
     if not compat.parent_step(run.config) or not earlier or earlier[-1].type != "human":

@@ -73,6 +73,10 @@ class Run(AbstractContextManager["Run"]):
         return hasattr(self, "engine")
 
     @property
+    def has_unfinished_task(self) -> bool:
+        return self.has_task and not self.engine.task["finished"]
+
+    @property
     def turn(self) -> Turn:
         return Turn(self.engine, self.chat, self.zone, self.settings.caveats, self.settings.in_host)
 
