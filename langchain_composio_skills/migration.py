@@ -34,10 +34,8 @@ def upgraded(state: Any) -> Any:
     old, thread = state["skill_task"], {**state["skill_thread"], "version": FORMAT_VERSION}
     key = TaskKey(journal=old["journal"], origin=old["origin"], siblings=old["siblings"], job=old["origin"], started=0)
     task: Json = {name: old.get(name, value) for name, value in new_task(key, state["skill_thread"]).items()}
-    task["turn"], task["stop"] = (
-        old["turns"],
-        old["stop"] and (old["stop"][0], shortfall("error", _UNFINISHED, old["stop"][1])),
-    )
+    task["turn"] = old["turns"]
+    task["stop"] = old["stop"] and (old["stop"][0], shortfall("error", _UNFINISHED, old["stop"][1]))
     ledger = _ledger(old, thread, state.get("skill_calls") or [], state.get("skill_results") or {})
     handover = {"graph": old["worker"], "tasks": 1}
     new = {"thread": thread, "task": task, "ledger": ledger, "chat": _chat(old), "handover": handover}

@@ -72,10 +72,9 @@ class NodeServices(Services):
                     SetupError(f"The tool {step.tool} is async. Run the graph with ainvoke or astream.")
                 ) from None
             # A ToolException is the tool saying no. Anything else may have struck after it acted.
-            refused = isinstance(error, ToolException) or not step.write
-            return (
-                _refusal(f"{type(error).__name__}: {error}") if refused else Reply("unknown", error=repr(error)[:1_500])
-            )
+            if isinstance(error, ToolException) or not step.write:
+                return _refusal(f"{type(error).__name__}: {error}")
+            return Reply("unknown", error=repr(error)[:1_500])
         if not isinstance(output, dict):
             return Reply(
                 "unknown" if step.write else "failed", error="The tool returned a Command, which is not applied."

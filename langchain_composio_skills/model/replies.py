@@ -164,9 +164,7 @@ def _called_name(value: Any, tool_names: Collection[str], *, is_marked: bool) ->
             return _called_name(value[key], tool_names, is_marked=is_marked or key != "function")
     if not value.keys() <= {*_NAME_KEYS, *_ARGUMENT_KEYS, "type", "id", "call_id"}:
         return None
+    if not is_marked and value.keys().isdisjoint(_ARGUMENT_KEYS):
+        return None
     names = [value[key].removeprefix("functions.") for key in _NAME_KEYS if isinstance(value.get(key), str)]
-    return (
-        next((name for name in names if name in tool_names), None)
-        if is_marked or value.keys() & _ARGUMENT_KEYS
-        else None
-    )
+    return next((name for name in names if name in tool_names), None)

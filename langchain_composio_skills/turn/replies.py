@@ -51,11 +51,10 @@ class Replies:
             return Reply(call["refused"], True)
         if "replay" in call:
             return self._of_replay(self._engine.ledger.replays[call["replay"]], budget)
-        reply = (
-            self._of_step(self._engine.ledger.steps[call["step"]], budget)
-            if "step" in call
-            else self._read(call, budget)
-        )
+        if "step" in call:
+            reply = self._of_step(self._engine.ledger.steps[call["step"]], budget)
+        else:
+            reply = self._read(call["read"], budget)
         self._shown["tokens"] += tokens(reply.text)
         return reply
 
@@ -78,8 +77,8 @@ class Replies:
                     )
         return found
 
-    def _read(self, call: Awaited, budget: int) -> Reply:
-        id_, asked = call["read"]["id"], call["read"]
+    def _read(self, asked: Json, budget: int) -> Reply:
+        id_ = asked["id"]
         result = self._engine.results.by_id[id_]
         fetch = fetch_argument(self._engine.catalog, result["tool"])
         try:
