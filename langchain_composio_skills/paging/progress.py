@@ -276,15 +276,13 @@ def _mind_others(progress: Progress, others: list[tuple[Style, Parameter]]) -> P
 
 
 def _with_fallbacks(progress: Progress, own_size: int | None, required: bool) -> Progress:
-    asked = progress["size"] or 0
+    plan, asked = progress["plan"], progress["size"] or 0
     if asked == own_size:
         return progress
-    floor = max(own_size or 0, progress["plan"]["least_size"])
-    sizes: list[int | None] = [size for size in FALLBACK_SIZES if floor < size < asked]
-    if progress["plan"]["size_choices"]:
-        sizes = []
+    floor = max(own_size or 0, plan["least_size"])
+    sizes = [] if plan["size_choices"] else [size for size in FALLBACK_SIZES if floor < size < asked]
     if required and not own_size:
-        last = [size for size in LAST_SIZES if progress["plan"]["least_size"] <= size < asked]
+        last = [size for size in LAST_SIZES if plan["least_size"] <= size < asked]
         return {**progress, "fallbacks": [*sizes, *last]}
     return {**progress, "fallbacks": [*sizes, own_size]}
 

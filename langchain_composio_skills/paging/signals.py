@@ -97,16 +97,16 @@ def read_signals(progress: Progress, data: Any, list_path: Path) -> Signals:
 def is_bare(data: Any) -> bool:
     """Whether a reply with no list is an empty page that leaves its list out, rather than something else."""
     known = (_NEXT, _POSITION, _MORE, _LAST, _TOTAL, _PAGES, _NOT_NEXT)
-    fields = _fields(data, None)
+    fields = _fields(data, ())
     content = [field for field in fields if field.value and not any(pattern.search(field.name) for pattern in known)]
     is_plain = all(_ON_AN_EMPTY_PAGE.fullmatch(field.name) for field in content)
     return isinstance(data, dict) and is_plain and not any(map(_is_trouble, fields))
 
 
-def _fields(data: Any, list_path: Path | None) -> list[Field]:
+def _fields(data: Any, list_path: Path) -> list[Field]:
     fields = []
     for path, value in leaves(data):
-        if not path or (list_path is not None and path == tuple(list_path)):
+        if not path or path == tuple(list_path):
             continue
         name = snake(path[-1])
         if name.endswith("links") and isinstance(value, list):
@@ -147,11 +147,11 @@ def _in_unnamed_holders(progress: Progress, data: Any, far: list[Field]) -> list
 
 
 def _is_about_another(data: Any, path: Path) -> bool:
-    around = [read(data, path[:depth]) for depth in range(1, len(path) + 1)]
-    if any(snake(key) in ("id", "name", "title") for key in around[-1]):
+    holder = read(data, path)
+    if any(snake(key) in ("id", "name", "title") for key in holder):
         return True
     # `comments.pageInfo` is about `comments.nodes`.
-    owner = around[-2] if len(path) > 1 and _HOLDER.search(snake(path[-1])) else around[-1]
+    owner = read(data, path[:-1]) if len(path) > 1 and _HOLDER.search(snake(path[-1])) else holder
     return any(isinstance(value, list) and value for value in owner.values())
 
 
@@ -177,7 +177,7 @@ def _next(progress: Progress, fields: list[Field], near: list[Field]) -> tuple[b
     if best is None:
         return False, position
     if position and _token(progress, best.value) is None and _token(progress, position.value) is not None:
-        return (True, position) if not is_blank(best.value) else (False, position)
+        return not is_blank(best.value), position
     return True, best
 
 
@@ -264,7 +264,7 @@ _PAGE_PLACE = re.compile(r"page|per_page|page_size|limit|offset|skip")
 def _is_lookalike(field: Field, data: Any, list_path: Path) -> bool:
     """Whether a field is the app's own data, though its name could be about paging."""
     path, name = field.path, field.name
-    if not isinstance(data, dict) or any(_PAGING_OBJECT.search(snake(key)) for key in path[:-1]):
+    if any(_PAGING_OBJECT.search(snake(key)) for key in path[:-1]):
         return False
     value = read(data, path)
     if name.startswith("total") or name == "count":

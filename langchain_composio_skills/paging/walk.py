@@ -281,7 +281,7 @@ def _cursor(progress: Progress, page: Page) -> Step:
         return _last_id(progress, page)
     if signals.more or signals.points_on:
         return Step(stuck="no_way_to_ask")
-    if progress["next_path"] and (progress["pages"] or plan["next_path"]):
+    if progress["next_path"]:
         return END
     if signals.next and signals.promised and not signals.unexplained:
         return END
@@ -414,5 +414,5 @@ def _lacks_cursor(progress: Progress, numbered: Progress, data: Any, found: Foun
         tokens = (signals.token, read_signals(numbered, data, found.path).token)
         return None not in map(whole_number, tokens) and not re.search("cursor|token", signals.next.name)
     if signals.more or signals.points_on or (signals.total or 0) > len(found.items) or (signals.total_pages or 0) > 1:
-        return not (found.items and isinstance(found.items[-1], dict) and found.items[-1].get("cursor"))
+        return not (found.items and read(found.items[-1], ["cursor"]))
     return numbered["plan"]["style"] == "offset" or not (signals.next and signals.promised)
