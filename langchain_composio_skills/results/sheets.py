@@ -150,6 +150,7 @@ _WORDS = re.compile(
     r"|address|city|country|region|company|team|owner|role|category|description|subject|item|product|sku|url|score"
     r"|customer|user|task|priority|department|comment|message|number|code|key|label|question|answer)$"
 )
+_DIGITS = re.compile(r"\d+")
 _DATUM = re.compile(r"[\W\d]*\d[\W\d]*|\S+@\S+\.\w+|https?://\S+|\d{4}-\d\d-\d\d.*|true|false", re.IGNORECASE)
 
 
@@ -171,14 +172,10 @@ def _vote(head: str, below: list[str]) -> bool | None:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", head).lower()
     if _WORDS.search(words) and len(words.split()) <= 3:
         return True
-    if below and not _has_digit(head) and all(_has_digit(cell) or _DATUM.fullmatch(cell) for cell in below):
+    if below and not _DIGITS.search(head) and all(_DIGITS.search(cell) or _DATUM.fullmatch(cell) for cell in below):
         return True
     return True if below and 5 * len(set(below)) <= len(below) else None
 
 
 def _pattern(cell: str) -> str:
-    return re.sub(r"\d+", "0", cell)
-
-
-def _has_digit(cell: str) -> bool:
-    return re.search(r"\d", cell) is not None
+    return _DIGITS.sub("0", cell)

@@ -74,7 +74,10 @@ def _read_items(id: str, result: Result, paths: list[str], offset: int, room: in
     if offset >= max(total, 1):
         raise ResultError(f"offset {offset} is past the end: {id} has {total} items.")
     items = result["items"][offset : offset + room]
-    if paths and items:
+    if not items:
+        text = headline(id, result, 0, fetch)
+        return Slice(text, range(0)) if fits(text, room) else None
+    if paths:
         rows = records(result)
         real = [_resolve(id, result, rows, path) for path in paths]
         items = [{path: _or_none(_pick(row, path)) for path in real} for row in rows[offset : offset + room]]
@@ -93,9 +96,6 @@ def _read_items(id: str, result: Result, paths: list[str], offset: int, room: in
         note = f'The item is cut: fields=["#{offset}"] reads all of it.'
         return f"{head(1)} {note}\n{fence(compact(items[0], chars)[:chars])}"
 
-    if not items:
-        text = headline(id, result, 0, fetch)
-        return Slice(text, range(0)) if fits(text, room) else None
     if count := most(whole, 1, len(items), room):
         return Slice(whole(count), range(offset, offset + count))
     if part := with_texts_cut(cut, {f"#{offset}": items[0]}, room):
