@@ -29,7 +29,7 @@ _hooks_lock = Lock()
 
 
 class NotStarted(Exception):
-    """Time ran out before the call began, so it changed nothing."""
+    """The call never began, for lack of time or of a session, so it changed nothing."""
 
 
 class Overdue(Exception):

@@ -10,7 +10,7 @@ from typing import Any
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.deadlines import NotStarted
 from langchain_composio_skills.gateway.replies import Reply, read_response
-from langchain_composio_skills.gateway.user import NoSession, UserClient
+from langchain_composio_skills.gateway.user import UserClient
 from langchain_composio_skills.gateway.vocabulary import rate_limit
 from langchain_composio_skills.skills import SearchReply, SearchResult, ToolInfo, read_search_reply, read_tools
 from langchain_composio_skills.storage import Lease, Shelf
@@ -98,7 +98,7 @@ class MetaTools:
         """
         try:
             return Links(self.client).get_or_make(toolkits, partial(self._connect, afresh=afresh)) if toolkits else {}
-        except (NoSession, NotStarted) as error:
+        except NotStarted as error:
             return {toolkit: {"error": str(error)} for toolkit in toolkits}
 
     def connections(self, toolkits: Sequence[str]) -> dict[str, bool]:
@@ -120,7 +120,7 @@ class MetaTools:
         states = reply.data if reply.kind == "ok" else {}
         found = {toolkit: Connection(**states[toolkit]) for toolkit in toolkits if toolkit in states}
         if found:
-            with suppress(NoSession, NotStarted):
+            with suppress(NotStarted):
                 Links(self.client).forget_ended(found)
         return {toolkit: toolkit in found and found[toolkit].active for toolkit in toolkits}
 
@@ -173,7 +173,7 @@ class Links:
     """A user's open sign-in links, kept because each new link leaves another pending account at Composio.
 
     Namespace `("composio_skills", "links", owner)`, with `url`, `expires` and the pending `account` under each toolkit.
-    Raises `NoSession` or `NotStarted` if Composio, or another worker that is waiting for it, takes too long.
+    Raises `NotStarted` if Composio, or another worker that is waiting for it, takes too long.
     """
 
     def __init__(self, client: UserClient) -> None:

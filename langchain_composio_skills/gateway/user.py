@@ -21,10 +21,6 @@ from langchain_composio_skills.skills import ToolInfo
 QUOTA_SECONDS = 65.0
 
 
-class NoSession(Exception):
-    """The user has no session, and none could be made just now."""
-
-
 @dataclass(frozen=True)
 class UserClient:
     """One user's calls within one run."""
@@ -58,7 +54,7 @@ class UserClient:
             try:
                 session = self.session()
                 reply = self.deadline().run(partial(_read_errors, request, session, write), write=write)
-            except (NoSession, NotStarted) as error:
+            except NotStarted as error:
                 reply = Reply("failed", error=str(error))
             except Overdue as error:
                 reply = Reply("unknown", error=str(error))
@@ -104,7 +100,7 @@ class UserClient:
             reason = read_exception(error).error
         except (NotStarted, Overdue) as error:
             reason = str(error)
-        raise NoSession(f"No Composio session could be made: {reason}")
+        raise NotStarted(f"No Composio session could be made: {reason}")
 
     def tags(self, slug: str) -> list[str]:
         """A tool's tags, or none if they cannot be had in time."""
@@ -113,7 +109,7 @@ class UserClient:
     def custom_tools(self) -> dict[str, ToolInfo]:
         """The session's own tools. Those that extend no Composio toolkit have an empty `toolkit`."""
         tools = {}
-        with suppress(NoSession, AttributeError):  # a stand-in for a session may have nothing but `execute`
+        with suppress(NotStarted, AttributeError):  # a stand-in for a session may have nothing but `execute`
             session = self.session()
             own = {toolkit.slug for toolkit in session.custom_toolkits()}
             for tool in session.custom_tools():
