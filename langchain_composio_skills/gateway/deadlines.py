@@ -94,7 +94,7 @@ class Deadline:
             self._sleep(0)
 
     @contextmanager
-    def holding(self, lease: Lease, *, unless: Callable[[], object] = lambda: False) -> Iterator[None]:
+    def holding(self, lease: Lease, *, unless: Callable[[], object]) -> Iterator[None]:
         """Hold a lease for the block. If `unless()` comes true while waiting, run the block without the lease."""
         if not lease.acquire(self._sleep, lambda: 0 if unless() else self.left()) and not unless():
             raise NotStarted(_BUSY)

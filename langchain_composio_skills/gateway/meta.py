@@ -90,14 +90,14 @@ class MetaTools:
         answered = isinstance(reply.data, dict) and reply.data.keys() & {"tool_schemas", "not_found"}
         return (read_tools(reply.data), None) if answered else ({}, reply.error or "Composio's reply held no schemas.")
 
-    def connect(self, toolkits: Sequence[str], *, afresh: bool) -> dict[str, dict[str, Any]]:
+    def connect(self, toolkits: Sequence[str], *, afresh: bool) -> Outcomes:
         """For each toolkit `{"active": True}`, `{"url": ...}` or `{"error": ...}`.
 
         A link that the user was given before is given again, until it expires or `connections` finds it used or dead.
         `afresh` asks for a link even if Composio calls the connection active.
         """
         try:
-            return Links(self.client).get_or_make(toolkits, partial(self._connect, afresh=afresh)) if toolkits else {}
+            return Links(self.client).get_or_make(toolkits, partial(self._connect, afresh=afresh))
         except NotStarted as error:
             return {toolkit: {"error": str(error)} for toolkit in toolkits}
 
@@ -124,7 +124,7 @@ class MetaTools:
                 Links(self.client).forget_ended(found)
         return {toolkit: toolkit in found and found[toolkit].active for toolkit in toolkits}
 
-    def _connect(self, toolkits: Sequence[str], *, afresh: bool) -> dict[str, dict[str, Any]]:
+    def _connect(self, toolkits: Sequence[str], *, afresh: bool) -> Outcomes:
         reply = self._call(CONNECT, {"toolkits": list(toolkits), **({"reinitiate_all": True} if afresh else {})})
         results = reply.data.get("results") if isinstance(reply.data, dict) else None
         results = results if isinstance(results, dict) else {}

@@ -65,14 +65,13 @@ class ScriptedModel(BaseChatModel):
     latency: float = 0.0
 
     _script: Iterator[Turn] | Callable[[Prompt], Turn] = PrivateAttr()
-    _prompts: list[Prompt] = PrivateAttr()
+    _prompts: list[Prompt] = PrivateAttr(default_factory=list)
 
     def __init__(self, turns: Sequence[Turn] | Callable[[Prompt], Turn], **fields: Any) -> None:
         if isinstance(turns, str) or not (callable(turns) or isinstance(turns, Sequence)):
             raise TypeError(f"ScriptedModel takes a list of turns or a function. Put {turns!r} in a list.")
         super().__init__(**fields)
         self._script = turns if callable(turns) else iter(turns)
-        self._prompts = []
 
     @property
     def prompts(self) -> list[Prompt]:
