@@ -254,18 +254,17 @@ class _Origins:
 
     def _is_taken(self, value: str, text: str) -> bool:
         """Short values and numbers occur by chance, so inside a longer text they do not count here."""
-        if value not in text or (
-            value != text.strip("% ") and (len(value) < 4 or (value.isdigit() and len(value) < 6))
-        ):
+        is_short = len(value) < (6 if value.isdigit() else 4)
+        if value not in text or (is_short and value != text.strip("% ")):
             return False
         return _has(text, value) and not self._is_asked(value)
 
     def _is_prose(self, text: str) -> bool:
         new = {word for word in _WORD.findall(text.casefold()) if word not in self._request}
-        most = _MOST_NEW_WORDS if text in self._written else _MOST_NEW_WORDS_IN_A_TEMPLATE
-        return len(new) > most or sum(len(word) > 4 and word in self._prose for word in new) > (
-            text not in self._written
-        )
+        borrowed = {word for word in new & self._prose if len(word) > 4}
+        if text in self._written:
+            return len(new) > _MOST_NEW_WORDS or len(borrowed) > 0
+        return len(new) > _MOST_NEW_WORDS_IN_A_TEMPLATE or len(borrowed) > 1
 
     def _is_asked(self, text: str) -> bool:
         return _has(self._request, text.strip().casefold()) or text in _numbers(self._request)

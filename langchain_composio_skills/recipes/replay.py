@@ -153,11 +153,11 @@ class _Run:
 
     def _is_ready(self, step: Json) -> bool:
         """Reads that do not need each other's tables go together. Any other step goes alone."""
-        waiting = [(self.steps[position], each) for position, each in self._made() if not each.closed]
+        waiting = [self.steps[position] for position, each in self._made() if not each.closed]
         if not waiting:
             return True
-        reads = all(self._reads(each) for each in (step, *(asked for asked, _ in waiting)))
-        return reads and not any(asked.get("id") in self._needs(step) for asked, _ in waiting)
+        reads = all(self._reads(each) for each in (step, *waiting))
+        return reads and not any(each.get("id") in self._needs(step) for each in waiting)
 
     def _queue(self, position: int) -> str | None:
         engine, step = self.engine, self.steps[position]
