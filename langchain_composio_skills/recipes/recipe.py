@@ -295,8 +295,8 @@ def _quote_sql(line: re.Match[str]) -> str:
 
 def _without_doubles(pairs: list[tuple[str, Any]]) -> Json:
     keys = [key for key, _ in pairs]
-    if doubled := next((key for key in keys if keys.count(key) > 1), None):
-        raise ValueError(f"the key {doubled} is given twice")
+    if doubled := [key for key in keys if keys.count(key) > 1]:
+        raise ValueError(f"the key {doubled[0]} is given twice")
     return dict(pairs)
 
 

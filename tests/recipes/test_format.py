@@ -30,6 +30,12 @@ def test_it_is_read_as_windows_saves_it(file, bug_count, encoding):
     assert load(file.with_suffix(".json"), json.dumps(bug_count.as_json(), indent="\t"), encoding) == bug_count
 
 
+@pytest.mark.parametrize("key", ["name", ""])
+def test_a_key_given_twice_in_json_is_refused(file, key):
+    with pytest.raises(RecipeError, match="is given twice"):
+        load(file.with_suffix(".json"), f'{{"{key}": "a", "{key}": "b"}}')
+
+
 def test_values_are_what_was_typed(file):
     typed = "{a: no, b: 12:30, c: 007, d: 2026-01-02, e: 1767225600.000100, f: 5, g: true, h: 1.5}"
     loaded = load(file, f"name: job\nsteps:\n- tool: X\n  arguments: {typed}")
