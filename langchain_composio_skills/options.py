@@ -108,7 +108,6 @@ class Settings:
     ) -> None:
         """`can_search` is False for a template whose tools the program names. `in_host` is True for the middleware."""
         options = _checked(options)
-        self.in_host = in_host
         self.name = options.get("name")
         self.model = None if model is None else chat_model(model)
         self.interactive = options.get("interactive", True)
@@ -144,6 +143,7 @@ class Settings:
             pinned=tuple(dict.fromkeys(slug.strip().upper() for slug in tools if isinstance(slug, str))),
             judge=None if judge_model is None else ModelJudge(judge_model, self.model_hooks),
             folder_of=None if (files := options.get("files")) is None else _folder_of(files),
+            in_host=in_host,
         )
         for recipe in self.rules.recipes.values():
             replay.require_means(recipe, self.rules)

@@ -90,6 +90,8 @@ class Rules:
     """Makes one judging call, within the run whose services it is given. It is called from several threads."""
     folder_of: Callable[[str], Location] | None = None
     """From a user's id to the only folder that may be read or written for them."""
+    in_host: bool = False
+    """The model is a host's: app tools are described to it and not bound, and it may lose earlier replies."""
 
 
 class Services:

@@ -78,7 +78,7 @@ class Run(AbstractContextManager["Run"]):
 
     @property
     def turn(self) -> Turn:
-        return Turn(self.engine, self.chat, self.zone, self.settings.caveats, self.settings.in_host)
+        return Turn(self.engine, self.chat, self.zone, self.settings.caveats)
 
     @cached_property
     def model(self) -> ModelLoop:

@@ -65,7 +65,7 @@ def asked_by(engine: Engine, call: ModelCall) -> Asked:
     name, arguments = call["name"], call["args"]
     if fault := call.get("fault"):
         raise ValueError(fault)
-    if name == CALL_TOOL and name not in engine.catalog.tools:
+    if name == CALL_TOOL and (engine.rules.in_host or name not in engine.catalog.tools):
         checked = check_builtin(name, arguments)
         return cast("Asked", {"tool": checked.pop("name"), **checked})
     if is_queued(name, engine.rules):

@@ -230,3 +230,19 @@ async def test_a_slow_composio_call_leaves_the_event_loop_running(fake):
         assert await asyncio.to_thread(begun.acquire, timeout=30)
     go.set()
     assert [out["skill_results"]["r1"]["data"] for out in await runs] == [{"waited": True}] * 40
+
+
+def test_an_own_tool_named_call_tool_is_not_given_an_apps_call(drive, driver, fake):
+    taken = []
+
+    def call_tool(name: str, arguments: dict) -> str:
+        """Call a tool of the program's."""
+        taken.append(name)
+        return "called"
+
+    own = call("call_tool", name="lookup", arguments={})
+    if driver.startswith("middleware"):  # there, the program's tools too are reached through ours
+        own = call("call_tool", name="call_tool", arguments=own.args)
+    agent = drive([SEARCH_SEND, email(), own, "Sent."], tools=[call_tool], writes="allow")
+    assert agent.ask()["skill_status"] == "completed"
+    assert (len(fake.calls("GMAIL_SEND_EMAIL")), taken) == (1, ["lookup"])

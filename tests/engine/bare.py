@@ -62,7 +62,7 @@ class BareDriver(Services):
         key = task_key(USER, self.messages, self.config, task_id=given.get("skill_task_id"))
         records = Records(kept, new_task(key, kept), Ledger(), results)
         self.engine = Engine(records, rules, self, Worker(self.store, key, rules.limits.lease_seconds))
-        self.turn = Turn(self.engine, new_chat(), settings.zone, settings.caveats, in_host=False)
+        self.turn = Turn(self.engine, new_chat(), settings.zone, settings.caveats)
         client = ModelClient(self.model, settings.model_hooks, self)
         self.loop = ModelLoop(self.turn, self.messages, client, settings.for_model)
         return self._go_on(self._begin)
