@@ -15,9 +15,9 @@ from langchain_composio_skills.engine.local import LocalSteps
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.prepare import prepare
 from langchain_composio_skills.engine.questions import Questions, describe
-from langchain_composio_skills.engine.records import Records, new_id
+from langchain_composio_skills.engine.records import Records, Task, new_id
 from langchain_composio_skills.engine.sender import Files, Sender
-from langchain_composio_skills.engine.services import Clock, Rules, Services, Verdict, WriteCall, verdict_on
+from langchain_composio_skills.engine.services import Clock, Rules, Services, verdict_on
 from langchain_composio_skills.engine.shortfalls import Shortfall, Stop
 from langchain_composio_skills.engine.status import Ending, ending_of
 from langchain_composio_skills.engine.steps import (
@@ -48,7 +48,10 @@ _WRITES_AT_ONCE = 16
 
 
 class Engine:
-    """One task, while a driver has its records in hand. It changes them in place, and the driver saves them."""
+    """One task, while a driver has its records in hand. It changes them in place, and the driver saves them.
+
+    A driver makes one for each node. None of its parts refers back to it, so it is freed with no garbage collection.
+    """
 
     def __init__(self, records: Records, rules: Rules, services: Services, worker: Worker) -> None:
         self.records, self.rules, self.services, self.worker = records, rules, services, worker
@@ -64,16 +67,18 @@ class Engine:
             store=services.store,
             on_wait=lambda tool, seconds: services.emit("waiting", tool=tool, seconds=seconds),
         )
-        self.meta = MetaTools(client, self.task["workflow_id"], self._trace_meta)
+        self.meta = MetaTools(client, self.task["workflow_id"], partial(_trace_meta, self.task, services))
         self.folder = Folder(rules.folder_of(client.user_id), rules.limits.file_bytes) if rules.folder_of else None
         self.catalog = Catalog(records.thread, rules, self.meta, self.folder)
         self.plans = Plans(self.task, self.catalog, self.ledger, services)
         self.connections = Connections(self.catalog.toolkits, self.meta)
         files = Files(self.folder, self.catalog, client, worker.journal, self.task)
         self._sender = Sender(records, self.catalog, self.plans, rules, services, client, worker, files, self.clock)
-        self._local = LocalSteps(records, rules, services, self.clock, files, self.select)
+        self._select = partial(tables.select, records=records, limits=rules.limits, clock=self.clock)
+        self._local = LocalSteps(records, rules, services, self.clock, files, self._select)
+        policy = partial(verdict_on, rules.writes, client.user_id, services.caller)
         describe_write = partial(describe, results=self.results, sender=self._sender)
-        self._gate = Gate(self.ledger, worker, self.plans, self._verdict, describe_write, services.can_ask)
+        self._gate = Gate(self.ledger, worker, self.plans, policy, describe_write, services.can_ask)
 
     # Steps in
 
@@ -130,10 +135,7 @@ class Engine:
         """The rows that a step would have."""
         step = transitions.new_step(asked, "", 0)
         assert isinstance(step, WithSql)
-        return self.select(step)
-
-    def select(self, step: WithSql) -> Selection:
-        return tables.select(step, self.records, self.rules.limits, self.clock.left())
+        return self._select(step)
 
     def refuse(self, step: Step, outcome: Literal["invalid", "blocked"], why: str, cause: Cause | None = None) -> None:
         """End a step of any kind, in any phase, with whatever it has not done left undone."""
@@ -198,7 +200,7 @@ class Engine:
         """Steps that come after a judging or a save wait for it, since they may use its table or its file."""
         for step in self._leading_calls():
             if step.phase == "queued":
-                prepare(step, self.ledger, self.catalog, self.rules, self.select)
+                prepare(step, self.ledger, self.catalog, self.rules, self._select)
 
     def unconnected(self) -> list[str]:
         """Toolkits that the open steps, or a plan that is about to start, need and are not known to have."""
@@ -336,11 +338,6 @@ class Engine:
             if step.phase == "prepared":
                 self._gate.check(step)
 
-    def _verdict(self, step: Call, requests: list[Json]) -> Verdict:
-        user = self.records.thread["owner"]
-        calls = [WriteCall(tool=step.tool, arguments=each, account=step.account, user_id=user) for each in requests]
-        return verdict_on(self.rules.writes, calls, self.services.caller)
-
     # The end
 
     @property
@@ -397,9 +394,10 @@ class Engine:
         self.task["finished"] |= stored is not None
         return recovery.unpack_outcome(self.records, stored) if stored else None
 
-    def _trace_meta(self, name: str, arguments: Json, send: Callable[[], Reply]) -> Reply:
-        self.task["requests"] += 1
-        return self.services.trace(name, arguments, send, _describe_meta)
+
+def _trace_meta(task: Task, services: Services, name: str, arguments: Json, send: Callable[[], Reply]) -> Reply:
+    task["requests"] += 1
+    return services.trace(name, arguments, send, _describe_meta)
 
 
 def _describe_meta(reply: Reply) -> Json:

@@ -39,8 +39,9 @@ class WriteCall(TypedDict):
 Policy = Verdict | Callable[[WriteCall], Verdict | Awaitable[Verdict]]
 
 
-def verdict_on(policy: Policy, calls: list[WriteCall], caller: Caller) -> Verdict:
-    """The strictest verdict on any of the calls."""
+def verdict_on(policy: Policy, user: str, caller: Caller, step: Call, requests: list[Json]) -> Verdict:
+    """The strictest verdict on a step's requests, given by their arguments."""
+    calls = [WriteCall(tool=step.tool, arguments=each, account=step.account, user_id=user) for each in requests]
     answers = map(policy, calls) if callable(policy) else [policy]
     verdicts: list[Any] = [caller.wait_for(answer) if isawaitable(answer) else answer for answer in answers]
     for verdict in verdicts:

@@ -15,6 +15,7 @@ from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.records import Records, Results
+from langchain_composio_skills.engine.services import Clock
 from langchain_composio_skills.engine.steps import END, Bulk, Call, ListRead, Request, WithSql
 from langchain_composio_skills.engine.transitions import Selection
 from langchain_composio_skills.limits import Limits
@@ -40,7 +41,7 @@ class Pages(NamedTuple):
     """A stop reason, if we must end the list before it ends."""
 
 
-def select(step: WithSql, records: Records, limits: Limits, seconds: float) -> Selection:
+def select(step: WithSql, records: Records, limits: Limits, clock: Clock) -> Selection:
     """The rows of a step's SQL, and the results that they came from.
 
     A bulk call refuses rows from an incomplete list, unless it accepts them.
@@ -52,7 +53,7 @@ def select(step: WithSql, records: Records, limits: Limits, seconds: float) -> S
         {name: results[id_] for name, id_ in ids.items()},
         parameters=step.parameters,
         clock=(step.now, step.timezone) if step.now else None,
-        seconds=max(1.0, min(_SQL_SECONDS, seconds)),
+        seconds=max(1.0, min(_SQL_SECONDS, clock.left())),
         max_rows=limits.items,
         max_bytes=limits.bytes,
     )

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import weakref
 from copy import deepcopy
 from pathlib import Path
 
@@ -184,6 +185,11 @@ def test_a_step_goes_through_its_phases(engine, phases, asked, answer, kind, exp
         reply(work(engine), answer)
     assert (work(engine), type(step), phases(step)) == (None, kind, expected)
     assert (engine.finish().status == "completed") is ("ready" in expected or issubclass(kind, steps.Local))
+
+
+def test_an_engine_is_freed_as_soon_as_its_driver_lets_go(engine, engine_for):
+    let_go = weakref.ref(engine_for(engine.records))
+    assert let_go() is None
 
 
 def test_a_query_is_closed_at_once(engine, phases):
