@@ -254,8 +254,10 @@ class _Origins:
 
     def _is_taken(self, value: str, text: str) -> bool:
         """Short values and numbers occur by chance, so inside a longer text they do not count here."""
+        if value not in text:
+            return False
         is_short = len(value) < (6 if value.isdigit() else 4)
-        if value not in text or (is_short and value != text.strip("% ")):
+        if is_short and value != text.strip("% "):
             return False
         return _has(text, value) and not self._is_asked(value)
 
