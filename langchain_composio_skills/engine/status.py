@@ -143,7 +143,7 @@ def _calls(ledger: Ledger) -> Iterator[Shortfall]:
 
 def _remarks(ledger: Ledger) -> Iterator[Shortfall]:
     def remark(kind: str, reason: str, tool: str | None = None) -> Shortfall:
-        return Shortfall(kind=kind, tool=tool, text="", reason=reason)
+        return shortfall(kind, "", reason, tool)
 
     if any(step.origin == "recovered" for step in ledger.steps.values()):
         yield remark("recovered", "Writes that an earlier attempt at this task had made were not sent again.")

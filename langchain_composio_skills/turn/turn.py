@@ -85,7 +85,7 @@ class Turn:
             else:
                 return calls.run(engine, call, self.zone)
         except ValueError as error:
-            if self.engine.rules.in_host and isinstance(error, calls.SearchedAlready):
+            if engine.rules.in_host and isinstance(error, calls.SearchedAlready):
                 for query in engine.plans.live:  # the search's reply may have been summarised away: give it again
                     query["reviewed"] = False
                 return {}
@@ -161,10 +161,10 @@ class Turn:
         for query in plans.values():
             query["reviewed"] = True
         lines = []
-        if self.engine.rules.in_host:
+        if engine.rules.in_host:
             slugs = dict.fromkeys([*(slug for query in plans.values() for slug in main_tools(query)), *loaded])
             lines += [describe_tool(catalog, slug) for slug in slugs if slug in catalog.bound]
-        if plans or (catalog.tools and not self.engine.rules.in_host and not chat["transcript"]):
+        if plans or (catalog.tools and not engine.rules.in_host and not chat["transcript"]):
             lines += briefing.circumstances(engine, self.zone)
         recovered = [step for step in engine.ledger.call_steps() if step.origin == "recovered"]
         lines += [*chat["notices"], *briefing.recovered(engine, recovered[chat["recovered"] :])]
