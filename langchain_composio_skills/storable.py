@@ -10,8 +10,8 @@ from pydantic_core import to_jsonable_python
 MAX_DEPTH = 100
 """The serialisers stop at 200 to 255 levels, and the state around a value takes some of those."""
 
-_ORJSON_DEPTH = 254
-_ONLY_JSON = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
+_INDENTED_JSON = orjson.OPT_INDENT_2 | orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
+_DEEPEST_LINE = b"\n" + b"  " * MAX_DEPTH
 
 
 def storable(value: Any) -> Any:
@@ -20,11 +20,9 @@ def storable(value: Any) -> Any:
     An integer past 64 bits becomes text, a NUL or half an emoji becomes U+FFFD, objects are dumped, and whatever lies
     deeper than `MAX_DEPTH` becomes JSON text.
     """
-    padded = value
-    for _ in range(_ORJSON_DEPTH - MAX_DEPTH):  # so that orjson's own limit measures the depth
-        padded = [padded]
     with suppress(TypeError):
-        if rb"\u0000" not in orjson.dumps(padded, option=_ONLY_JSON):
+        text = orjson.dumps(value, option=_INDENTED_JSON)
+        if rb"\u0000" not in text and _DEEPEST_LINE not in text:
             return value
     return _mended(value, MAX_DEPTH)
 
