@@ -19,6 +19,8 @@ from langchain_composio_skills.turn.tools import CALL_TOOL, check_builtin
 
 WRITTEN = "composio_skills_call_tool"
 """Key in a reply's `response_metadata`: by call id, the arguments that the model gave to `call_tool`."""
+ASKED = "composio_skills_asked"
+"""Key in a reply's `response_metadata`: its other calls of ours, since a hook may take them out before we see them."""
 
 
 def named_for_apps(reply: AIMessage, find_tool: Callable[[str], str | None]) -> AIMessage:
@@ -46,8 +48,10 @@ def as_written(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
 
 
 def as_asked(calls: list[ModelCall], reply: AIMessage) -> list[ModelCall]:
-    """The calls as the model made them, and then the app calls that a hook of the host's has taken out of the reply."""
+    """The calls as the model made them, and then those that a hook of the host's has taken out of the reply."""
     asked = {call["id"]: call for call in calls}
+    for call in reply.response_metadata.get(ASKED, ()):
+        asked.setdefault(call["id"], call)
     for id_, written in reply.response_metadata.get(WRITTEN, {}).items():
         asked[id_] = {**asked.get(id_, ModelCall(id=id_, name="", args={})), "name": CALL_TOOL, "args": written}
     return list(asked.values())

@@ -191,7 +191,7 @@ def accept_reply(run: Run) -> None:
         _clear_status(run)
     run.chat["started"], run.chat["answered"] = {}, []
     run.chat["answer"] = None if reply.tool_calls or reply.invalid_tool_calls else {"id": reply.id}
-    if _queue_steps(run, reply) < len(reply.tool_calls):  # a subagent may need the task's lease
+    if {call["id"] for call in reply.tool_calls} - _queue_steps(run, reply):  # a subagent may need the task's lease
         run.workplace.release()
 
 
@@ -212,7 +212,7 @@ def end_task(run: Run) -> None:
     last = run.messages[-1]
     # A hook of the host's may have jumped to the end before we saw the model's first reply.
     is_begun = run.engine.task["turn"] or any(
-        dispatch.WRITTEN in m.response_metadata for m in since_request(run.messages)
+        each.response_metadata.keys() & {dispatch.WRITTEN, dispatch.ASKED} for each in since_request(run.messages)
     )
     if last.type == "ai" and not run.chat["answer"] and is_begun:
         reason = "The agent's run ended before its model had answered, as at a limit of the agent's own."
@@ -226,8 +226,8 @@ def _clear_status(run: Run) -> None:
     run.update |= {"skill_status": None, "skill_reason": CLEARED if run.state.get("skill_reason") else None}
 
 
-def _queue_steps(run: Run, reply: AIMessage) -> int:
-    """Gives how many of the reply's calls are ours."""
+def _queue_steps(run: Run, reply: AIMessage) -> set[str]:
+    """Gives the ids of the calls that are ours."""
     engine, turn, hosts = run.engine, run.turn, reply.response_metadata.get(HOSTS, ())
     ours = [call for call in turn.accept(reply) if is_ours(call["name"], engine.rules, engine.catalog.tools, hosts)]
     ours = dispatch.as_asked(ours, reply)
@@ -240,7 +240,7 @@ def _queue_steps(run: Run, reply: AIMessage) -> int:
         calls.expect(engine, call)
     if not reply.tool_calls:
         _record_call_in_text(engine, AIMessage(reply.text[: reply.response_metadata.get(CONCLUDES)]))
-    return len(ours)
+    return {call["id"] for call in ours}
 
 
 def _record_call_in_text(engine: Engine, reply: AIMessage) -> None:
@@ -286,9 +286,11 @@ def _as_the_host_will_bind(request: ModelRequest[Any], ours: Collection[str]) ->
 
 
 def _for_the_history(reply: AIMessage, engine: Engine, hosts: set[str]) -> AIMessage:
-    called = hosts & {call["name"] for call in reply.tool_calls}
-    if alike := sorted(name for name in called if is_ours(name, engine.rules, engine.catalog.tools, ())):
+    like_ours = [call for call in reply.tool_calls if is_ours(call["name"], engine.rules, engine.catalog.tools, ())]
+    if alike := sorted(hosts & {call["name"] for call in like_ours}):
         reply = dispatch.marked(reply, HOSTS, alike)
+    if others := [call for call in like_ours if call["name"] not in (*hosts, CALL_TOOL)]:
+        reply = dispatch.marked(reply, dispatch.ASKED, others)
     return dispatch.named_for_apps(reply, lambda name: None if (slug := engine.catalog.find(name)) in hosts else slug)
 
 

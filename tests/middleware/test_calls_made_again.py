@@ -194,14 +194,33 @@ def test_another_write_does_not_stand_in_for_a_recipe_that_was_refused(hooked, a
     assert (sent_to(apps), out["skill_status"]) == ([A], "partial")
 
 
-def test_a_call_that_a_hook_takes_out_of_the_reply_is_on_record(host, beside, apps):
-    @after_model
-    def only_the_first(state, runtime):
-        reply = state["messages"][-1]
-        return {"messages": [reply.model_copy(update={"tool_calls": reply.tool_calls[:1]})]}
+@after_model
+def only_the_first(state, runtime):
+    reply = state["messages"][-1]
+    return {"messages": [reply.model_copy(update={"tool_calls": reply.tool_calls[:1]})]}
 
+
+def test_a_call_that_a_hook_takes_out_of_the_reply_is_on_record(host, beside, apps):
     out = host([[email(A), email(B)], "Both sent."], tools=[SEND], writes="allow", **beside(only_the_first)).ask()
     assert (sent_to(apps), outcomes(out)) == ([A], [(SEND, "ok"), (SEND, "blocked")])
+
+
+@pytest.mark.parametrize("second", [mail_each(B, C), call(FORWARD.name, to=B)], ids=["bulk", "recipe"])
+def test_longer_work_that_a_hook_takes_out_of_the_reply_is_not_completed(host, beside, apps, second):
+    options = {"tools": [SEND], "recipes": [FORWARD], "writes": "allow", **beside(only_the_first)}
+    out = host([[email(A), second], "All sent."], **options).ask()
+    assert (sent_to(apps), out["skill_status"]) == ([A], "partial")
+
+
+@pytest.mark.parametrize(
+    "first",
+    [mail_each(B, C), call(FORWARD.name, to=B), call("search_tools", queries=["send an email with Gmail"])],
+    ids=["bulk", "recipe", "search"],
+)
+def test_a_limit_that_ends_the_run_at_any_first_call_is_not_completed(host, beside, apps, first):
+    limit = ToolCallLimitMiddleware(run_limit=0, exit_behavior="end")
+    out = host([first, "Sent."], tools=[SEND], recipes=[FORWARD], writes="allow", **beside(limit)).ask()
+    assert (sent_to(apps), out["skill_status"]) == ([], "failed")
 
 
 @pytest.mark.parametrize(
