@@ -377,6 +377,12 @@ class Engine:
             self._recover()
         return self.ending()
 
+    def reopen(self) -> None:
+        """Undo `finish`, since more is asked. The outcome that we stored would otherwise pass for another worker's."""
+        self.task["finished"] = False
+        if self.task["wrote"] and not self.is_stopped:
+            self.worker.withdraw_outcome()
+
     def output(self) -> Json:
         """The public record of the task so far."""
         return {**self.plans.output(), "skill_calls": self.ledger.calls(), "skill_steps": self.ledger.asked()}

@@ -3,6 +3,7 @@
 | Open | Closed by |
 |---|---|
 | Any request that went wrong | The same request succeeding; or, unless it is `unknown`, a success that `replaces` it |
+| A bulk call that was stopped before it had rows | Also the same bulk call, made later |
 | Bad arguments | Also the tool's next call succeeding with the other arguments unchanged, and no fewer rows |
 | A write sent back for jumping a step | Also a later success of that tool, one for one |
 | A read that found nothing there | Also any later success |
@@ -14,6 +15,7 @@ attempt had made. A previewed write closes what it would have closed, and stays 
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from langchain_composio_skills.engine.ledger import Ledger
@@ -88,7 +90,11 @@ def _replays(ledger: Ledger) -> Iterator[Shortfall]:
         if replay.owes and replay.stopped:
             later = [step for step in ledger.steps.values() if step.turn > replay.turn and not step.origin]
             went_on = any(_succeeded(step, ledger) and (step.write or replay.owes == "step") for step in later)
-            was_run = any(each.turn > replay.turn and each.recipe["name"] == replay.recipe["name"] for each in finished)
+            reruns = (each for each in finished if each.turn > replay.turn)
+            was_run = any(
+                each.recipe["name"] == replay.recipe["name"] and replay.inputs.items() <= each.inputs.items()
+                for each in reruns
+            )
             if not (went_on if replay.steps else was_run or (went_on and replay.drifted)):
                 yield replay.stopped
 
@@ -261,9 +267,16 @@ def _replaced(wrong: list[Request], step: Call, done: list[Call]) -> set[str]:
     """Those that a later step names. A read cannot stand in for a write, and neither can a bulk call with no rows."""
     if not wrong:
         return set()
+    if wrong[0].id == step.id and any(_is_same_bulk_call(later, step) for later in done):
+        return {step.id}
     able = (later for later in done if not step.write or (later.write and (_size(later) or not _size(step))))
     named = {name for later in able for name in later.replaces or ()}
     return {request.id for request in wrong if named & {request.id, step.id, step.reference}}
+
+
+def _is_same_bulk_call(one: Call, other: Call) -> bool:
+    asked = attrgetter("tool", "account", "arguments", "sql", "collect", "fetch")
+    return isinstance(one, Bulk) and isinstance(other, Bulk) and asked(one) == asked(other)
 
 
 def _sent_after_jumping(requests: list[Request], successes: list[Request], ledger: Ledger) -> set[str]:

@@ -41,10 +41,15 @@ class CallWatcher(BaseCallbackHandler):
 
     def __init__(self) -> None:
         self._chunks: list[AIMessageChunk] = []
+        self.error: BaseException | None = None
+        """What the last attempt raised, which a hook may have caught and made into a message."""
 
     def on_chat_model_start(self, *arguments: Any, **options: Any) -> None:
         """Forget an attempt that a retry or a fallback replaces."""
-        self._chunks = []
+        self._chunks, self.error = [], None
+
+    def on_llm_error(self, error: BaseException, **options: Any) -> None:
+        self.error = error
 
     def on_llm_new_token(self, token: Any, *, chunk: Any = None, **options: Any) -> None:
         message = getattr(chunk, "message", None)

@@ -6,6 +6,7 @@ tables hold, and whether the apps still look as the recipe expects.
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, cast
 from zoneinfo import ZoneInfo
@@ -31,9 +32,11 @@ NO_ROWS = "There is nothing to report."
 _NOT_RUN = "A recipe was not run."
 
 
-def expect(engine: Engine, recipe: Recipe, reference: str) -> None:
+def expect(engine: Engine, recipe: Recipe, inputs: Any, reference: str) -> None:
     """Put a call of a recipe on record as not run, which it stays unless `start` is given the same `reference`."""
     replay = transitions.start_replay(engine.ledger, recipe.as_json(), "UTC", engine.task["turn"], reference)
+    with suppress(RecipeError):  # it is then not known which run was meant, and any will make it good
+        transitions.bind_inputs(replay, bind(recipe.inputs, inputs))
     why = shortfall("not_done", _NOT_RUN, f"The recipe {recipe.name} was called, and did not run.")
     transitions.stop_replay(replay, why, replay.turn, drifted=False, pending="step")
 

@@ -54,7 +54,7 @@ def queue(engine: Engine, call: ModelCall) -> Step:
 def expect(engine: Engine, call: ModelCall) -> None:
     """Put a call on record before it is started, so that it counts as not made if it never is."""
     if recipe := engine.rules.recipes.get(call["name"]):
-        replay.expect(engine, recipe, call["id"])
+        replay.expect(engine, recipe, None if call.get("fault") else _inputs(call), call["id"])
     elif makes_a_step(engine, call["name"]):
         with suppress(ValueError):  # it is raised again when the call starts, and the model is told then
             queue(engine, call)
@@ -113,8 +113,11 @@ def run(engine: Engine, call: ModelCall, zone: ZoneInfo | None) -> Awaited:
             return {"read": read}
         case "query_results":
             return {"step": _query(engine, check_builtin(name, arguments)["sql"], call["id"])}
-    given = {key: value for key, value in arguments.items() if value is not None}  # a model's "leave it out"
-    return {"replay": replay.start(engine, engine.rules.recipes[name], given, zone, call["id"])}
+    return {"replay": replay.start(engine, engine.rules.recipes[name], _inputs(call), zone, call["id"])}
+
+
+def _inputs(call: ModelCall) -> Json:
+    return {key: value for key, value in call["args"].items() if value is not None}  # a model's "leave it out"
 
 
 def report_mismatch(engine: Engine, arguments: Json, among: list[Query]) -> None:

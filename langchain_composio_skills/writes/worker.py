@@ -100,6 +100,9 @@ class Worker:
         # As text, because PostgreSQL would reorder an object's keys.
         self._outcomes.remember("outcome", {"completed": completed, "at": time.time(), "json": json.dumps(outcome)})
 
+    def withdraw_outcome(self) -> None:
+        self._outcomes.remember("outcome", None)
+
     def is_sibling(self, origin: str) -> bool:
         """Whether a journal entry was made by another agent or call, rather than by another attempt at this one."""
         place, _, cause = origin.partition("/")
