@@ -380,8 +380,13 @@ class Engine:
     def reopen(self) -> None:
         """Undo `finish`, since more is asked. The outcome that we stored would otherwise pass for another worker's."""
         self.task["finished"] = False
+        self.task.pop("cut_short", None)
         if self.task["wrote"] and not self.is_stopped:
             self.worker.withdraw_outcome()
+
+    def was_reopened(self) -> bool:
+        """Whether the store knows that the task went on after it had finished."""
+        return self.task["wrote"] and self.worker.is_outcome_withdrawn()
 
     def output(self) -> Json:
         """The public record of the task so far."""

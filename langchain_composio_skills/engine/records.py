@@ -142,6 +142,8 @@ class Task(TypedDict):
     wrote: bool
     helped: NotRequired[bool]
     """A subagent has done a part of it."""
+    cut_short: NotRequired[Shortfall]
+    """Why its run ended with no answer. Unlike a `stop`, it is over if the task is reopened."""
     stop: tuple[Status, Shortfall] | None
     finished: bool
     finished_elsewhere: bool

@@ -67,6 +67,8 @@ def ending_of(ledger: Ledger, plans: Plans, task: Task) -> Ending:
     for read, is_open in _short_lists(ledger):
         (shortfalls if is_open else remarks).append(_of_list(read))
     shortfalls += _local_steps(ledger)
+    if "cut_short" in task:
+        shortfalls.insert(0, task["cut_short"])
 
     status: Status = "failed" if shortfalls else "completed"
     if any(each["kind"] == "previewed" for each in shortfalls):

@@ -4,6 +4,8 @@ Another middleware can jump past any of these, so each first catches up with wha
 """
 
 from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import dropwhile
 
 from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
@@ -31,6 +33,15 @@ HOSTS = "composio_skills_hosts"
 """Key in a reply's `response_metadata`: the tools that it calls which are the host's, though named like ours."""
 
 
+@dataclass
+class SoFar:
+    """What our hooks know of the host's run that its state does not tell."""
+
+    model_error: BaseException | None = None
+    """What the model's last call raised. Another middleware may have made a message of it."""
+    has_ended: bool = False
+
+
 def is_ours(name: str, rules: Rules, apps: Collection[str], hosts: Collection[str]) -> bool:
     """A call that was meant for us is ours even if there is no such tool, lest it pass for made."""
     is_known = name in (CALL_TOOL, *IMMEDIATE_TOOLS, *QUEUED_TOOLS) or name in rules.recipes or name in apps
@@ -39,6 +50,8 @@ def is_ours(name: str, rules: Rules, apps: Collection[str], hosts: Collection[st
 
 def begin_task(run: Run) -> None:
     """If a new message has taken the place of a resume, each open call is told what was and was not sent."""
+    if run.has_task and run.engine.was_reopened():  # and that run raised or paused before it could save so
+        run.engine.task["finished"] = False
     made = briefing.abandoned(run.engine.worker.journal.entries(), []) if run.has_unfinished_task else []
     mended = answer_open_calls(run.messages, "\n".join([prompts.CUT_SHORT, *made, prompts.NOTHING_ELSE_SENT]))
     if len(mended) > len(run.messages):
@@ -62,9 +75,16 @@ def position(run: Run) -> list[float]:
     return [run.state["skill_task"]["key"]["started"], run.state["skill_chat"]["spent"].get("model_calls", 0)]
 
 
-def model_errors(run: Run) -> list[BaseException]:
-    """What the model's last call raised, if it did. It is kept with the run, as a hook that raises saves nothing."""
-    return compat.shared_by_run(run.config, "composio_skills_model_errors", [], list.clear)
+def so_far(run: Run) -> SoFar:
+    return compat.shared_by_run(run.config, "composio_skills_so_far", SoFar(), lambda _: None)
+
+
+def reopen_if_finished(run: Run) -> None:
+    """Another `after_agent` has sent the host back to its model."""
+    if run.engine.task["finished"]:
+        run.engine.reopen()
+        run.chat["answer"] = None
+        _clear_status(run)
 
 
 def accept_reply(run: Run) -> None:
@@ -85,11 +105,9 @@ def accept_missed_replies(run: Run, apart_from: AIMessage | None = None) -> None
 
 
 def _accept(run: Run, reply: AIMessage, made: Collection[str] = ()) -> set[str]:
+    reopen_if_finished(run)
     if not run.engine.is_stopped:
         spend(run.chat, {"model_calls": 1})
-    if run.engine.task["finished"]:  # another `after_agent` has sent the host back to its model
-        run.engine.reopen()
-        _clear_status(run)
     run.chat["started"], run.chat["answered"] = {}, []
     run.chat["answer"] = None if reply.tool_calls or reply.invalid_tool_calls else {"id": reply.id}
     return queue_steps(run, reply, made)
@@ -109,21 +127,36 @@ def record_what_the_host_did(run: Run) -> None:
 
 
 def end_task(run: Run) -> None:
+    if so_far(run).has_ended:
+        reopen_if_finished(run)
+    so_far(run).has_ended = True
+    if run.engine.task["finished"]:  # it is an earlier request's, as a `before_agent` jumped past ours
+        _clear_status(run)
+        return
     accept_missed_replies(run)
     last = run.messages[-1]
-    if model_errors(run) or (last.type == "ai" and not run.chat["answer"]):
+    if so_far(run).model_error or (last.type == "ai" and not _is_answered(run)):
         record_no_answer(run)
     # The run may have ended with no answer to add our words to, as with `response_format` or a limit of the host's.
     if added := run.conclude(str(last.text), has_last_words=CONCLUDES in last.response_metadata):
         run.update["messages"] = [AIMessage(added)]
 
 
+def _is_answered(run: Run) -> bool:
+    """Whether the model has answered, and no hook has asked more of it since."""
+    if not (answer := run.chat["answer"]):
+        return False
+    since = dropwhile(lambda each: not each.id or each.id != answer["id"], run.messages)
+    return all(each.type != "human" for each in since)
+
+
 def record_no_answer(run: Run) -> None:
     """The last message is the host's own. If we have had no call, it needs no words of ours."""
-    causes = [f"{type(error).__name__}: {error}"[:300] for error in model_errors(run)] or ["as at a limit of its own"]
-    reason = storable(f"The agent's run ended before its model had answered ({causes[0]}).")
+    error = so_far(run).model_error
+    cause = storable(f"{type(error).__name__}: {error}"[:300]) if error else "as at a limit of its own"
+    reason = f"The agent's run ended before its model had answered ({cause})."
     text = "The task was stopped before its end." if run.engine.task["turn"] else ""
-    run.engine.add_gap(shortfall("error" if model_errors(run) else "limit", text, reason))
+    run.engine.task["cut_short"] = shortfall("error" if error else "limit", text, reason)
 
 
 def _clear_status(run: Run) -> None:

@@ -17,10 +17,7 @@ from langchain_composio_skills.model.history import keep_valid, stamp
 from langchain_composio_skills.model.replies import CallWatcher, checked
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.turn import briefing, prompts
-from langchain_composio_skills.turn.tools import (
-    CALL_TOOL,
-    describe_tool,
-)
+from langchain_composio_skills.turn.tools import CALL_TOOL, describe_tool
 
 Message = TypeVar("Message", AIMessage, SystemMessage)
 
@@ -28,13 +25,14 @@ Message = TypeVar("Message", AIMessage, SystemMessage)
 def call_model(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any], ours: Collection[str]) -> Any:
     """Nothing is saved from here. An answer gets our last words now, so that no message need be edited later."""
     engine = run.engine
+    hooks.reopen_if_finished(run)
     hooks.accept_missed_replies(run)
     response = ModelResponse[Any]([AIMessage("")]) if engine.is_stopped else _ask(run, request, handler, ours)
     *earlier, answer = response.result
     if not isinstance(answer, AIMessage) or answer.tool_calls or response.structured_response is not None:
         return response
     hooks.queue_steps(run, answer)
-    if hooks.model_errors(run):
+    if hooks.so_far(run).model_error:
         hooks.record_no_answer(run)
     if added := run.turn.last_words(answer.text):
         answer = dispatch.marked(_with_text(answer, added), hooks.CONCLUDES, len(answer.text))
@@ -54,11 +52,11 @@ def _ask(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any], ou
     try:
         response = handler(request.override(system_message=system, messages=messages, tools=tools))
     except Exception as error:
-        watcher.error = error
+        watcher.on_llm_error(error)
         raise
     finally:
         var_child_runnable_config.reset(token)
-        hooks.model_errors(run)[:] = filter(None, [watcher.error])
+        hooks.so_far(run).model_error = watcher.error
     given, *others = response.result
     if not isinstance(given, AIMessage):
         return response

@@ -29,12 +29,7 @@ from langchain_composio_skills.options import GraphOptions, Settings
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller, with_caller
 from langchain_composio_skills.turn import prompts
-from langchain_composio_skills.turn.tools import (
-    CALL_TOOL,
-    builtin,
-    offered,
-    recipe_tool,
-)
+from langchain_composio_skills.turn.tools import CALL_TOOL, builtin, offered, recipe_tool
 
 _THE_HOSTS = ("system_prompt", "response_format", "middleware", "name", "checkpointer", "store")
 

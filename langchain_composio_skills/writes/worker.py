@@ -37,6 +37,8 @@ class AlreadyFinished(Exception):
     """Another worker has finished this task, and `Worker.outcome` has the result."""
 
 
+_WITHDRAWN = {"completed": False, "at": 0}
+
 _enclosing: ContextVar["Worker | None"] = ContextVar("enclosing_worker", default=None)
 
 
@@ -101,7 +103,10 @@ class Worker:
         self._outcomes.remember("outcome", {"completed": completed, "at": time.time(), "json": json.dumps(outcome)})
 
     def withdraw_outcome(self) -> None:
-        self._outcomes.remember("outcome", None)
+        self._outcomes.remember("outcome", _WITHDRAWN)
+
+    def is_outcome_withdrawn(self) -> bool:
+        return bool(self._outcomes.recall("outcome") == _WITHDRAWN)
 
     def is_sibling(self, origin: str) -> bool:
         """Whether a journal entry was made by another agent or call, rather than by another attempt at this one."""

@@ -8,6 +8,7 @@ from langchain.agents.middleware import (
     ModelRetryMiddleware,
     after_agent,
     after_model,
+    before_agent,
 )
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
@@ -88,13 +89,52 @@ def test_a_request_that_never_reached_the_model_has_failed_and_gets_no_words_of_
     assert (out["skill_status"], answer(out).startswith("Model call limits exceeded")) == ("failed", True)
 
 
-def test_a_model_that_is_sent_back_after_its_answer_can_write_again(among, apps):
-    @after_agent(can_jump_to=["model"])
-    def check(state, runtime):
-        return None if B in sent_to(apps) else {"jump_to": "model", "messages": [HumanMessage("You forgot B.")]}
+def test_a_request_that_a_hook_turns_away_does_not_get_the_last_ones_status(among):
+    @before_agent(can_jump_to=["end"])
+    def guard(state, runtime):
+        return {"jump_to": "end", "messages": [AIMessage("No.")]} if state["messages"][-1].text == "More" else None
 
-    out = among([email(A), "Sent.", [email(A), email(B)], "Both sent."], check).ask()
+    agent = among([email(A), "Sent."], guard)
+    agent.ask()
+    out = agent.ask("More")
+    assert (out["skill_status"] in (None, "failed"), answer(out)) == (True, "No.")
+
+
+def send_back_once():
+    updates = iter([{"jump_to": "model", "messages": [HumanMessage("You forgot B.")]}])
+
+    @after_agent(can_jump_to=["model"])
+    def send_back(state, runtime):
+        return next(updates, None)
+
+    return send_back
+
+
+@pytest.mark.parametrize("first_end", ["Sent.", DOWN], ids=["an answer", "a failure"])
+def test_a_model_that_is_sent_back_can_finish_the_task(among, apps, first_end):
+    turns = [email(A), first_end, [email(A), email(B)], "Both sent."]
+    out = among(turns, send_back_once(), ModelRetryMiddleware(max_retries=0)).ask()
     assert (sent_to(apps), out["skill_status"], answer(out)) == ([A, B], "completed", "Both sent.")
+
+
+@pytest.mark.parametrize("given", [{}, {"skill_task_id": "job"}], ids=["same words", "same task id"])
+def test_a_model_that_raises_once_it_is_sent_back_is_retried_from_the_journal(among, apps, given):
+    agent = among([email(A), "Sent.", DOWN, [email(A), email(B)], "Both sent."], send_back_once())
+    with pytest.raises(RuntimeError):
+        agent.ask(**given)
+    assert (agent.ask(**given)["skill_status"], sent_to(apps)) == ("completed", [A, B])
+
+
+def test_a_limit_that_stops_a_model_that_was_sent_back_leaves_the_task_to_a_retry(among, apps):
+    agent = among([email(A), "Sent.", email(B), "Both sent."], send_back_once(), ModelCallLimitMiddleware(run_limit=2))
+    assert (agent.ask(skill_task_id="job")["skill_status"], sent_to(apps)) == ("partial", [A])
+    assert (agent.ask(skill_task_id="job")["skill_status"], sent_to(apps)) == ("completed", [A, B])
+
+
+def test_the_same_request_after_one_that_was_sent_back_and_ended_is_a_new_task(among, apps):
+    agent = among([email(A), "Sent.", "Really.", email(A), "Sent."], send_back_once())
+    agent.ask()
+    assert (agent.ask()["skill_status"], sent_to(apps)) == ("completed", [A, A])
 
 
 @pytest.mark.parametrize(
