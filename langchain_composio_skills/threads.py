@@ -147,7 +147,7 @@ class Caller:
         self.sleep(0)
 
     def sleep(self, seconds: float) -> None:
-        if self._cancelled.wait(seconds):
+        if self._cancelled.wait(seconds) if seconds else self._cancelled.is_set():
             raise CancelledError
 
 

@@ -7,8 +7,8 @@ client make a call that was given up send nothing further and close its connecti
 
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -114,7 +114,9 @@ class Deadline:
         return block
 
     def _is_done(self, future: Future[Any]) -> bool:
-        return bool(wait([future], timeout=min(_CHECK_SECONDS, max(self.left(), 0))).done)
+        with suppress(TimeoutError):
+            future.exception(min(_CHECK_SECONDS, max(self.left(), 0)))
+        return future.done()
 
     def _shorten(self, seconds: float) -> None:
         self._ends = min(self._ends, time.monotonic() + seconds)
