@@ -386,7 +386,7 @@ class Engine:
 
     def was_reopened(self) -> bool:
         """Whether the store knows that the task went on after it had finished."""
-        return self.task["wrote"] and self.worker.is_outcome_withdrawn()
+        return self.task["finished"] and self.task["wrote"] and self.worker.is_outcome_withdrawn()
 
     def output(self) -> Json:
         """The public record of the task so far."""
