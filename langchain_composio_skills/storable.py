@@ -27,6 +27,12 @@ def storable(value: Any) -> Any:
     return _mended(value, MAX_DEPTH)
 
 
+def error_text(error: BaseException) -> str:
+    """An exception in a few words that can be stored."""
+    text: str = storable(f"{type(error).__name__}: {error}"[:300])
+    return text
+
+
 def require_storable(arguments: Any) -> None:
     """Raise ValueError if the arguments hold a NUL or nest too deep, since `storable` would change what is sent."""
     stack = [("", arguments, 0)]

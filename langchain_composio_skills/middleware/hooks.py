@@ -20,7 +20,7 @@ from langchain_composio_skills.model.replies import call_in_text
 from langchain_composio_skills.nodes.protocol import begin
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.recipes import replay
-from langchain_composio_skills.storable import storable
+from langchain_composio_skills.storable import error_text
 from langchain_composio_skills.turn import briefing, calls, prompts
 from langchain_composio_skills.turn.chat import spend
 from langchain_composio_skills.turn.tools import CALL_TOOL, IMMEDIATE_TOOLS, QUEUED_TOOLS
@@ -153,7 +153,7 @@ def _is_answered(run: Run) -> bool:
 def record_no_answer(run: Run) -> None:
     """The last message is the host's own. If we have had no call, it needs no words of ours."""
     error = so_far(run).model_error
-    cause = storable(f"{type(error).__name__}: {error}"[:300]) if error else "as at a limit of its own"
+    cause = error_text(error) if error else "as at a limit of its own"
     reason = f"The agent's run ended before its model had answered ({cause})."
     text = "The task was stopped before its end." if run.engine.task["turn"] else ""
     run.engine.task["cut_short"] = shortfall("error" if error else "limit", text, reason)

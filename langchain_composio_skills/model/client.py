@@ -21,7 +21,7 @@ from langchain_composio_skills.model.history import keep_valid, stamp
 from langchain_composio_skills.model.replies import CUT_CALL, FAULTS, CallWatcher, checked
 from langchain_composio_skills.results import fence
 from langchain_composio_skills.schemas import compile_schema
-from langchain_composio_skills.storable import storable
+from langchain_composio_skills.storable import error_text, storable
 from langchain_composio_skills.text import Json
 
 _NO_TOOL_SUPPORT = re.compile(r"not support (tool|function)|(tool|function)[\w ]{0,12} not supported", re.IGNORECASE)
@@ -120,7 +120,7 @@ class ModelJudge:
         except (SetupError, CancelledError, GraphBubbleUp):
             raise
         except Exception as error:
-            return Judged([], {}, storable(f"{type(error).__name__}: {error}"[:300]))
+            return Judged([], {}, error_text(error))
         faults = message.response_metadata.get(FAULTS, {})
         calls = [call for call in message.tool_calls if call["name"] == "answer" and faults.get(call["id"]) != CUT_CALL]
         spent: Any = message.usage_metadata or {}
