@@ -236,7 +236,7 @@ def open_requests(ledger: Ledger) -> list[Request]:
     for position, step in reversed(list(enumerate(steps))):
         own, later = ledger.requests_of(step), steps[position + 1 :]
         wrong = [request for request in own if request.id not in good and request.outcome not in (None, "unknown")]
-        good |= _replaced(wrong, step, done)
+        good |= _replaced(wrong, step, done) | _made_again(wrong, step, done)
         if wrong and (array := array_of(step)):
             good |= _sent_in_later_batches(wrong, array, [each for each in later if each.tool == step.tool], ledger)
         if own and own[0].outcome == "invalid" and own[0].cause != "jumped":
@@ -269,16 +269,17 @@ def _replaced(wrong: list[Request], step: Call, done: list[Call]) -> set[str]:
     """Those that a later step names. A read cannot stand in for a write, and neither can a bulk call with no rows."""
     if not wrong:
         return set()
-    if wrong[0].id == step.id and any(_is_same_bulk_call(later, step) for later in done):
-        return {step.id}
     able = (later for later in done if not step.write or (later.write and (_size(later) or not _size(step))))
     named = {name for later in able for name in later.replaces or ()}
     return {request.id for request in wrong if named & {request.id, step.id, step.reference}}
 
 
-def _is_same_bulk_call(one: Call, other: Call) -> bool:
+def _made_again(wrong: list[Request], step: Call, done: list[Call]) -> set[str]:
+    """The one request of a bulk call that was stopped before it had rows, if the same call was made later."""
+    if not (isinstance(step, Bulk) and wrong and wrong[0].id == step.id):
+        return set()
     asked = attrgetter("tool", "account", "arguments", "sql", "collect", "fetch")
-    return isinstance(one, Bulk) and isinstance(other, Bulk) and asked(one) == asked(other)
+    return {step.id} if any(isinstance(later, Bulk) and asked(later) == asked(step) for later in done) else set()
 
 
 def _sent_after_jumping(requests: list[Request], successes: list[Request], ledger: Ledger) -> set[str]:
