@@ -67,7 +67,7 @@ def timings(captures: dict[str, Json], latency: Latency = REALISTIC) -> Timings:
         # Without a big list, the stock agent's two routes make the same calls.
         agents = (*OUR_AGENTS, STOCK, *[INLINE] * task.big)
         seconds[name] = {agent: _run(_settled(Trial(task, agent, captures, latency))).seconds for agent in agents}
-    # One try says little, since a single full garbage collection is a tenth of it.
+    # One try says little, since it may or may not meet a full garbage collection.
     tries = [{agent: together(agent, captures, latency) for agent in (*OUR_AGENTS, STOCK)} for _ in range(5)]
     concurrent = {agent: median(each[agent] for each in tries) for agent in tries[0]}
     return Timings(seconds, own, concurrent, import_seconds())
