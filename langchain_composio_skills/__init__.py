@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from langchain_composio_skills.skills import read_search_reply as read_search_reply
     from langchain_composio_skills.state import SkillState as SkillState
     from langchain_composio_skills.tool import create_skill_tool as create_skill_tool
+    from langchain_composio_skills.user_record import UserRecord as UserRecord
     from langchain_composio_skills.writes.journal import expire_journal as expire_journal
 else:
     _HOMES = {
@@ -32,6 +33,7 @@ else:
         "SetupError": "errors",
         "SkillState": "state",
         "ThreadOwnerError": "errors",
+        "UserRecord": "user_record",
         "WriteCall": "engine.services",
         "build_skill_graph": "graph",
         "create_skill_agent": "graph",

@@ -53,9 +53,7 @@ def create_skill_agent(model: Any, **options: Unpack[AgentOptions]) -> Agent:
 
     Args:
         model: A chat model that can call tools, or `"provider:name"` if `langchain` is installed.
-        **options: `composio`, `session`, `user_id`, `writes`, `reads`, `interactive`, `workbench`, `tools`,
-            `middleware`, `paging`, `judge_model`, `files`, `limits`, `timezone`, `caveats`, `system_prompt`,
-            `response_format`, `name`, `checkpointer` and `store`.
+        **options: Those of `AgentOptions`, such as `composio`, `writes`, `checkpointer` and `store`.
 
     Raises:
         SetupError: An option is wrong. A missing key or user is raised by the run, before anything is sent.
@@ -73,7 +71,9 @@ def wire(
 
     `renamed` sends a route elsewhere, for a template that lacks the node.
     """
-    graph: Builder = StateGraph(schemas[0], SkillContext, input_schema=schemas[1], output_schema=schemas[2])
+    # LangGraph's server drops the keys that a context's schema lacks, and the program's functions need their own.
+    context = None if settings.reads_context else SkillContext
+    graph: Builder = StateGraph(schemas[0], context, input_schema=schemas[1], output_schema=schemas[2])
     for node, destinations in routes.items():
         adapter = NodeAdapter(node, settings, renamed or {})
         graph.add_node(node.__name__, adapter, destinations=destinations, trace_policy=STEP_POLICY)

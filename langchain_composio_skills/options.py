@@ -14,14 +14,17 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Checkpointer
+from pydantic import TypeAdapter, ValidationError
 
 from langchain_composio_skills.adapter.identity import time_zone
 from langchain_composio_skills.adapter.models import Hooks, chat_model, check_middleware
+from langchain_composio_skills.adapter.services import PerRun
 from langchain_composio_skills.engine import Rules
-from langchain_composio_skills.engine.services import VERDICTS, Policy
+from langchain_composio_skills.engine.services import VERDICTS, Pitfalls, Policy
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.files import Folders, Location
 from langchain_composio_skills.gateway import Gateway
+from langchain_composio_skills.gateway.scope import checked_options
 from langchain_composio_skills.limits import Limits
 from langchain_composio_skills.model.client import ModelJudge
 from langchain_composio_skills.paging import Paging
@@ -43,6 +46,10 @@ class GraphOptions(TypedDict, total=False):
     """A Composio client. By default one is built from the environment on first use."""
     session: Any
     """A Composio session, or a function from a user id to one."""
+    session_options: Mapping[str, Any] | Callable[[str, Any], Any]
+    """Keyword arguments for `sessions.create`, or a function from a user id and the run's context to them."""
+    pitfalls: Mapping[str, Sequence[str]] | Callable[[str, Any], Any]
+    """Your own pitfalls, by slug or toolkit, or a function from a user id and the run's context to them."""
     user_id: str | None
     """For one-user programs. Otherwise pass `context={"user_id": ...}` with each run."""
     writes: Policy
@@ -113,6 +120,10 @@ class Settings:
         self.interactive = options.get("interactive", True)
         self.zone = time_zone(options.get("timezone"))
         self.caveats = options.get("caveats")
+        if "session" in options and "session_options" in options:
+            raise SetupError("Pass session= or session_options=, not both: a session that you make has its own.")
+        self.per_run = {name: _per_run(options.get(name, {}), check) for name, check in _PER_RUN.items()}
+        self.reads_context = any(callable(options.get(name)) for name in ("writes", *_PER_RUN))
         prompt, response_format = options.get("system_prompt"), options.get("response_format")
         self.for_model = ModelOptions(
             system_prompt=prompt.text if isinstance(prompt, SystemMessage) else prompt,
@@ -179,6 +190,32 @@ def _checked(options: AgentOptions) -> AgentOptions:
         if name in given and not isinstance(given[name], kind):
             raise SetupError(f"{name}= takes {fix}, not {given[name]!r}.")
     return cast("AgentOptions", given)
+
+
+def _checked_pitfalls(given: Any) -> Pitfalls:
+    try:
+        texts = _PITFALLS.validate_python(given)
+    except ValidationError:
+        example = '{"slack": ["Never post in #general."]}'
+        raise SetupError(
+            f"pitfalls= must give lists of texts by slug or toolkit, as in {example}, not {given!r}."
+        ) from None
+    found: dict[str, list[str]] = {}
+    for name, each in texts.items():
+        found.setdefault(name.strip().upper(), []).extend(as_list(each))
+    return found
+
+
+_PITFALLS = TypeAdapter(dict[str, str | list[str]])
+_PER_RUN: dict[str, Callable[[Any], Any]] = {"session_options": checked_options, "pitfalls": _checked_pitfalls}
+
+
+def _per_run(given: Any, check: Callable[[Any], Any]) -> PerRun:
+    """A value is checked now, and what a function gives is checked in each run."""
+    if callable(given):
+        return lambda user_id, context, caller: check(caller.resolve(given(user_id, context)))
+    value = check(given)
+    return lambda user_id, context, caller: value
 
 
 def as_list(names: Collection[str]) -> list[str]:

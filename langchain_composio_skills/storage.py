@@ -1,4 +1,4 @@
-"""What workers share through a LangGraph store: values on a shelf, and leases that let one worker act at a time.
+"""What workers share through a LangGraph store: values on a shelf, found by user too, and leases.
 
 Every method blocks. An async store serves blocking calls too, from any thread but its event loop's.
 
@@ -16,7 +16,7 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -26,6 +26,7 @@ from langgraph.store.base import BaseStore, Item
 from langgraph.store.memory import InMemoryStore
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random_exponential
 
+from langchain_composio_skills.text import digest
 from langchain_composio_skills.threads import Lock, after_fork, in_background
 
 R = TypeVar("R")
@@ -89,6 +90,46 @@ class Shelf:
             return _while_locked(operation)
         with _memory_lock:
             return operation()
+
+
+def user_shelf(store: BaseStore, user_id: str, *labels: str) -> Shelf:
+    return Shelf(store, "users", digest(user_id), *labels)
+
+
+class UserIndex:
+    """Finds what is stored for a user under other names, such as a task's. An entry is put before what it lists.
+
+    Namespace `("composio_skills", "users", digest of the user, "index")`, with the labels of some `shelves` under each
+    name.
+    """
+
+    def __init__(self, store: BaseStore, user_id: str) -> None:
+        self._store, self._own = store, user_shelf(store, user_id)
+        self._entries = user_shelf(store, user_id, "index")
+
+    def add(self, name: str, *shelves: tuple[str, str]) -> None:
+        self._entries.put(name, {"shelves": [list(labels) for labels in shelves]})
+
+    def names(self, kind: str) -> list[str]:
+        """The second label of each shelf whose first is `kind`."""
+        return [name for first, name in self._shelves() if first == kind]
+
+    def delete_everything(self) -> None:
+        """The index goes last, so that a deletion which is cut off can be made again."""
+        delete_items(self._store, walk_all(self._store, self._shelves()))
+        delete_items(self._store, self._own.walk())
+
+    def _shelves(self) -> list[list[str]]:
+        return [labels for entry in self._entries.scan().values() for labels in entry["shelves"]]
+
+
+def walk_all(store: BaseStore, shelves: Iterable[Sequence[str]]) -> list[Item]:
+    return [item for labels in shelves for item in Shelf(store, *labels).walk()]
+
+
+def delete_items(store: BaseStore, items: Iterable[Item]) -> None:
+    for item in items:
+        Shelf(store, *item.namespace[1:]).delete(item.key)
 
 
 class Lease:

@@ -13,6 +13,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache, partial
+from inspect import isawaitable
 from queue import SimpleQueue
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -136,6 +137,10 @@ class Caller:
             return await awaitable
 
         return self.call(lambda: submit(asyncio.run, wait()).result(), wait)
+
+    def resolve(self, result: Any) -> Any:
+        """What a program's function gave, whether or not that function is async."""
+        return self.wait_for(result) if isawaitable(result) else result
 
     def cancel(self) -> None:
         self._cancelled.set()

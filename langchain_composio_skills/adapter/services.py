@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 from langchain_core.runnables import RunnableConfig
@@ -17,10 +17,11 @@ from langchain_composio_skills import compat
 from langchain_composio_skills.adapter.models import Hooks
 from langchain_composio_skills.adapter.tracing import span
 from langchain_composio_skills.engine import Services
-from langchain_composio_skills.engine.services import Send
+from langchain_composio_skills.engine.services import Pitfalls, Send
 from langchain_composio_skills.engine.steps import Call
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Reply, read_data
+from langchain_composio_skills.gateway.scope import SessionOptions
 from langchain_composio_skills.storable import storable
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.threads import Caller, in_pool
@@ -28,6 +29,9 @@ from langchain_composio_skills.writes.journal import NotSent
 
 progress_writer: ContextVar[Callable[[Json], None] | None] = ContextVar("progress_writer", default=None)
 """Takes the events of a subgraph that its host's user should hear without asking for subgraphs."""
+
+PerRun = Callable[[str, Any, Caller], Any]
+"""Gives an option's value for a user and a context."""
 
 _ALTERED = "Middleware changed this write after it was approved, so it was not sent."
 
@@ -41,12 +45,30 @@ class NodeServices(Services):
         tools: Mapping[str, BaseTool],
         hooks: Hooks,
         interactive: bool,
+        per_run: Mapping[str, PerRun],
+        options: Json,
     ) -> None:
+        """`options` is shared by the nodes of a run, so that each of `per_run` is called once in it."""
         super().__init__(caller)
         self.state, self.config, self.runtime = state, config, get_runtime()
         self._tools, self._hooks = tools, hooks
         self.can_ask = interactive and compat.checkpointer_of(config) is not None
         self.has_hooks, self.store = bool(hooks), self.runtime.store
+        self._per_run, self._options, self.user_id = per_run, options, ""
+        self.context = {} if self.runtime.context is None else self.runtime.context
+        thread_id = config.get("configurable", {}).get("thread_id")
+        self.thread_id = None if thread_id is None else str(thread_id)
+
+    def session_options(self) -> SessionOptions:
+        return cast("SessionOptions", self._option("session_options"))
+
+    def pitfalls(self) -> Pitfalls:
+        return cast("Pitfalls", self._option("pitfalls"))
+
+    def _option(self, name: str) -> Any:
+        if name not in self._options:
+            self._options[name] = self._per_run[name](self.user_id, self.context, self.caller)
+        return self._options[name]
 
     def emit(self, type: str, **fields: Any) -> None:
         (progress_writer.get() or self.runtime.stream_writer)({"type": type, **fields})

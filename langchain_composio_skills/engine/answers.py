@@ -31,8 +31,16 @@ class ResendAnswer(BaseModel):
     action: Literal["resend", "skip"]
 
 
+class Always(BaseModel, extra="forbid"):
+    """Also approve the user's later writes that differ from this one only in the arguments in `vary`."""
+
+    vary: list[str] = []
+    days: Annotated[float, Field(gt=0, le=3_650, strict=True)] = 30
+
+
 class Approve(BaseModel):
     type: Literal["approve"]
+    always: Always | None = None
     leave_out: list[StrictInt] = []
     """For a bulk call: rows that are not to be sent, numbered from 1."""
 
@@ -50,6 +58,7 @@ class EditedAction(BaseModel):
 class Edit(BaseModel):
     type: Literal["edit"]
     edited_action: EditedAction
+    always: Always | None = None
 
 
 class Decisions(BaseModel):

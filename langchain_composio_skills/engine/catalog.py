@@ -1,17 +1,21 @@
 """The tools that a thread may call, which a search returned or the program named, and the sign-ins that they need."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from langchain_composio_skills.engine.answers import ConnectionAnswer, Question
 from langchain_composio_skills.engine.records import Thread, Tool, Toolkit
-from langchain_composio_skills.engine.services import Rules
+from langchain_composio_skills.engine.services import Pitfalls, Rules
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.files import Folder
 from langchain_composio_skills.gateway import MetaTools
 from langchain_composio_skills.gateway.meta import META_TOOLS, WORKBENCH
+from langchain_composio_skills.gateway.scope import Scope
 from langchain_composio_skills.paging import Paging, detect
 from langchain_composio_skills.schemas import Schema, SchemaError, compile_schema, is_read, tool_name
-from langchain_composio_skills.skills import ToolInfo
+from langchain_composio_skills.skills import Connection, ToolInfo
+from langchain_composio_skills.text import in_words
 
 MISSING = "does not exist"
 _KEPT_TOOLS = 100
@@ -25,6 +29,38 @@ class Catalog:
         self._rules, self._meta, self._folder = rules, meta, folder
         self._schemas: dict[str, Schema] = {}
 
+    @cached_property
+    def scope(self) -> Scope:
+        return self._meta.client.scope()
+
+    def permits(self, slug: str) -> bool:
+        """Whether this run may use a tool. One that is ruled out stays in the thread, since a later run may have it.
+
+        That a tool does not exist is another fault, found elsewhere. The program's own are not the session's to rule.
+        """
+        is_own = slug in self._rules.own_tools or slug == WORKBENCH or slug.startswith("LOCAL_")
+        if is_own or not self.scope.is_restricted or not (listing := self._meta.client.listing(slug)):
+            return True
+        toolkit = listing.toolkit or self.toolkit_of(slug) or slug.lower().partition("_")[0]
+        return self.scope.has_tool(slug, toolkit, listing.tags)
+
+    def permitted(self, slugs: Iterable[str]) -> list[str]:
+        slugs = list(slugs)
+        if slugs and self.scope.is_restricted:
+            self._rules.gateway.prefetch_tags(slug for slug in slugs if slug not in self._rules.own_tools)
+        return list(filter(self.permits, slugs))
+
+    def note_pitfalls(self, given: Pitfalls) -> None:
+        """Give each tool the program's pitfalls for it and for its toolkit."""
+        for slug, tool in self.tools.items():
+            texts = [*given.get(slug.upper(), ()), *given.get(tool["toolkit"].upper(), ())]
+            tool["own_pitfalls"] = list(dict.fromkeys(texts)) if texts and self.permits(slug) else []
+
+    def pitfalls(self, slug: str) -> list[str]:
+        """Composio's, and then the program's."""
+        tool = self.tools.get(slug)
+        return list(dict.fromkeys([*tool["pitfalls"], *tool.get("own_pitfalls", ())])) if tool else []
+
     def add(self, info: ToolInfo) -> None:
         """Add a tool, or what has been learned of one."""
         self._schemas.pop(info.slug, None)
@@ -34,6 +70,7 @@ class Catalog:
             description=info.description or known["description"],
             schema=known["schema"] if info.input_schema is None else info.input_schema,
             pitfalls=known["pitfalls"],
+            own_pitfalls=known.get("own_pitfalls", []),
         )
 
     def add_by_name(self, slugs: Iterable[str], toolkits: Iterable[str] = ()) -> None:
@@ -140,13 +177,29 @@ def _fault(schema: object, error: str | None) -> str | None:
     return None
 
 
+def note_connections(toolkits: dict[str, Toolkit], found: Mapping[str, Connection]) -> None:
+    """Keep what a search said of them."""
+    for name, connection in found.items():
+        toolkit = toolkits.setdefault(name, {})
+        toolkit["active"], toolkit["me"] = connection.active, connection.me
+        toolkit["accounts"], toolkit["account_required"] = list(connection.accounts), connection.account_required
+
+
 class Connections:
     def __init__(self, toolkits: dict[str, Toolkit], meta: MetaTools) -> None:
         self._toolkits, self._meta = toolkits, meta
 
     def missing(self, needed: Iterable[str]) -> list[str]:
-        """Those that are not known to be connected."""
-        return [name for name in dict.fromkeys(needed) if name and not self._toolkits.get(name, {}).get("active")]
+        """Those that the run may use, and that are not known to be connected."""
+        names = [name for name in dict.fromkeys(needed) if name and not self._toolkits.get(name, {}).get("active")]
+        return [name for name in names if self._meta.client.scope().has_toolkit(name)]
+
+    def learn_accounts(self, tools: dict[str, str]) -> None:
+        """For tools that no search brought, given by toolkit. Only a search says whether an account must be named."""
+        counts = self._meta.client.count_accounts(tools) if tools else Counter()
+        known = {name: len(self._toolkits.get(name, {}).get("accounts", ())) or 1 for name in tools}
+        if queries := [{"use_case": in_words(tools[name])} for name in tools if counts[name] not in (0, known[name])]:
+            note_connections(self._toolkits, self._meta.search(queries, "tool_search", None).connections)
 
     def look_up(self, names: list[str], *, again: bool = False) -> None:
         """Ask Composio whether the user has signed in, where we have not asked before, or `again`."""
@@ -156,6 +209,9 @@ class Connections:
 
     def make_links(self, names: list[str]) -> None:
         """Get a link for each. The gateway gives the same link again for as long as it can be used."""
+        if tied := ", ".join(filter(self._meta.client.scope().pinned_accounts, names)):
+            text = f"The {tied} account that must be used here is not active, and a new sign-in would not mend it."
+            raise Stop("connection", text, f"{text} Reconnect that account, or change connected_accounts.")
         stale = {name: self._toolkits[name].pop("stale", False) for name in names}
         for afresh in sorted(set(stale.values())):
             for name, result in self._meta.connect([n for n in stale if stale[n] == afresh], afresh=afresh).items():

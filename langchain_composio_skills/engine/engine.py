@@ -4,20 +4,22 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice, takewhile
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from langchain_composio_skills.engine import recovery, tables, transitions
 from langchain_composio_skills.engine.answers import Question
 from langchain_composio_skills.engine.catalog import Catalog, Connections
+from langchain_composio_skills.engine.descriptions import describe
 from langchain_composio_skills.engine.gate import Gate
 from langchain_composio_skills.engine.ledger import calls_among
 from langchain_composio_skills.engine.local import LocalSteps
 from langchain_composio_skills.engine.plans import Plans
+from langchain_composio_skills.engine.policy import WritePolicy
 from langchain_composio_skills.engine.prepare import prepare
-from langchain_composio_skills.engine.questions import Questions, describe
+from langchain_composio_skills.engine.questions import Questions
 from langchain_composio_skills.engine.records import Records, Task, new_id
 from langchain_composio_skills.engine.sender import Files, Sender
-from langchain_composio_skills.engine.services import Clock, Rules, Services, verdict_on
+from langchain_composio_skills.engine.services import Clock, Rules, Services
 from langchain_composio_skills.engine.shortfalls import Shortfall, Stop
 from langchain_composio_skills.engine.status import Ending, ending_of
 from langchain_composio_skills.engine.steps import (
@@ -41,6 +43,11 @@ from langchain_composio_skills.skills import ToolInfo
 from langchain_composio_skills.text import Json, digest
 from langchain_composio_skills.threads import AT_ONCE
 from langchain_composio_skills.writes.worker import Worker
+
+if TYPE_CHECKING:
+    from langchain_composio_skills.recipes.recipe import Recipe
+
+_RULED_OUT = "This tool is not allowed for this user."
 
 Work = Literal["connect", "load", "ask", "send", "page"]
 _WRITES_AT_ONCE = 16
@@ -66,6 +73,7 @@ class Engine:
             request_seconds=rules.limits.request_seconds,
             store=services.store,
             on_wait=lambda tool, seconds: services.emit("waiting", tool=tool, seconds=seconds),
+            options=services.session_options,
         )
         self.meta = MetaTools(client, self.task["workflow_id"], partial(_trace_meta, self.task, services))
         self.folder = Folder(rules.folder_of(client.user_id), rules.limits.file_bytes) if rules.folder_of else None
@@ -76,7 +84,7 @@ class Engine:
         self._sender = Sender(records, self.catalog, self.plans, rules, services, client, worker, files, self.clock)
         self._select = partial(tables.select, records=records, limits=rules.limits, clock=self.clock)
         self._local = LocalSteps(records, rules, services, self.clock, files, self._select)
-        policy = partial(verdict_on, rules.writes, client.user_id, services.caller)
+        policy = WritePolicy(rules, services, client.user_id, self.catalog, self.results)
         describe_write = partial(describe, results=self.results, sender=self._sender)
         self._gate = Gate(self.ledger, worker, self.plans, policy, describe_write, services.can_ask)
 
@@ -88,7 +96,19 @@ class Engine:
         self.catalog.trim()
         self.catalog.add_custom(own_tools)
         self.catalog.bound[:0] = [tool.slug for tool in own_tools]
-        self.load_named(self.rules.pinned)
+        self.load_named(pinned := self.catalog.permitted(self.rules.pinned))
+        self.connections.learn_accounts(
+            {toolkit: slug for slug in pinned if (toolkit := self.catalog.toolkit_of(slug))}
+        )
+
+    def recipes(self) -> list["Recipe"]:
+        """Those that this run may use every tool of."""
+        usable = []
+        for recipe in self.rules.recipes.values():
+            tools = {step["tool"] for step in recipe.as_json()["steps"] if "tool" in step} - self.rules.own_tools.keys()
+            if len(self.catalog.permitted(tool.strip().upper() for tool in tools)) == len(tools):
+                usable.append(recipe)
+        return usable
 
     def begin_turn(self) -> None:
         """The steps that follow are asked together, by someone who has seen what came of the earlier ones."""
@@ -96,12 +116,15 @@ class Engine:
         if self.task["wrote"]:  # a second worker that loaded this task half-way waits for the first, and its outcome
             self.take_lease()
         self._recover()
+        self.catalog.note_pitfalls(self.services.pitfalls())
 
     def submit(self, asked: Asked, reference: str | None = None, *, fault: str | None = None) -> Step:
         """Queue a step. With a `fault`, such as broken arguments, it goes on the record as invalid instead."""
         slug = self.catalog.find(asked["tool"]) if "tool" in asked else None
         step = self._add_step({**asked, "tool": slug} if slug else asked, reference)
-        if isinstance(step, Call) and not slug:
+        if isinstance(step, Call) and not self.catalog.permits(step.tool):
+            self.refuse(step, "blocked", _RULED_OUT, "denied")
+        elif isinstance(step, Call) and not slug:
             checked = {name: digest(value) for name, value in step.arguments.items()}
             transitions.classify(step, write=not is_read(step.tool), checked=checked)
             self.refuse(step, "invalid", f"There is no tool {step.tool}.", "no_such_tool")
@@ -168,7 +191,7 @@ class Engine:
 
     def make_ready(self) -> Work | None:
         """Prepare the open steps, put the writes through the gate, and give what is `next`."""
-        self._close_finished()
+        self._block_ruled_out()
         while self.next() not in ("connect", "load"):
             self.prepare()
             for step in calls_among(self.ledger.open_steps()):
@@ -223,6 +246,7 @@ class Engine:
         slugs = [slug for slug in dict.fromkeys(self.task["to_load"]) if slug in self.catalog.tools]
         self.task["to_load"] = []
         faults = self.catalog.load(slugs)
+        self.catalog.note_pitfalls(self.services.pitfalls())
         for step in calls_among(self.ledger.unclosed()):
             if step.tool in faults:
                 transitions.classify(step, write=not is_read(step.tool))
@@ -233,6 +257,9 @@ class Engine:
 
     def load_named(self, slugs: Sequence[str]) -> None:
         """Bind tools that the program named. One that does not exist is the program's mistake."""
+        if ruled_out := ", ".join(sorted(set(slugs) - set(self.catalog.permitted(slugs)))):
+            text = "The task needs a tool that is not allowed for this user."
+            raise Stop("blocked", text, f"The session's settings rule out {ruled_out}.")
         if new := [slug for slug in slugs if slug not in self.catalog.tools]:
             self.catalog.add_custom(tool for slug, tool in self.meta.client.custom_tools().items() if slug in new)
             self.catalog.add_by_name(new)
@@ -254,9 +281,11 @@ class Engine:
         it follows lists that have begun. It stops before a step that `only` turns down.
         """
         announced: set[str] = set()
+        self._block_ruled_out()
         while (steps := self.ledger.open_steps()) and not self.unconnected() and only(steps[0]):
             if isinstance(steps[0], Local) and not further_pages:
                 self.clock.check_limits()
+                self.worker.journal.add_to_index()  # a judge's answers are kept beside the journal
                 self._local.work(steps[0])
                 return
             if isinstance(steps[0], Call):
@@ -276,6 +305,13 @@ class Engine:
                 self._close_finished()
             if further_pages or self.clock.is_time_to_save():
                 return
+
+    def _block_ruled_out(self) -> None:
+        """What an earlier run could use, this one may not."""
+        for step in calls_among(self.ledger.open_steps()):
+            if not self.catalog.permits(step.tool):
+                self.refuse(step, "blocked", _RULED_OUT, "denied")
+        self._close_finished()
 
     def _leading_calls(self) -> list[Call]:
         return calls_among(takewhile(lambda step: isinstance(step, Call), self.ledger.open_steps()))

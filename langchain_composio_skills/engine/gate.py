@@ -17,8 +17,8 @@ from typing import Any
 from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.plans import Plans
+from langchain_composio_skills.engine.policy import WritePolicy
 from langchain_composio_skills.engine.repeats import assign_keys, elements, unclaimed
-from langchain_composio_skills.engine.services import Verdict
 from langchain_composio_skills.engine.status import open_requests
 from langchain_composio_skills.engine.steps import Bulk, Call, Request
 from langchain_composio_skills.text import Json, digest
@@ -35,10 +35,9 @@ class Gate:
     ledger: Ledger
     worker: Worker
     plans: Plans
-    policy: Callable[[Call, list[Json]], Verdict]
-    """The strictest verdict on a step's requests, given by their arguments."""
+    policy: WritePolicy
     describe: Callable[[Call, list[Json]], Json]
-    """What an approval shows of them."""
+    """What an approval shows of a step's requests, given by their arguments."""
     can_ask: bool
 
     def check(self, step: Call) -> None:
@@ -62,18 +61,24 @@ class Gate:
         self._apply_policy(step, self._unmade(step, done))
 
     def _apply_policy(self, step: Call, new: list[Request]) -> None:
+        """A bulk call gets the strictest verdict of its rows."""
         arguments = [request.arguments for request in new]
-        verdict = self.policy(step, arguments) if new else "allow"
-        if verdict == "deny":
+        verdicts = self.policy.verdicts(step, arguments) if new else []
+        asking = [request.arguments for request, verdict in zip(new, verdicts, strict=True) if verdict == "ask"]
+        if "deny" in verdicts:
             transitions.refuse(self.ledger, step, "blocked", _DENIED, "denied")
         elif new and not step.approved and (jumped := self._jumped_steps(step)):
             transitions.send_back(self.ledger, step, jumped)
-        elif verdict == "ask" and not step.approved:
+        elif "preview" in verdicts:
+            for request in new:
+                transitions.settle(self.ledger, request, "previewed")
+            transitions.admit(step)
+        elif asking and not step.approved and not self.policy.is_granted(step, asking):
             shown = self.describe(step, arguments)
             transitions.ask(step, {"type": "approval", "requests": [request.id for request in new], **shown})
         else:
-            for request in new if verdict == "preview" else ():
-                transitions.settle(self.ledger, request, "previewed")
+            for request, verdict in zip(new, verdicts, strict=True):
+                transitions.allow(request, "policy" if verdict == "allow" else "approval" if step.approved else "grant")
             transitions.admit(step)
 
     def _unmade(self, step: Call, done: set[str]) -> list[Request]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from langchain_composio_skills.engine.catalog import MISSING, Catalog
+from langchain_composio_skills.engine.catalog import MISSING, Catalog, note_connections
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.records import Task
 from langchain_composio_skills.engine.services import Services
@@ -55,10 +55,7 @@ class Plans:
                 catalog.add(info)
         if any(not result.error for result in reply.results):
             catalog.add_custom(meta.client.custom_tools().values())
-        for name, found in reply.connections.items():
-            toolkit = catalog.toolkits.setdefault(name, {})
-            toolkit["active"], toolkit["me"] = found.active, found.me
-            toolkit["accounts"], toolkit["account_required"] = list(found.accounts), found.account_required
+        note_connections(catalog.toolkits, reply.connections)
 
     def branch(self) -> None:
         """For each new result: a skill came, only tools came, or it does not match."""
@@ -135,8 +132,17 @@ class Plans:
         return {
             "skill_searches": [search_record(query) for query in self.queries if query["stage"] != "wanted"],
             "skill_plan": [{key: value for key, value in step.items() if key != "conditional"} for step in steps],
-            "skill_pitfalls": list({each["text"]: each for query in self.live for each in query["pitfalls"]}.values()),
+            "skill_pitfalls": self._pitfalls(),
         }
+
+    def _pitfalls(self) -> list[Json]:
+        """The plans', and then the program's for the tools that are bound."""
+        own: Json = {}
+        for slug in self._catalog.bound:
+            for text in self._catalog.tools[slug].get("own_pitfalls", ()):
+                own.setdefault(text, {"text": text, "tools": []})["tools"].append(slug)
+        planned: Json = {each["text"]: each for query in self.live for each in query["pitfalls"]}
+        return [*planned.values(), *(each for text, each in own.items() if text not in planned)]
 
     def _attach_pitfalls(self, slugs: Iterable[str]) -> None:
         """Give each tool the pitfalls that the plans now in force know of it."""

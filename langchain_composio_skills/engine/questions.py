@@ -1,12 +1,8 @@
-"""What a person is asked about open steps, and what their answer does. The driver does the asking.
-
-A write is described so that they can judge it: an id alone says nothing, so it is shown with what it stands for.
-"""
+"""What a person is asked about open steps, and what their answer does. The driver does the asking."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from typing import Any
 
@@ -17,12 +13,9 @@ from langchain_composio_skills.engine.gate import REWORDED, SKIPPED, Gate, same_
 from langchain_composio_skills.engine.ledger import Ledger, calls_among
 from langchain_composio_skills.engine.prepare import valid_arguments
 from langchain_composio_skills.engine.records import Results
-from langchain_composio_skills.engine.sender import Sender
 from langchain_composio_skills.engine.shortfalls import Stop
 from langchain_composio_skills.engine.steps import Bulk, Call, Request
-from langchain_composio_skills.files import attachments_in, with_names
-from langchain_composio_skills.results import row_count
-from langchain_composio_skills.text import Json, brief, counted, digest, in_words
+from langchain_composio_skills.text import Json, counted, digest, in_words
 from langchain_composio_skills.writes.journal import write_key
 
 REJECTED = "The user rejected this call, so it was not sent."
@@ -85,13 +78,18 @@ class Questions:
         """Raises ValueError if it cannot be applied."""
         if isinstance(decision, Reject):
             return
+        approved = [self.ledger.requests[id_].arguments for id_ in asked["requests"]]
         if isinstance(step, Bulk):
-            _rows_left_out(step, asked, decision)
-        elif isinstance(decision, Approve):
-            if decision.leave_out:
-                raise ValueError("leave_out is only for a bulk call")
-        elif self.gate.policy(step, [self._edited(step, decision)]) == "deny":
-            raise ValueError("the program's write policy forbids the edited call")
+            if _rows_left_out(step, asked, decision) and decision.always:
+                raise ValueError("always cannot go with leave_out, since it would cover rows like those left out")
+        elif isinstance(decision, Edit):
+            approved = [self._edited(step, decision)]
+            if self.gate.policy.verdicts(step, approved) == ["deny"]:
+                raise ValueError("the program's write policy forbids the edited call")
+        elif decision.leave_out:
+            raise ValueError("leave_out is only for a bulk call")
+        if decision.always:
+            self.gate.policy.check_grant(step, approved, decision.always)
 
     def _apply_decision(self, step: Call, asked: Json, decision: Approve | Edit | Reject) -> None:
         if isinstance(decision, Reject):
@@ -104,6 +102,9 @@ class Questions:
             request, arguments = self.ledger.unsent(step)[0], self._edited(step, decision)
             if arguments != request.arguments:
                 transitions.edit(step, request, arguments)
+        if decision.always:
+            approved = [self.ledger.requests[id_].arguments for id_ in asked["requests"]]
+            self.gate.policy.grant(step, approved, decision.always)
         transitions.approve(step)
 
     def _edited(self, step: Call, edit: Edit) -> Json:
@@ -213,100 +214,3 @@ def _rows_left_out(step: Bulk, asked: Json, decision: Approve | Edit) -> set[int
     if not all(1 <= number <= shown["count"] for number in decision.leave_out):
         raise ValueError(f"leave_out takes row numbers from 1 to {shown['count']}")
     return set(decision.leave_out)
-
-
-_SAMPLE = 3
-_FILES_NAMED = 20
-_ID = re.compile(r"(^|_)(id|number|ts|key|gid|uuid)$|[a-z]I[dD]$")
-_TELLING = re.compile(r"name|title|subject|summary|recipient|^to$|^b?cc$|sender|^from|email|text|body|snippet", re.I)
-_SOURCE_WARNINGS = {
-    "source_incomplete": "The rows come from an INCOMPLETE list.",
-    "enough": "The rows come from only the first items of a list.",
-}
-
-LookUp = Callable[[str, str | int], Any]
-"""From an argument's name and value to what the app says of that thing, or None."""
-
-
-def describe(step: Call, requests: list[Json], *, results: Results, sender: Sender) -> Json:
-    """The `args` and the `description` of an approval."""
-    heading = step.tool + (f" (account {brief(step.account)})" if step.account else "")
-    if isinstance(step, Bulk):
-        return _describe_bulk(step, heading, requests, results)
-    lines = [heading, *_arguments(requests[0], results, partial(sender.look_up, step)), *_files(requests)]
-    return {"args": requests[0], "description": "\n".join(lines)}
-
-
-def _describe_bulk(step: Bulk, heading: str, requests: list[Json], results: Results) -> Json:
-    array = step.collect
-    rows = sum(len(each[array]) for each in requests) if array else len(requests)
-    sample = [{k: v[:_SAMPLE] if k == array else v for k, v in each.items()} for each in requests[:_SAMPLE]]
-    lines = [f"{heading} for {counted(rows, 'row')}, in {counted(len(requests), 'request')}"]
-    lines += [f"The rows are taken from {_source(id_, results)}." for id_ in step.sources]
-    lines += [f"They are chosen by: {brief(step.sql, 1_000)}"]
-    lines += [_SOURCE_WARNINGS[stop]] if (stop := step.source_stop) else []
-    lines += _files(requests)
-    for number, each in enumerate(sample, 1):
-        lines += [f"Sample of request {number}:", *_arguments(each, results, lambda name, value: None)]
-    return {"args": {"count": rows, "requests": len(requests), "sample": sample}, "description": "\n".join(lines)}
-
-
-def _files(requests: list[Json]) -> list[str]:
-    sizes = {file["name"]: file["size"] for file in attachments_in(requests)}
-    lines = [f"It uploads {brief(name)} ({counted(size, 'byte')})." for name, size in sizes.items()]
-    more = f"It uploads {len(sizes):,} files in all ({counted(sum(sizes.values()), 'byte')})."
-    return lines if len(lines) <= _FILES_NAMED else [*lines[:_FILES_NAMED], more]
-
-
-def _source(id_: str, results: Results) -> str:
-    result, call = results.by_id[id_], results.facts[id_]["call"]
-    call = (call or {}).get("for_each", call)
-    made_by = "a query" if result["tool"] == "query_results" else f'"{in_words(result["tool"])}"'
-    return (
-        f"the {counted(row_count(result), 'item')} that {made_by} gave{f' for {brief(call)}' if call else ''} ({id_})"
-    )
-
-
-def _arguments(arguments: Json, results: Results, look_up: LookUp) -> Iterator[str]:
-    # JSON keeps an app's line breaks and control characters from passing for lines of ours.
-    for name, value in arguments.items():
-        yield f"  {brief(name)[1:-1]}: {brief(with_names(value), 2_000)}"
-        for each in value[:_SAMPLE] if isinstance(value, list) else [value]:
-            if not isinstance(each, str | int) or isinstance(each, bool) or " " in str(each):
-                continue
-            if facts := _seen(each, results) or _facts(look_up(name, each)):
-                yield f"    {brief(each)} is {facts}"
-
-
-def _seen(value: str | int, results: Results) -> str:
-    """What this thread has seen of the thing with that id."""
-    for id_, result in reversed(results.by_id.items()):
-        if "items" in result:
-            found = next((item for item in result["items"] if _has_id(item, value)), None)
-        elif any(_has_id(part, value) for part in _objects(result["data"])):
-            found = {**(results.facts[id_]["call"] or {}), "reply": result["data"]}
-        else:
-            continue
-        if facts := _facts(found):
-            return facts
-    return ""
-
-
-def _has_id(item: Any, value: str | int) -> bool:
-    return isinstance(item, dict) and value in item.values() and any(_ID.search(k) for k in item if item[k] == value)
-
-
-def _objects(value: Any, depth: int = 3) -> Iterator[Json]:
-    if isinstance(value, dict) and depth:
-        yield value
-        for inner in value.values():
-            yield from _objects(inner, depth - 1)
-
-
-def _facts(value: Any) -> str:
-    facts: Json = {}
-    for part in _objects(value):
-        for key, fact in part.items():
-            if fact and isinstance(fact, str | list) and _TELLING.search(key) and not _ID.search(key):
-                facts.setdefault(key, fact)
-    return ", ".join(f"{brief(key, 40)[1:-1]}: {brief(fact, 120)}" for key, fact in list(facts.items())[:6])

@@ -95,6 +95,8 @@ class Tool(TypedDict):
     schema: Any
     """None until it is loaded."""
     pitfalls: list[str]
+    own_pitfalls: NotRequired[list[str]]
+    """Those that the program gave for it."""
 
 
 class Toolkit(TypedDict, total=False):

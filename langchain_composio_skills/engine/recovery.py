@@ -11,7 +11,7 @@ from langchain_composio_skills.engine.records import Records, new_id
 from langchain_composio_skills.engine.steps import Call, Request
 from langchain_composio_skills.results import Result
 from langchain_composio_skills.text import Json
-from langchain_composio_skills.writes.journal import JournalEntry
+from langchain_composio_skills.writes.journal import JournalEntry, outcome_of
 from langchain_composio_skills.writes.worker import Worker
 
 _REPLIES_KEPT = 10
@@ -21,6 +21,7 @@ _BYTES_STORED = 2_000_000
 def recover(records: Records, worker: Worker, plans: Plans, *, keep_replies: bool) -> None:
     """Add the writes of lost attempts. A crash can lose the turn that made one, and a retry starts with no turns."""
     ledger = records.ledger
+    end_settled_doubts(ledger, worker)
     # A write that is still queued is not lost: sending it finds its entry.
     known = {request.key for request in ledger.requests.values() if request.outcome in (None, "ok", "unknown")}
     entries = worker.journal.entries().items()
@@ -44,6 +45,13 @@ def recover(records: Records, worker: Worker, plans: Plans, *, keep_replies: boo
         records.task["wrote"] = True
 
 
+def end_settled_doubts(ledger: Ledger, worker: Worker) -> None:
+    """Follow what a person has said of writes that the ledger has as `unknown`."""
+    for request in ledger.requests.values():
+        if request.outcome == "unknown" and (entry := worker.journal.settled(request.key or "")):
+            _settle_as(entry, request, ledger)
+
+
 def settle_from_journal(ledger: Ledger, worker: Worker) -> None:
     """Give queued writes the outcome that the journal has for them, since the task ends before they come up."""
     entries = worker.journal.entries()
@@ -55,8 +63,7 @@ def settle_from_journal(ledger: Ledger, worker: Worker) -> None:
 
 
 def _settle_as(entry: JournalEntry, request: Request, ledger: Ledger) -> None:
-    is_done = entry["state"] == "done"
-    transitions.settle(ledger, request, "ok" if is_done else "unknown", entry["error"], log_id=entry["log_id"])
+    transitions.settle(ledger, request, outcome_of(entry), entry["error"], log_id=entry["log_id"])
 
 
 def adopt(records: Records, calls: list[Json], results: dict[str, Result]) -> list[str]:

@@ -157,7 +157,7 @@ class Sender:
         slug, id_ = f"{catalog.toolkit_of(write.tool)}_GET_{noun}".upper(), f"{write.id}-{name}"
         if noun == name or slug not in catalog.tools or id_ in ledger.steps or not catalog.reads(slug):
             return None
-        if catalog.fetch_schemas([slug]):
+        if not catalog.permits(slug) or catalog.fetch_schemas([slug]):
             return None
         try:
             arguments = catalog.schema(slug).check({name: value})
@@ -229,7 +229,7 @@ class Sender:
     def _past_the_hooks(self, step: Call, request: Request, responses: Json | None, arguments: Json) -> Reply:
         try:
             if step.write:
-                return self._write_once(step, str(request.key), arguments, responses)
+                return self._write_once(step, request, arguments, responses)
             return self._deliver(step, self.files.stage(step.tool, arguments), responses)
         except NotSent as stopped:
             raise stopped.cause from None
@@ -238,13 +238,14 @@ class Sender:
         except LeaseLost:
             raise Stop("error", "The task was stopped, as another worker may have taken it over.") from None
 
-    def _write_once(self, step: Call, key: str, arguments: Json, responses: Json | None) -> Reply:
-        journal = self.worker.journal
+    def _write_once(self, step: Call, request: Request, arguments: Json, responses: Json | None) -> Reply:
+        journal, key = self.worker.journal, str(request.key)
+        audit = {"thread_id": self.services.thread_id, "allowed_by": request.allowed_by}
         # Files go up before the claim, so that a failed or killed upload leaves no doubt about the write.
         staged = arguments if journal.answers_for(key) else self.files.stage(step.tool, arguments)
         try:
             deliver = partial(self._deliver, step, staged, responses)
-            return journal.send_once(key, step.tool, step.account, arguments, deliver)
+            return journal.send_once(key, step.tool, step.account, arguments, deliver, **audit)
         finally:
             if key in journal.entries():
                 self.records.task["wrote"] = True

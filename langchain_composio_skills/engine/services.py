@@ -3,15 +3,14 @@
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from inspect import isawaitable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, get_args
 
 from langchain_composio_skills.engine.records import Task
 from langchain_composio_skills.engine.shortfalls import limit_reached
 from langchain_composio_skills.engine.steps import Call
-from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.files import Location
 from langchain_composio_skills.gateway import Gateway, Reply
+from langchain_composio_skills.gateway.scope import SessionOptions
 from langchain_composio_skills.limits import Limits
 from langchain_composio_skills.paging import Paging
 from langchain_composio_skills.skills import ToolInfo
@@ -34,20 +33,15 @@ class WriteCall(TypedDict):
     arguments: dict[str, Any]
     account: str | None
     user_id: str
+    context: Any
+    """The run's, with the program's own keys."""
+    names: dict[str, Any]
+    """By argument, the name that its id stands for, where the thread has seen the app give exactly one."""
 
 
 Policy = Verdict | Callable[[WriteCall], Verdict | Awaitable[Verdict]]
-
-
-def verdict_on(policy: Policy, user: str, caller: Caller, step: Call, requests: list[Json]) -> Verdict:
-    """The strictest verdict on a step's requests, given by their arguments."""
-    calls = [WriteCall(tool=step.tool, arguments=each, account=step.account, user_id=user) for each in requests]
-    answers = map(policy, calls) if callable(policy) else [policy]
-    verdicts: list[Any] = [caller.wait_for(answer) if isawaitable(answer) else answer for answer in answers]
-    for verdict in verdicts:
-        if verdict not in VERDICTS:
-            raise SetupError(f'The writes= function must return "allow", "ask", "preview" or "deny", not {verdict!r}.')
-    return VERDICTS[max(map(VERDICTS.index, verdicts), default=0)]
+Pitfalls = Mapping[str, list[str]]
+"""By slug or toolkit, in upper case."""
 
 
 class Batch(NamedTuple):
@@ -103,10 +97,19 @@ class Services:
     has_hooks = False
     """Whether `around` may change a reply."""
     store: Any = None
-    """Where sessions and sign-in links are kept between processes."""
+    """Where sessions, sign-in links and standing approvals are kept between processes."""
+    thread_id: str | None = None
+    context: Any = None
 
     def __init__(self, caller: Caller | None = None) -> None:
         self.caller = caller or Caller()
+
+    def session_options(self) -> SessionOptions:
+        return SessionOptions()
+
+    def pitfalls(self) -> Pitfalls:
+        """What the program knows of tools, beside what Composio does."""
+        return {}
 
     def emit(self, type: str, **fields: Any) -> None:
         """Report progress."""

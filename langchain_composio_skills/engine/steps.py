@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 from langchain_composio_skills.engine.shortfalls import Shortfall
 from langchain_composio_skills.paging import Progress
 from langchain_composio_skills.text import Json
+from langchain_composio_skills.writes.journal import AllowedBy
 
 Phase = Literal["queued", "prepared", "asking", "ready", "closed"]
 Outcome = Literal["ok", "failed", "invalid", "rejected", "blocked", "unknown", "previewed", "repeat"]
@@ -189,6 +190,8 @@ class Save(Local):
 
 
 _LABELS: dict[type, str] = {Query: "query_results", Judge: "judge_rows", Save: "save_file"}
+MADE_OF_SQL = (_LABELS[Query], _LABELS[Judge])
+"""The `tool` of results that no app gave."""
 
 
 def kind_of(fields: Mapping[str, Any]) -> type[Step]:
@@ -214,6 +217,7 @@ class Request(Entry):
     """Equal for requests with equal tool, account and arguments."""
     key: str | None = None
     """A write's key in the journal: its identity, and which occurrence of it this is."""
+    allowed_by: AllowedBy = "policy"
     outcome: Outcome | None = None
     order: int = 0
     """Counts up as requests get their outcomes."""

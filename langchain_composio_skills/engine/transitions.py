@@ -33,6 +33,7 @@ from langchain_composio_skills.engine.steps import (
 )
 from langchain_composio_skills.paging import Progress
 from langchain_composio_skills.text import Json, digest
+from langchain_composio_skills.writes.journal import AllowedBy
 
 
 class Selection(NamedTuple):
@@ -90,6 +91,11 @@ def rest_on(step: OnResults, sources: Sequence[str], source_stop: str | None) ->
 
 def admit(step: Call) -> None:
     step.admitted = True
+
+
+def allow(request: Request, by: AllowedBy) -> None:
+    if request.allowed_by != by:  # the default is not stored
+        request.allowed_by = by
 
 
 def return_to_gate(step: Call) -> None:

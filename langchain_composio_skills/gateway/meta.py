@@ -10,6 +10,7 @@ from typing import Any
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.deadlines import NotStarted
 from langchain_composio_skills.gateway.replies import Reply, read_response
+from langchain_composio_skills.gateway.sessions import add_to_index
 from langchain_composio_skills.gateway.user import UserClient
 from langchain_composio_skills.gateway.vocabulary import rate_limit
 from langchain_composio_skills.skills import SearchReply, SearchResult, ToolInfo, read_search_reply, read_tools
@@ -125,6 +126,8 @@ class MetaTools:
         return {toolkit: toolkit in found and found[toolkit].active for toolkit in toolkits}
 
     def _connect(self, toolkits: Sequence[str], *, afresh: bool) -> Outcomes:
+        if not self.client.scope().links_by_meta_tool:
+            return {toolkit: self._authorize(toolkit) for toolkit in toolkits}
         reply = self._call(CONNECT, {"toolkits": list(toolkits), **({"reinitiate_all": True} if afresh else {})})
         results = reply.data.get("results") if isinstance(reply.data, dict) else None
         results = results if isinstance(results, dict) else {}
@@ -138,6 +141,17 @@ class MetaTools:
             return {"error": result.get("error_message") or reply.error or "Composio gave no sign-in link."}
 
         return {toolkit: read(by_name.get(toolkit, {})) for toolkit in toolkits}
+
+    def _authorize(self, toolkit: str) -> dict[str, Any]:
+        callback_url = self.client.scope().callback_url
+
+        def link(session: Any) -> Reply:
+            request = session.authorize(toolkit, callback_url=callback_url)
+            return Reply("ok", {"url": request.redirect_url, "account": request.id})
+
+        send = partial(self.client.retry, "authorize", partial(self.client.using, link))
+        reply = self.traced("authorize", {"toolkit": toolkit}, send)
+        return reply.data if reply.kind == "ok" else {"error": reply.error}
 
     def _call(self, slug: str, arguments: dict[str, Any]) -> Reply:
         if self.workflow_id:
@@ -178,12 +192,13 @@ class Links:
 
     def __init__(self, client: UserClient) -> None:
         self._client = client
-        self._store = client.store or client.gateway.memory(client.user_id)
-        self._owner = client.gateway.owner(client.user_id, client.session())
+        self._store = client.store or client.gateway.memory(client.user_id, client.options())
+        self._owner = client.gateway.owner(client.user_id, client.options(), client.session())
         self._shelf = Shelf(self._store, "links", self._owner)
 
     def get_or_make(self, toolkits: Sequence[str], make: Callable[[list[str]], Outcomes]) -> Outcomes:
         """Each toolkit's open link, or else its outcome from `make`. An outcome with a `url` also has an `account`."""
+        add_to_index(self._store, self._client.user_id, self._owner)
         with self._turn(unless=lambda: all(map(self._open, toolkits))):
             outcomes = {toolkit: link for toolkit in toolkits if (link := self._open(toolkit))}
             if missing := [toolkit for toolkit in toolkits if toolkit not in outcomes]:

@@ -1,7 +1,8 @@
 """One user's requests within a run, and when each is tried again."""
 
 import random
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,10 +12,12 @@ from typing import Any
 from composio_client import APIError
 from langgraph.store.base import BaseStore
 
+from langchain_composio_skills import compat
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.deadlines import Deadline, NotStarted, Overdue
 from langchain_composio_skills.gateway.replies import Reply, read_exception, read_response, without_key
-from langchain_composio_skills.gateway.sessions import Gateway
+from langchain_composio_skills.gateway.scope import Scope, SessionOptions
+from langchain_composio_skills.gateway.sessions import Gateway, Listing
 from langchain_composio_skills.skills import ToolInfo
 
 # Apps often count their quota by the minute, and do not say when it ends.
@@ -37,6 +40,7 @@ class UserClient:
     """Keeps the user's session and sign-in links. With none, they last as long as the gateway."""
     on_wait: Callable[[str, float], None] = lambda tool, seconds: None
     """Told of each wait for a rate limit, as it begins."""
+    options: Callable[[], SessionOptions] = SessionOptions
 
     def execute(self, slug: str, arguments: dict[str, Any], *, write: bool = False, **options: Any) -> Reply:
         """Call a tool. If this raises what `sleep` raised, a write has changed nothing."""
@@ -60,7 +64,7 @@ class UserClient:
                 reply = Reply("unknown", error=str(error))
             if reply.kind != "no_session":
                 return without_key(reply, self.gateway.key)
-            self.gateway.forget(self.user_id, session)
+            self.gateway.forget(self.user_id, self.options(), session)
         return Reply("failed", error=reply.error)
 
     def retry(self, tool: str, attempt: Callable[[], Reply], *, write: bool = False) -> Reply:
@@ -95,16 +99,39 @@ class UserClient:
 
     def session(self) -> Any:
         try:
-            return self.gateway.session(self.user_id, self.store, self.deadline())
+            return self.gateway.session(self.user_id, self.options(), self.store, self.deadline())
         except APIError as error:
             reason = read_exception(error).error
         except (NotStarted, Overdue) as error:
             reason = str(error)
         raise NotStarted(f"No Composio session could be made: {reason}")
 
+    def scope(self) -> Scope:
+        """With no session nothing is ruled out, and nothing can be sent either."""
+        if self.gateway.may_restrict(self.options()):
+            with suppress(NotStarted):
+                self.session()
+        return self.gateway.scope(self.user_id, self.options())
+
+    def listing(self, slug: str) -> Listing | None:
+        return self.gateway.listing(slug, self.deadline().left(), self.sleep)
+
     def tags(self, slug: str) -> list[str]:
         """A tool's tags, or none if they cannot be had in time."""
         return self.gateway.tags(slug, self.deadline().left(), self.sleep)
+
+    def count_accounts(self, toolkits: Collection[str]) -> Counter[str]:
+        """The user's active accounts, by toolkit. Empty if Composio cannot say, or the key may not ask."""
+
+        def request(session: Any) -> Reply:
+            accounts = compat.api_client_of(session).connected_accounts
+            page = accounts.list(user_ids=[self.user_id], toolkit_slugs=list(toolkits), statuses=["ACTIVE"], limit=100)
+            return Reply("ok", [account.toolkit.slug.lower() for account in page.items])
+
+        with suppress(SetupError):
+            if (reply := self.using(request)).kind == "ok":
+                return Counter(reply.data)
+        return Counter()
 
     def custom_tools(self) -> dict[str, ToolInfo]:
         """The session's own tools. Those that extend no Composio toolkit have an empty `toolkit`."""

@@ -41,10 +41,13 @@ def call_model(run: Run, request: ModelRequest[Any], handler: Callable[[Any], An
 
 def _ask(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any], ours: Collection[str]) -> Any:
     catalog, watcher = run.engine.catalog, CallWatcher()
-    named = [describe_tool(catalog, slug, pitfalls=False) for slug in sorted(filter(catalog.is_named, catalog.bound))]
+    slugs = catalog.permitted(sorted(filter(catalog.is_named, catalog.bound)))
+    catalog.note_pitfalls(run.services.pitfalls())
+    named = [describe_tool(catalog, slug, with_plans=False) for slug in slugs]
     lines = [f"{prompts.IN_A_HOST} {prompts.RULES} {briefing.today(run.zone)}", *named, *run.chat.get("folder", ())]
     system = _with_text(request.system_message or SystemMessage(""), "\n".join(lines))
-    tools = _as_the_host_will_bind(request, ours)
+    ruled_out = run.engine.rules.recipes.keys() - {recipe.name for recipe in run.engine.recipes()}
+    tools = [tool for tool in _as_the_host_will_bind(request, ours) if getattr(tool, "name", None) not in ruled_out]
     # Those lines change with the day, the zone and the folder, and Claude's earlier thinking is then no longer valid.
     messages: Any = keep_valid(system, tools, dispatch.as_written(request.messages))
     tags = [] if run.turn.may_stream() else [TAG_NOSTREAM]

@@ -5,6 +5,7 @@ reach one key in one step. Every key here can take that.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware.types import AgentState, OmitFromInput, OmitFromOutput, PrivateStateAttr
@@ -113,11 +114,10 @@ def for_host(changes: Json, state: Any, store: BaseStore | None) -> Json:
         update["skill_entries"] = changes["skill_ledger"]
     if results := changes.get("skill_results"):
         saved, task = state.get("skill_kept") or {}, records["skill_task"]["key"]["journal"]
+        put = partial(stash.put, store=store, task=task, user=records["skill_thread"]["owner"])
 
         def kept(results: Json) -> Json:
-            return {
-                id_: result and (saved.get(id_) or stash.put(result, store, task)) for id_, result in results.items()
-            }
+            return {id_: result and (saved.get(id_) or put(result)) for id_, result in results.items()}
 
         update["skill_kept"] = (
             {"__overwrite__": kept(results["__overwrite__"])} if "__overwrite__" in results else kept(results)

@@ -18,7 +18,7 @@ from langchain_composio_skills.adapter.services import NodeServices
 from langchain_composio_skills.engine.services import Batch, Judged
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.model.history import keep_valid, stamp
-from langchain_composio_skills.model.replies import CUT_CALL, FAULTS, CallWatcher, checked
+from langchain_composio_skills.model.replies import CUT_CALL, FAULTS, CallWatcher, cached_tokens, checked
 from langchain_composio_skills.results import fence
 from langchain_composio_skills.schemas import compile_schema
 from langchain_composio_skills.storable import error_text, storable
@@ -125,6 +125,7 @@ class ModelJudge:
         calls = [call for call in message.tool_calls if call["name"] == "answer" and faults.get(call["id"]) != CUT_CALL]
         spent: Any = message.usage_metadata or {}
         usage = {name: spent.get(name, 0) for name in ("input_tokens", "output_tokens")}
+        usage |= {"cached_tokens": cached} if (cached := cached_tokens(spent)) else {}
         return Judged([entry for call in calls for entry in _entries(call["args"].get("rows"))], usage)
 
 

@@ -6,7 +6,7 @@ reason usually gives it away, but some servers say "tool_calls" all the same, an
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 from uuid import uuid4
 
@@ -173,3 +173,8 @@ def _called_name(value: Any, tool_names: Collection[str], *, is_marked: bool) ->
         return None
     names = [value[key].removeprefix("functions.") for key in _NAME_KEYS if isinstance(value.get(key), str)]
     return next((name for name in names if name in tool_names), None)
+
+
+def cached_tokens(usage: Mapping[str, Any]) -> int:
+    """Those of the input tokens that the provider read from its cache, in a reply's usage or in a `skill_usage`."""
+    return int(usage.get("cached_tokens") or (usage.get("input_token_details") or {}).get("cache_read") or 0)

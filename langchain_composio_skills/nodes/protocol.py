@@ -160,6 +160,7 @@ def begin(run: Run) -> None:
     engine = run.engine
     _add_given_queries(run)
     settings.rules.gateway.require_key()
+    run.services.session_options()  # bad options are refused even in a task that needs no session
     _warn_of_store(run)
     run.update |= {key: None for key in ("skill_queries", "skill_task_id") if key in run.state}
     if compat.parent_step(run.config) and engine.plans.queries:

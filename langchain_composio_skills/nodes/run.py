@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -30,7 +30,7 @@ from langchain_composio_skills.turn.chat import Chat
 from langchain_composio_skills.turn.loop import ModelLoop
 from langchain_composio_skills.turn.turn import Turn
 from langchain_composio_skills.writes.journal import Journal
-from langchain_composio_skills.writes.worker import AlreadyFinished, Workplace
+from langchain_composio_skills.writes.worker import AlreadyFinished, Worker, Workplace
 
 UNSENT = "waiting"
 """The name under which the journal remembers the calls that a person was last asked about."""
@@ -48,8 +48,17 @@ class Run(AbstractContextManager["Run"]):
     def __init__(self, settings: Settings, state: SkillState, config: RunnableConfig, caller: Caller) -> None:
         self.settings, self.state, self.config = settings, state, config
         self.messages: list[AnyMessage] = state.get("messages", [])
-        self.services = NodeServices(state, config, caller, settings.tools, settings.tool_hooks, settings.interactive)
         self.workplace = _workplace_of(settings, config)
+        self.services = NodeServices(
+            state,
+            config,
+            caller,
+            settings.tools,
+            settings.tool_hooks,
+            settings.interactive,
+            settings.per_run,
+            self.workplace.options,
+        )
         self.update: Json = {}
         """Further keys to write."""
         self.asked = False
@@ -94,7 +103,7 @@ class Run(AbstractContextManager["Run"]):
         return check_owner(claimed, thread_owner(self.state), self.settings.rules.gateway.fixed_user)
 
     def journal(self, task: str, origin: str) -> Journal:
-        return Journal(self._store_of(task), task, origin)
+        return Journal(self._store_of(task), task, origin, user=self.owner())
 
     def start_task(self, thread: Thread, task: Task, chat: Chat) -> None:
         results = self.engine.results if self.has_task else Results({}, thread["results"])
@@ -156,6 +165,7 @@ class Run(AbstractContextManager["Run"]):
     def _usage(self) -> dict[str, int]:
         task = self.engine.task
         usage = {"model_calls": self.chat["turns"], "input_tokens": 0, "output_tokens": 0, "requests": task["requests"]}
+        usage |= {"cached_tokens": 0} if "cached_tokens" in task["spent"] | self.chat["spent"] else {}
         return {name: own + task["spent"].get(name, 0) + self.chat["spent"].get(name, 0) for name, own in usage.items()}
 
     def _store_of(self, task: str) -> BaseStore:
@@ -165,7 +175,9 @@ class Run(AbstractContextManager["Run"]):
         self._working.close()
         key, rules = records.task["key"], self.settings.rules
         is_taken_up = not self.workplace.has_worker(key)
-        worker = self._working.enter_context(self.workplace.working(key, self._store_of, rules.limits.lease_seconds))
+        user = self.services.user_id = records.thread["owner"]
+        new = partial(Worker, self._store_of(key["journal"]), key, rules.limits.lease_seconds, user)
+        worker = self._working.enter_context(self.workplace.working(key, new))
         self.engine = Engine(records, rules, self.services, worker)
         if is_taken_up:  # what an earlier run admitted, it admitted under that run's policy
             self.engine.gate_again()

@@ -9,9 +9,9 @@ from typing import Annotated, Any, Unpack
 
 from langchain_core.messages import HumanMessage
 from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import patch_config
 from langgraph.types import Command, Send
 
-from langchain_composio_skills.adapter.identity import from_context
 from langchain_composio_skills.adapter.tracing import STEP_POLICY
 from langchain_composio_skills.engine import Stop
 from langchain_composio_skills.engine.recovery import adopt
@@ -94,8 +94,7 @@ def execute_steps(run: Run) -> str | list[Send]:
         return route
     run.update["skill_sources"] = []
     engine.connect_first([])
-    context = {"user_id": run.owner(), "timezone": from_context(run.services.runtime, "timezone")}
-    return [Send("read_source", {"request": each, "context": context}) for each in state["skill_sources"]]
+    return [Send("read_source", {"request": each, "user_id": run.owner()}) for each in state["skill_sources"]]
 
 
 class _Source(Runnable[Any, Command[Any]]):
@@ -105,15 +104,16 @@ class _Source(Runnable[Any, Command[Any]]):
         self.name, self._reader = "read_source", reader
 
     def invoke(self, input: Json, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
-        return _report(input, self._reader.invoke(config=config, **_asking(input)))
+        return _report(input, self._reader.invoke(**_asking(input, config)))
 
     async def ainvoke(self, input: Json, config: RunnableConfig | None = None, **kwargs: Any) -> Command[Any]:
-        return _report(input, await self._reader.ainvoke(config=config, **_asking(input)))
+        return _report(input, await self._reader.ainvoke(**_asking(input, config)))
 
 
-def _asking(source: Json) -> Json:
-    context = source.get("context") or {"user_id": source["user_id"]}  # the second, in a thread of state format 1
-    return {"input": {"messages": [HumanMessage(source["request"])]}, "context": context}
+def _asking(source: Json, config: RunnableConfig | None) -> Json:
+    """A reader inherits the run's context, which need not name the user. Releases 0.2 and 0.3 saved one instead."""
+    config = patch_config(config, configurable={"user_id": source.get("context", source)["user_id"]})
+    return {"input": {"messages": [HumanMessage(source["request"])]}, "config": config}
 
 
 def _report(source: Json, output: Any) -> Command[Any]:

@@ -14,12 +14,12 @@ def admit(call: Call) -> tuple[Tool, bool]:
     tool = call.world.tools.get(slug)
     if tool is None or (tool.meta and slug not in session.meta_tools):
         raise HttpError(400, "ToolRouterV2_ToolNotFound", f"Tool {slug} not found")
-    if not tool.meta and not session.allows(slug, tool.toolkit):
+    if not tool.meta and not session.allows(slug, tool.toolkit, tool.tags):
         message = f"[Session Restriction] {slug} of toolkit '{tool.toolkit}' is not allowed in this session"
         raise HttpError(400, "ToolRouterV2_ToolkitNotAllowed", message)
     if tool.no_auth:
         return tool, False
-    accounts = call.world.connections.active(session.user_id, tool.toolkit)
+    accounts = session.active(call.world.connections, tool.toolkit)
     if not accounts:
         message = f"No active connection found for toolkit(s) '{tool.toolkit}' in this session"
         raise HttpError(400, "ToolRouterV2_NoActiveConnection", message, "Connect it with COMPOSIO_MANAGE_CONNECTIONS.")

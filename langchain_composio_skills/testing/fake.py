@@ -32,8 +32,8 @@ class FakeComposio:
     ```
 
     It has skills for posting to Slack, for fetching, sending and archiving email, and for appending to a sheet. The
-    one for listing GitHub issues is wrong on purpose. Sessions honour toolkit and tool filters, but not tag filters
-    or hooks.
+    one for listing GitHub issues is wrong on purpose. Sessions honour `toolkits`, `tools`, `tags`,
+    `connected_accounts` and `manage_connections`, but not hooks or `require_approval`.
 
     Args:
         connected: The toolkits that every user starts signed in to.
@@ -159,6 +159,10 @@ class FakeComposio:
         """Sign a user in under the alias `account` (else "default"). With two aliases, each call must name one."""
         self._world.connections.connect(user_id, toolkit, account)
 
+    def account_ids(self, user_id: str, toolkit: str) -> list[str]:
+        """Those of a user's active accounts, oldest first, to which `connected_accounts` can pin a session."""
+        return [account.id for account in self._world.connections.active(user_id, toolkit)]
+
     def disconnect(self, user_id: str, toolkit: str) -> None:
         """Expire all of a user's accounts for a toolkit."""
         self._world.connections.expire(user_id, toolkit)
@@ -184,7 +188,7 @@ class FakeComposio:
         """Make `times` requests fail (`None`: all), once `after` more have come. Faults due together fire in turn.
 
         `target` is a tool's slug (calls inside a batch are not requests), or a route: "sessions", "toolkits", "tools",
-        "tags" or "uploads". The SDK itself retries routes, unless its `max_retries` is 0.
+        "tags", "uploads", "link" or "accounts". The SDK itself retries routes, unless its `max_retries` is 0.
 
         | `fault` | The tool runs | The client gets | `details` |
         |---|---|---|---|

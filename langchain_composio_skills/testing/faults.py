@@ -28,7 +28,7 @@ SHAPES: dict[str, Callable[[str, int], Json]] = {
     "user_errors": lambda message, status: {"data": {"create": {"node": None, "userErrors": [{"message": message}]}}},
 }
 
-ROUTES = ("sessions", "toolkits", "tools", "tags", "uploads")
+ROUTES = ("sessions", "toolkits", "tools", "tags", "uploads", "link", "accounts")
 
 _STATUS_DETAILS = {"message", "retry_after", "suggested_fix"}
 _WIRE_FAULTS = ("drop", "timeout", "crash", "malformed", "stall")

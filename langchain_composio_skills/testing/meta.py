@@ -86,7 +86,7 @@ def _result(call: Call, index: int, use_case: str, tools: dict[str, Tool]) -> Js
             skill
             for skill in world.skills
             if (plans or not skill.plan)
-            and all(slug in tools or call.session.allows(slug, world.toolkit_of(slug)) for slug in skill.tools)
+            and all(slug in tools or _is_allowed_but_missing(call, slug) for slug in skill.tools)
         ]
         candidates = list(tools.values())
         answer = match_skill(use_case, skills, candidates) or match_tools(use_case, candidates)
@@ -104,8 +104,13 @@ def _result(call: Call, index: int, use_case: str, tools: dict[str, Tool]) -> Js
     }
 
 
+def _is_allowed_but_missing(call: Call, slug: str) -> bool:
+    tool = call.world.tools.get(slug)
+    return (tool is None or tool.meta) and call.session.allows(slug, call.world.toolkit_of(slug))
+
+
 def _status(call: Call, toolkit: str) -> Json:
-    accounts = call.world.connections.active(call.session.user_id, toolkit)
+    accounts = call.session.active(call.world.connections, toolkit)
     active = bool(accounts) or not call.world.toolkits(call.custom.values()).get(toolkit, True)
     status: Json = {
         "toolkit": toolkit,
@@ -242,7 +247,7 @@ def _manage_connections(call: Call) -> Json:
 def _connection(call: Call, toolkit: str) -> Json:
     connections, user_id = call.world.connections, call.session.user_id
     needs_sign_in = call.world.toolkits(call.custom.values()).get(toolkit)
-    accounts, again = connections.active(user_id, toolkit), bool(call.arguments.get("reinitiate_all"))
+    accounts, again = call.session.active(connections, toolkit), bool(call.arguments.get("reinitiate_all"))
     if needs_sign_in is False:
         return {"status": "active", "has_active_connection": True}
     if not call.session.allows_toolkit(toolkit):

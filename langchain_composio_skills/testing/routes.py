@@ -26,10 +26,10 @@ from .world import CREATED_AT, PREFIX, Call, LoggedRequest, Session, World, cust
 logger = logging.getLogger(__name__)
 
 _PATH = re.compile(
-    r"/api/v3(?:\.1)?/(?:(?P<tags>tools)|(?P<uploads>files/upload/request)"
+    r"/api/v3(?:\.1)?/(?:(?P<tags>tools)|(?P<uploads>files/upload/request)|(?P<accounts>connected_accounts)"
     r"|tool_router/session(?:/(?P<id>[^/]+)(?:/(?P<action>\w+))?)?)"
 )
-_TARGETS = {None: "sessions", "attach": "sessions", "toolkits": "toolkits", "tools": "tools"}
+_TARGETS = {None: "sessions", "attach": "sessions", "toolkits": "toolkits", "tools": "tools", "link": "link"}
 _SLUG_FIELDS = {"execute": "tool_slug", "execute_meta": "slug"}
 
 
@@ -52,7 +52,7 @@ def _api(world: World, http: httpx.Request) -> httpx.Response:
     if slug_field := _SLUG_FIELDS.get(path["action"]):
         target, arguments = str(body.get(slug_field)), body.get("arguments") or {}
     else:
-        target, arguments = "tags" if path["tags"] else "uploads" if path["uploads"] else _TARGETS[path["action"]], body
+        target, arguments = next(filter(path.group, ("tags", "uploads", "accounts")), _TARGETS[path["action"]]), body
     user_id = session.user_id if session else body.get("user_id")
     request = LoggedRequest(target, user_id, path["id"], arguments, body.get("account"))
     world.requests.append(request)
@@ -94,6 +94,8 @@ def _route(world: World, http: httpx.Request, body: Json, request: LoggedRequest
         return _tags(world, body)
     if request.target == "uploads":
         return world.storage.sign(origin, body)
+    if request.target == "accounts":
+        return _accounts(world, body)
     if not request.session_id:
         if not request.user_id:
             raise HttpError(400, "Validation_Error", "A session needs a user_id.")
@@ -108,6 +110,8 @@ def _route(world: World, http: httpx.Request, body: Json, request: LoggedRequest
             return session.describe(origin, experimental)
         case "toolkits":
             return _toolkits(world, session, body)
+        case "link":
+            return _link(world, session, origin, str(body.get("toolkit")))
         case "tools":
             tools = [*(world.tools[slug] for slug in session.meta_tools), *filter(session.preloads, world.app_tools())]
             return _listing([_tool(tool) for tool in tools])
@@ -164,8 +168,7 @@ def _tool(tool: Tool) -> Json:
 def _toolkits(world: World, session: Session, query: Json) -> Json:
     known, items = world.toolkits(), []
     for slug in filter(session.allows_toolkit, query["toolkits"].split(",") if query.get("toolkits") else known):
-        active = world.connections.active(session.user_id, slug)
-        attempts = world.connections.accounts(session.user_id, slug)
+        active, attempts = session.active(world.connections, slug), session.accounts(world.connections, slug)
         account = active[0] if active else attempts[-1] if attempts else None
         connected = "true" if active else "false"
         if (slug not in known and account is None) or query.get("is_connected", connected) != connected:
@@ -189,6 +192,28 @@ def _toolkits(world: World, session: Session, query: Json) -> Json:
             }
         items.append(item)
     return _listing(items)
+
+
+def _accounts(world: World, query: Json) -> Json:
+    users, toolkits, statuses = (query.get(name, "").split(",") for name in ("user_ids", "toolkit_slugs", "statuses"))
+    accounts = [account for user in users for name in toolkits for account in world.connections.accounts(user, name)]
+    items = [
+        {"id": each.id, "user_id": each.user_id, "alias": each.alias, "status": each.status}
+        | {"toolkit": {"slug": each.toolkit}, "created_at": CREATED_AT}
+        for each in accounts
+        if each.status in statuses or "statuses" not in query
+    ]
+    return _page(items, query)
+
+
+def _link(world: World, session: Session, origin: str, toolkit: str) -> Json:
+    if not session.allows_toolkit(toolkit):
+        message = f"[Session Restriction] Toolkit '{toolkit}' is not allowed for this session"
+        raise HttpError(400, "ToolRouterV2_ToolkitNotAllowed", message)
+    if not world.toolkits().get(toolkit) or toolkit in world.connections.refusals:
+        raise HttpError(400, "Validation_Error", world.connections.refusals.get(toolkit, f"{toolkit} takes no sign-in"))
+    url, account = world.connections.issue_link(session.user_id, toolkit, origin)
+    return {"redirect_url": url, "link_token": url.rpartition("/")[2], "connected_account_id": account.id}
 
 
 def _open_link(world: World, http: httpx.Request) -> httpx.Response:

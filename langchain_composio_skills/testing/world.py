@@ -126,12 +126,24 @@ class Session:
     def allows_toolkit(self, toolkit: str) -> bool:
         return _passes(toolkit, self.settings.get("toolkits", {}))
 
-    def allows(self, slug: str, toolkit: str) -> bool:
-        return self.allows_toolkit(toolkit) and _passes(slug, self.settings.get("tools", {}).get(toolkit, {}))
+    def allows(self, slug: str, toolkit: str, tags: Iterable[str] = ()) -> bool:
+        own = self.settings.get("tools", {}).get(toolkit, {})
+        on_tags = own.get("tags") or ({} if "enable" in own else self.settings.get("tags", {}))
+        has_tags = "enable" not in on_tags or not set(tags).isdisjoint(on_tags["enable"])
+        is_clear = set(tags).isdisjoint(on_tags.get("disable", ()))
+        return self.allows_toolkit(toolkit) and _passes(slug, own) and has_tags and is_clear
+
+    def accounts(self, connections: Connections, toolkit: str) -> list[Account]:
+        """The user's, in any state. A session that is pinned to some never falls back to the others."""
+        pinned = self.settings.get("connected_accounts", {}).get(toolkit)
+        return [each for each in connections.accounts(self.user_id, toolkit) if not pinned or each.id in pinned]
+
+    def active(self, connections: Connections, toolkit: str) -> list[Account]:
+        return [account for account in self.accounts(connections, toolkit) if account.status == "ACTIVE"]
 
     def preloads(self, tool: Tool) -> bool:
         preloaded = self.settings.get("preload", {}).get("tools", ())
-        return (preloaded == "all" or tool.slug in preloaded) and self.allows(tool.slug, tool.toolkit)
+        return (preloaded == "all" or tool.slug in preloaded) and self.allows(tool.slug, tool.toolkit, tool.tags)
 
     def describe(self, origin: str, experimental: Json) -> Json:
         """The reply to creating, retrieving or attaching to it."""
@@ -143,11 +155,14 @@ class Session:
                 "instant": False,
                 "search": {"enable": "COMPOSIO_SEARCH_TOOLS" in meta},
                 "execute": {"enable_multi_execute": "COMPOSIO_MULTI_EXECUTE_TOOL" in meta},
-                "manage_connections": {"enabled": "COMPOSIO_MANAGE_CONNECTIONS" in meta},
+                "manage_connections": _as_stored({"enable": True, **settings.get("manage_connections", {})}),
                 "workbench": {"enable": "COMPOSIO_REMOTE_WORKBENCH" in meta},
                 "preload": {"tools": [], **settings.get("preload", {})},
                 "toolkits": _as_stored(settings.get("toolkits", {})) or None,
                 "tools": {toolkit: _as_stored(rule) for toolkit, rule in settings.get("tools", {}).items()},
+                "tags": _as_stored(settings.get("tags", {})) or None,
+                "auth_configs": settings.get("auth_configs"),
+                "connected_accounts": settings.get("connected_accounts"),
                 "multi_account": settings.get("multi_account"),
             },
             "config_version": 1,
@@ -189,7 +204,8 @@ def _passes(name: str, rule: Json) -> bool:
 
 
 def _as_stored(rule: Json) -> Json:
-    return {{"enable": "enabled", "disable": "disabled"}.get(key, key): value for key, value in rule.items()}
+    names = {"enable": "enabled", "disable": "disabled"}
+    return {names.get(key, key): _as_stored(value) if key == "tags" else value for key, value in rule.items()}
 
 
 PREFIX = "/storage/"
@@ -241,7 +257,7 @@ class LoggedRequest:
     """One HTTP request, as the fake saw it."""
 
     target: str
-    """A tool's slug, or a route: "sessions", "toolkits", "tools" (a session's), "tags" or "uploads"."""
+    """A tool's slug, or one of the routes "sessions", "toolkits", "tools", "tags", "uploads", "link" or "accounts"."""
     user_id: str | None
     session_id: str | None
     arguments: Json
@@ -307,5 +323,5 @@ class Call:
 
     def visible_tools(self) -> dict[str, Tool]:
         """The app tools that this session can find."""
-        allowed = {tool.slug: tool for tool in self.world.app_tools() if self.session.allows(tool.slug, tool.toolkit)}
-        return allowed | self.custom
+        allowed = (tool for tool in self.world.app_tools() if self.session.allows(tool.slug, tool.toolkit, tool.tags))
+        return {tool.slug: tool for tool in allowed} | self.custom

@@ -31,7 +31,7 @@ def today(zone: ZoneInfo | None) -> str:
 
 def circumstances(engine: Engine, zone: ZoneInfo | None) -> list[str]:
     catalog, now = engine.catalog, datetime.now(zone or UTC)
-    listed = [slug for slug in catalog.tools if slug not in catalog.bound]
+    listed = catalog.permitted(slug for slug in catalog.tools if slug not in catalog.bound)
     me = [f"{name}: {toolkit['me']}" for name, toolkit in catalog.toolkits.items() if toolkit.get("me")]
     return [
         *([prompts.OTHER_TOOLS.format(tools=", ".join(listed))] if listed else []),

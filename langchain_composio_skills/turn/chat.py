@@ -5,6 +5,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from langchain_composio_skills.model.replies import cached_tokens
 from langchain_composio_skills.text import Json
 
 
@@ -88,6 +89,8 @@ def new_chat() -> Chat:
 def spend(chat: Chat, usage: Mapping[str, Any]) -> None:
     for name in ("model_calls", "input_tokens", "output_tokens", "requests"):
         chat["spent"][name] = chat["spent"].get(name, 0) + usage.get(name, 0)
+    if cached := cached_tokens(usage):
+        chat["spent"]["cached_tokens"] = chat["spent"].get("cached_tokens", 0) + cached
 
 
 def say_once(chat: Chat, warning: str) -> bool:

@@ -134,8 +134,8 @@ class ModelLoop:
         return [
             *map(builtin, names),
             *answer,
-            *map(recipe_tool, self.engine.rules.recipes.values()),
-            *(app_tool(self.engine.catalog, slug) for slug in self.engine.catalog.bound),
+            *map(recipe_tool, self.engine.recipes()),
+            *(app_tool(self.engine.catalog, slug) for slug in self.engine.catalog.permitted(self.engine.catalog.bound)),
         ]
 
     def _read_answer(self, message: AIMessage, tool_names: list[str]) -> None:

@@ -175,9 +175,7 @@ class Replies:
 
     def _of_failure(self, step: Call, request: Request, budget: int) -> str:
         error, catalog = (request.error or "")[: room_for(budget)], self._engine.catalog
-        pitfalls = (
-            [f"Pitfall: {text}" for text in catalog.tools[step.tool]["pitfalls"]] if step.tool in catalog.tools else []
-        )
+        pitfalls = [f"Pitfall: {text}" for text in catalog.pitfalls(step.tool)]
         # Where some rows of a bulk call worked, its own id would close all the others along with this one.
         some_worked = any(each.outcome == "ok" for each in self._engine.ledger.requests_of(step))
         replace = self._named(step, prompts.REPLACE.format(id=request.id if some_worked else step.id))

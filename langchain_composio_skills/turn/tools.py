@@ -157,16 +157,19 @@ def app_tool(catalog: Catalog, slug: str) -> Json:
             parameters["required"] = [*parameters.get("required", ()), catalog.extra_name(slug, "account")]
     extras |= {"replaces": REPLACES} | ({} if catalog.reads(slug, by_name=True) else {"again": AGAIN})
     parameters["properties"] |= {catalog.extra_name(slug, name): schema for name, schema in extras.items()}
-    description = "\n".join([_description(catalog, slug), *_pitfalls(catalog, slug)])
+    description = "\n".join([_description(catalog, slug), *_pitfalls(slug, catalog.pitfalls(slug))])
     return definition(tool_name(slug), description, parameters)
 
 
-def describe_tool(catalog: Catalog, slug: str, *, pitfalls: bool = True) -> str:
-    """A tool as text, since the middleware binds none. A line to an argument takes fewer tokens than JSON Schema."""
+def describe_tool(catalog: Catalog, slug: str, *, with_plans: bool = True) -> str:
+    """A tool as text, since the middleware binds none. A line to an argument takes fewer tokens than JSON Schema.
+
+    Without the plans' pitfalls, the text stays the same from one search to the next.
+    """
     parameters, accounts = _parameters(catalog, slug), catalog.connection_of(slug).get("accounts", [])
     lines = [f"Tool {slug}{' (takes fetch)' if fetch_argument(catalog, slug) else ''}: {_description(catalog, slug)}"]
-    lines += _pitfalls(catalog, slug) if pitfalls else []
-    lines += [f"Accounts: {', '.join(accounts)}"] if len(accounts) > 1 and pitfalls else []
+    lines += _pitfalls(slug, catalog.pitfalls(slug) if with_plans else catalog.tools[slug].get("own_pitfalls", []))
+    lines += [f"Accounts: {', '.join(accounts)}"] if len(accounts) > 1 else []
     lines += [f"Arguments: {parameters.get('description', '' if parameters['properties'] else 'none')}".strip()]
     for name, schema in parameters["properties"].items():
         description = schema.pop("description", "").replace("\n", "\n  ")
@@ -191,8 +194,8 @@ def _description(catalog: Catalog, slug: str) -> str:
     return trimmed(catalog.tools[slug]["description"]) or slug
 
 
-def _pitfalls(catalog: Catalog, slug: str) -> list[str]:
-    return [f"Pitfall: {text.removeprefix(f'[{slug}] ')}" for text in catalog.tools[slug]["pitfalls"]]
+def _pitfalls(slug: str, texts: list[str]) -> list[str]:
+    return [f"Pitfall: {text.removeprefix(f'[{slug}] ')}" for text in texts]
 
 
 def _parameters(catalog: Catalog, slug: str) -> Json:

@@ -163,7 +163,7 @@ class Turn:
         lines = []
         if engine.rules.in_host:
             slugs = dict.fromkeys([*(slug for query in plans.values() for slug in main_tools(query)), *loaded])
-            lines += [describe_tool(catalog, slug) for slug in slugs if slug in catalog.bound]
+            lines += [describe_tool(catalog, slug) for slug in catalog.permitted(slugs) if slug in catalog.bound]
         if plans or (catalog.tools and not engine.rules.in_host and not chat["transcript"]):
             lines += briefing.circumstances(engine, self.zone)
         recovered = [step for step in engine.ledger.call_steps() if step.origin == "recovered"]

@@ -7,30 +7,32 @@ its worker has lost the lease, so nothing here is ever overwritten: each attempt
 | Namespace under `"composio_skills"` | Key | Value |
 |---|---|---|
 | `"writes", task` | `write:attempt:claim` | A `JournalEntry` whose state is `unknown` |
-| | `write:attempt:record` | What came of it: `state`, `data`, `error` and `log_id` |
+| | `write:attempt:record` | What came of it: `state`, `data`, `error`, `log_id` and `sent` |
 | | `write:attempt:resend` | A person's leave to send it again |
+| | `write:attempt:happened`, `write:attempt:absent` | A person's word on what came of it |
 | | `write` | Format 1: a whole `JournalEntry`, which is read as one more attempt |
 | `"notes", task, name` | Random | One `value` of a note, and its time. The latest counts. |
 | `"notes", task` | `name` | A `value` that is right whoever put it; or a note of format 1 |
 
 `write` is a `write_key`. A release that knows only format 1 lists the writes before it sends any, and stops at ours.
+Before a journal stores anything, it puts its task in its user's index.
 """
 
 import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, TypedDict, cast
+from typing import Any, Literal, NotRequired, TypedDict, cast
 from uuid import uuid4
 
 from langgraph.store.base import BaseStore
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Reply
-from langchain_composio_skills.storage import Lease, Shelf
+from langchain_composio_skills.storage import Lease, Shelf, UserIndex, delete_items, walk_all
 from langchain_composio_skills.text import Json, digest
 from langchain_composio_skills.threads import Lock
 
@@ -39,8 +41,12 @@ _TASK_SHELVES = ("writes", "notes", "leases")
 _RANKS = {"released": 0, "unknown": 1, "done": 2}
 """Of a write's attempts, the highest says what became of it. A refused one says nothing about the others."""
 _TICK = 0.001
+_NOT_MADE = "A person checked, and it had not taken effect."
 
 _log = logging.getLogger("langchain_composio_skills")
+
+
+AllowedBy = Literal["policy", "approval", "grant"]
 
 
 class JournalEntry(TypedDict):
@@ -55,6 +61,16 @@ class JournalEntry(TypedDict):
     data: Any
     error: str | None
     log_id: str | None
+    thread_id: NotRequired[str | None]
+    allowed_by: NotRequired[AllowedBy]
+    sent: NotRequired[bool]
+    """False if it never reached the app, and waited for a sign-in or an answer, or was withdrawn."""
+    settled: NotRequired[bool]
+    """Its state is a person's word."""
+
+
+def outcome_of(entry: JournalEntry) -> Literal["ok", "failed", "unknown"]:
+    return "ok" if entry["state"] == "done" else "failed" if entry["state"] == "refused" else "unknown"
 
 
 class NotSent(Exception):
@@ -109,19 +125,32 @@ class _Writes:
         for attempt, parts in self._parts[key].items():
             if "claim" in parts:
                 entry = found[attempt] = cast("JournalEntry", parts["claim"] | parts.get("record", {}))
-                if entry["state"] == "unknown" and "resend" in parts:
+                if entry["state"] != "unknown":  # a reply outweighs a person's word
+                    continue
+                if "happened" in parts:
+                    entry.update({"state": "done", "error": None, "settled": True})
+                elif "absent" in parts:
+                    entry.update({"state": "refused", "error": _NOT_MADE, "settled": True})
+                elif "resend" in parts:
                     entry["state"] = "released"
         return found
+
+    def all_attempts(self) -> dict[str, JournalEntry]:
+        """By `write:attempt`."""
+        return {f"{key}:{attempt}": entry for key in self._parts for attempt, entry in self.attempts(key).items()}
 
 
 class Journal:
     """The writes and notes of one task. `origin` says which of the runs that share the task this one is.
 
-    Only a worker's journal, which has a `hold`, can send.
+    Only a worker's journal, which has a `hold`, can send. One that may be the first to store anything needs its `user`.
     """
 
-    def __init__(self, store: BaseStore, task: str, origin: str, hold: Hold | None = None) -> None:
+    def __init__(
+        self, store: BaseStore, task: str, origin: str, hold: Hold | None = None, *, user: str | None = None
+    ) -> None:
         self.task, self._store, self._origin, self._hold = task, store, origin, hold
+        self._unindexed_user = user
         self._id, self._lock = uuid4().hex, Lock()
         self._writes: _Writes | None = None
         self._read_in_term: str | None = None
@@ -132,6 +161,18 @@ class Journal:
         with self._lock:
             return self._read().entries
 
+    def add_to_index(self) -> None:
+        if user := self._unindexed_user:
+            UserIndex(self._store, user).add(self.task, *((shelf, self.task) for shelf in _TASK_SHELVES))
+            self._unindexed_user = None
+
+    def settled(self, key: str) -> JournalEntry | None:
+        """What a person has said became of a write, unless another attempt at it stands."""
+        with self._lock:
+            writes = self._read()
+            attempts = [writes.entries[key]] if key in writes.entries else writes.attempts(key).values()
+        return next((entry for entry in attempts if entry.get("settled")), None)
+
     def answers_for(self, key: str) -> bool:
         """Whether a write has happened or may have, so that `send_once` will give its record and send nothing."""
         return self._answer(key) is not None
@@ -141,11 +182,14 @@ class Journal:
         with self._lock:
             self._writes = None
 
-    def send_once(self, key: str, tool: str, account: str | None, arguments: Json, send: Callable[[], Reply]) -> Reply:
+    def send_once(
+        self, key: str, tool: str, account: str | None, arguments: Json, send: Callable[[], Reply], **audit: Any
+    ) -> Reply:
         """Send a write, unless this task has done so or may have; then give what was recorded. Raises `LeaseLost`.
 
         It goes only if one unbroken term of the lease covers both our reading of the journal and the landing of our
         claim. Then we have seen the claim of whoever sent before us, and whoever comes after will see ours.
+        `audit` is the entry's `thread_id` and `allowed_by`.
         """
         assert self._hold
         with self._hold.locks.setdefault(key, threading.RLock()):
@@ -159,12 +203,12 @@ class Journal:
                 raise LeaseLost
             attempt, self._hold.claimed_by[key] = f"{key}:{uuid4().hex}", self._id
             try:
-                self._claim(attempt, tool, account, arguments, term)
+                self._claim(attempt, {"tool": tool, "account": account, "arguments": arguments, **audit}, term)
                 reply = send()
             except NotSent as stopped:
-                self._record(attempt, Reply("failed"))
+                self._record(attempt, Reply("failed"), sent=False)
                 raise stopped.cause from None
-            self._record(attempt, reply)
+            self._record(attempt, reply, sent=reply.kind not in ("no_connection", "input_required"))
             return reply
 
     def allow_resend(self, key: str, at: float | None = None) -> None:
@@ -175,6 +219,10 @@ class Journal:
         for attempt, entry in attempts.items():
             if entry["state"] == "unknown" and (at is None or entry["at"] <= at):
                 self._put(f"{key}:{attempt}:resend", {"at": time.time()})
+
+    def settle(self, attempt: str, *, happened: bool) -> None:
+        """Record a person's word on an attempt that is in doubt, given as `write:attempt`."""
+        self._put(f"{attempt}:{'happened' if happened else 'absent'}", {"at": time.time()})
 
     def recall(self, name: str) -> Any:
         """The latest value of a note, or None."""
@@ -192,6 +240,7 @@ class Journal:
         """
         lost_at = self._hold.lease.ended if self._hold else None
         self._last_note_at = at = max(lost_at or time.time(), self._last_note_at + _TICK)
+        self.add_to_index()
         self._note(name).put(uuid4().hex, {"version": VERSION, "at": at, "value": value})
 
     def kept(self, name: str) -> Any:
@@ -200,6 +249,7 @@ class Journal:
 
     def keep(self, name: str, value: Any) -> None:
         """A cheaper `remember`, read by `kept`, for a value that any worker may overwrite with no harm."""
+        self.add_to_index()
         Shelf(self._store, "notes", self.task).put(digest(self._origin, name), {"version": 1, "value": value})
 
     def _note(self, name: str) -> Shelf:
@@ -221,40 +271,42 @@ class Journal:
             return None
         return Reply("ok" if entry["state"] == "done" else "unknown", entry["data"], entry["error"], entry["log_id"])
 
-    def _claim(self, attempt: str, tool: str, account: str | None, arguments: Json, term: str) -> None:
-        claim = JournalEntry(
-            version=VERSION,
-            state="unknown",
-            origin=self._origin,
-            at=time.time(),
-            tool=tool,
-            account=account,
-            arguments=arguments,
-            data=None,
-            error="The run was cut off while this was being sent.",
-            log_id=None,
-        )
+    def _claim(self, attempt: str, write: Json, term: str) -> None:
+        claim = {"state": "unknown", "origin": self._origin, "at": time.time(), **write}
+        claim |= {"data": None, "error": "The run was cut off while this was being sent.", "log_id": None}
         try:
-            self._put(f"{attempt}:claim", dict(claim))
+            self._put(f"{attempt}:claim", claim)
         except Exception as error:  # it may land all the same
             raise NotSent(error) from None
         if self._term() != term:
             raise NotSent(LeaseLost())
 
-    def _record(self, attempt: str, reply: Reply) -> None:
+    def _record(self, attempt: str, reply: Reply, *, sent: bool) -> None:
         state = {"ok": "done", "unknown": "unknown"}.get(reply.kind, "refused")
         data = None if state == "refused" else reply.data
+        record = {"state": state, "data": data, "error": reply.error, "log_id": reply.log_id, "sent": sent}
         try:
-            self._put(f"{attempt}:record", {"state": state, "data": data, "error": reply.error, "log_id": reply.log_id})
+            self._put(f"{attempt}:record", record)
         except Exception:  # The claim still guards the write, and the reply is worth more than the error.
             _log.warning("A write was not recorded", exc_info=True)
 
     def _put(self, name: str, value: Json) -> None:
         value = {"version": VERSION, **value}
+        self.add_to_index()
         Shelf(self._store, "writes", self.task).put(name, value)
         with self._lock:
             if self._writes is not None:
                 self._writes.add(name, value)
+
+
+def sent_writes(store: BaseStore, tasks: Iterable[str]) -> dict[str, JournalEntry]:
+    """Each attempt of these tasks that reached the app or may have, by `task:write:attempt`."""
+    return {
+        f"{task}:{attempt}": entry
+        for task in tasks
+        for attempt, entry in _Writes(Shelf(store, "writes", task).scan()).all_attempts().items()
+        if entry.get("sent", True)
+    }
 
 
 def expire_journal(store: BaseStore, *, older_than: timedelta) -> int:
@@ -263,9 +315,10 @@ def expire_journal(store: BaseStore, *, older_than: timedelta) -> int:
     A task whose journal is gone can repeat its writes, so choose an age past any retry or pause that you expect.
     """
     cutoff = datetime.now(UTC) - older_than
-    items = [item for shelf in _TASK_SHELVES for item in Shelf(store, shelf).walk()]
-    recent = {i.namespace[2] for i in items if i.updated_at.replace(tzinfo=i.updated_at.tzinfo or UTC) > cutoff}
-    old = [item for item in items if item.namespace[2] not in recent]
-    for item in old:
-        Shelf(store, *item.namespace[1:]).delete(item.key)
-    return len({item.namespace[2] for item in old})
+    items = [(item.namespace[2], item) for item in walk_all(store, ([shelf] for shelf in _TASK_SHELVES))]
+    stored = {task for task, _ in items}
+    # A task's entry in its user's index goes with it, and goes last.
+    items += [(i.key, i) for i in Shelf(store, "users").walk() if ["writes", i.key] in i.value.get("shelves", ())]
+    recent = {task for task, i in items if i.updated_at.replace(tzinfo=i.updated_at.tzinfo or UTC) > cutoff}
+    delete_items(store, (item for task, item in items if task not in recent))
+    return len(stored - recent)

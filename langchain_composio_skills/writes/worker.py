@@ -45,7 +45,7 @@ _enclosing: ContextVar["Worker | None"] = ContextVar("enclosing_worker", default
 class Worker:
     """This process's hold on one task, from the start of a run to its pause or end."""
 
-    def __init__(self, store: BaseStore, key: TaskKey, lease_seconds: float) -> None:
+    def __init__(self, store: BaseStore, key: TaskKey, lease_seconds: float, user: str | None = None) -> None:
         self.key = key
         self.seen: dict[str, set[int]] = {}
         """The items so far of each list in progress, which saves hashing them again after every checkpoint."""
@@ -54,8 +54,8 @@ class Worker:
         self._lender = outer if outer and outer.journal.task == key["journal"] and outer.has_lease else None
         self._hold: Hold = self._lender._hold if self._lender else Hold(Lease(store, key["journal"], lease_seconds))
         self._lease = self._hold.lease
-        self.journal: Journal = Journal(store, key["journal"], key["origin"], self._hold)
-        self._outcomes = Journal(store, key["journal"], key["job"], self._hold)
+        self.journal: Journal = Journal(store, key["journal"], key["origin"], self._hold, user=user)
+        self._outcomes = Journal(store, key["journal"], key["job"], self._hold, user=user)
 
     @property
     def has_lease(self) -> bool:
@@ -73,6 +73,7 @@ class Worker:
 
     def take_lease(self, sleep: Callable[[float], None], seconds_left: Callable[[], float]) -> bool:
         """Wait for the task. False if time ran out; raises `AlreadyFinished` if there is nothing left to do."""
+        self.journal.add_to_index()
         if not self._lease.acquire(sleep, seconds_left):
             return False
         self.journal.forget_entries()
@@ -120,6 +121,8 @@ class Workplace:
     """Where a run's nodes find its worker. The lease is given up when the run ends, pauses, fails or is cancelled."""
 
     def __init__(self) -> None:
+        self.options: Json = {}
+        """What the program's functions gave for this run."""
         self._worker: Worker | None = None
         self._lock = threading.Lock()
         self._at_work = 0
@@ -129,10 +132,10 @@ class Workplace:
         return self._worker is not None and self._worker.key == key
 
     @contextmanager
-    def working(self, key: TaskKey, store_of: Callable[[str], BaseStore], lease_seconds: float) -> Iterator[Worker]:
+    def working(self, key: TaskKey, new_worker: Callable[[], Worker]) -> Iterator[Worker]:
         if not (self._worker and self.has_worker(key)):
             self.release()
-            self._worker = Worker(store_of(key["journal"]), key, lease_seconds)
+            self._worker = new_worker()
         with self._lock:
             self._at_work += 1
         try:

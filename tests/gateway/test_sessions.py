@@ -92,7 +92,7 @@ def test_users_keys_and_projects_are_kept_apart_and_no_key_is_stored(fake, store
 def test_another_users_session_is_never_used(fake, store):
     client = client_of(fake.client(), store=store)
     theirs = fake.client().sessions.create(user_id="u2")
-    Shelf(store, "sessions", client.gateway.owner("u1")).put("session", {"id": theirs.session_id})
+    Shelf(store, "sessions", client.gateway.owner("u1", client.options())).put("session", {"id": theirs.session_id})
     assert client.session().config.user_id == "u1"
 
 
