@@ -1,5 +1,7 @@
 """Writes happen only as approved."""
 
+from unittest.mock import ANY
+
 import pytest
 from pydantic import ValidationError
 
@@ -88,7 +90,9 @@ def test_two_writes_are_one_question_and_go_in_order(drive, fake):
 def test_the_policy_function_sees_the_call(drive, fake):
     seen = []
     out = drive([SEARCH_SEND, email(), "Sent!"], writes=lambda write: seen.append(write) or "deny").ask()
-    assert seen == [{"tool": SEND, "arguments": email().args, "account": None, "user_id": USER}]
+    assert seen == [
+        {"tool": SEND, "arguments": email().args, "account": None, "user_id": USER, "context": ANY, "names": {}}
+    ]
     assert (outcomes(out), out["skill_status"], fake.calls(SEND)) == ([(SEND, "blocked")], "failed", [])
 
 
