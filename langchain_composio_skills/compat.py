@@ -43,6 +43,12 @@ def checkpointer_of(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
     return saver
 
 
+def has_checkpoint(config: RunnableConfig, checkpoint_id: str | None) -> bool:
+    """Whether the thread has it, on any of its branches."""
+    at = {"thread_id": config["configurable"]["thread_id"], "checkpoint_ns": "", "checkpoint_id": checkpoint_id}
+    return bool(checkpoint_id and (saver := checkpointer_of(config)) and saver.get_tuple({"configurable": at}))
+
+
 def parent_step(config: RunnableConfig) -> str:
     """The step of a parent graph that a node runs in, or "". Only the checkpoint namespace says that there is one."""
     return str(config.get("metadata", {}).get("langgraph_checkpoint_ns", "")).rpartition("|")[0]
@@ -168,6 +174,16 @@ def _unless_failed(writes: Sequence[tuple[str, Any]]) -> Sequence[tuple[str, Any
     """A task that is cancelled just after writing its reply has an error too, but is done."""
     has_failed = ERROR in dict(writes) and "messages" not in dict(writes)
     return [each for each in writes if not each[0].startswith("skill_")] if has_failed else writes
+
+
+class AnyProperty(dict[str, Any]):
+    """The `properties` of a context's schema, for a context that may have others too.
+
+    LangGraph's server drops each key that is not `in` them, whatever `additionalProperties` says.
+    """
+
+    def __contains__(self, name: object) -> bool:
+        return True
 
 
 def open_run(tracer: LangChainTracer, run_id: UUID | None) -> Run | None:

@@ -71,9 +71,7 @@ def wire(
 
     `renamed` sends a route elsewhere, for a template that lacks the node.
     """
-    # LangGraph's server drops the keys that a context's schema lacks, and the program's functions need their own.
-    context = None if settings.reads_context else SkillContext
-    graph: Builder = StateGraph(schemas[0], context, input_schema=schemas[1], output_schema=schemas[2])
+    graph: Builder = StateGraph(schemas[0], SkillContext, input_schema=schemas[1], output_schema=schemas[2])
     for node, destinations in routes.items():
         adapter = NodeAdapter(node, settings, renamed or {})
         graph.add_node(node.__name__, adapter, destinations=destinations, trace_policy=STEP_POLICY)

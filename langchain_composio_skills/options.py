@@ -58,6 +58,8 @@ class GraphOptions(TypedDict, total=False):
     """Slugs to treat as reads, whatever their tags and names say."""
     interactive: bool
     """False: never pause, but end with `needs_connection` or `needs_approval`."""
+    chat_ui: bool
+    """True: every pause is a `HITLRequest` too, for a chat UI to draw, and big results stay out of the state."""
     workbench: bool
     """True: bind Composio's remote workbench, as a write, and show a skill's snippets."""
     tools: Sequence[str | BaseTool | Callable[..., Any]]
@@ -93,6 +95,7 @@ class AgentOptions(GraphOptions, total=False):
 
 _KINDS: dict[str, tuple[Any, str]] = {
     "interactive": (bool, "True or False"),
+    "chat_ui": (bool, "True or False"),
     "workbench": (bool, "True or False"),
     "reads": (Collection, "a list of slugs"),
     "tools": (list | tuple, "a list of LangChain tools and Composio slugs"),
@@ -118,12 +121,12 @@ class Settings:
         self.name = options.get("name")
         self.model = None if model is None else chat_model(model)
         self.interactive = options.get("interactive", True)
+        self.chat_ui = options.get("chat_ui", False)
         self.zone = time_zone(options.get("timezone"))
         self.caveats = options.get("caveats")
         if "session" in options and "session_options" in options:
             raise SetupError("Pass session= or session_options=, not both: a session that you make has its own.")
         self.per_run = {name: _per_run(options.get(name, {}), check) for name, check in _PER_RUN.items()}
-        self.reads_context = any(callable(options.get(name)) for name in ("writes", *_PER_RUN))
         prompt, response_format = options.get("system_prompt"), options.get("response_format")
         self.for_model = ModelOptions(
             system_prompt=prompt.text if isinstance(prompt, SystemMessage) else prompt,

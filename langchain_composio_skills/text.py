@@ -13,6 +13,8 @@ import orjson
 Json = dict[str, Any]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_LINKABLE = re.compile(r"((?:https?://|www\.|(?<![\w.+-])[\w.+-]{1,64}@)[^\s`]*[^\s`,;\"])", re.IGNORECASE)
+_MARKUP = re.compile(r"[\\*_\[\]<>$~|&]|^[#+=-]|(?<=\d)[.)](?= )")
 
 
 def digest(*parts: Any) -> str:
@@ -33,6 +35,24 @@ def brief(value: Any, most: int = 300) -> str:
     text = json.dumps(value, ensure_ascii=False, default=str)
     text = text if len(text) <= most else f"{text[:most]}…"
     return re.sub(r"[^ -~]", _escape_if_invisible, text)
+
+
+def plainly(value: Any, most: int = 300) -> str:
+    """Like `brief`, for a reader who does not know JSON: text has no quotes, and a list has only commas."""
+    if isinstance(value, list) and value:
+        text = ", ".join(plainly(item, most) for item in value[:most])
+    else:
+        text = value if isinstance(value, str) else brief(value, most)
+    text = text if len(text) <= most else f"{text[:most]}…"
+    return re.sub(r"[^ -~]", _escape_if_invisible, " ".join(text.split()))
+
+
+def as_markdown(line: str) -> str:
+    """Markdown that shows this line as it is. Only as code is an address not made a link."""
+    parts = _LINKABLE.split(line)
+    parts[::2] = [_MARKUP.sub(r"\\\g<0>", part).replace("`", "&#96;") for part in parts[::2]]
+    parts[1::2] = [f"`{part}`" for part in parts[1::2]]
+    return "".join(parts)
 
 
 def words(text: str) -> str:

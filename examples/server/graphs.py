@@ -18,11 +18,13 @@ APPEND, POST = "GOOGLESHEETS_SPREADSHEETS_VALUES_APPEND", "SLACK_SEND_MESSAGE"
 model: Any = os.environ.get("COMPOSIO_SKILLS_MODEL")
 composio = None
 defaults: dict[str, str] = {}
+user = os.environ.get("COMPOSIO_SKILLS_USER")
 
 if os.environ.get("COMPOSIO_SKILLS_FAKE") == "1":
     from examples.server import fakes
 
     model, composio, defaults = model or fakes.model, fakes.composio, fakes.DIGEST
+    user = user or "demo"
 elif not model:
     raise SetupError(
         'Set COMPOSIO_SKILLS_MODEL to "provider:name", or COMPOSIO_SKILLS_FAKE=1 to run on fake apps with no keys.'
@@ -40,8 +42,9 @@ def only_to_the_named_places(write: WriteCall) -> Literal["allow", "deny"]:
     return "allow" if str(write["arguments"].get("channel")).lstrip("#") == str(channel).lstrip("#") else "deny"
 
 
-agent = create_skill_agent(model, composio=composio)
-chat = create_agent(model, middleware=[SkillMiddleware(composio=composio)])
+# A chat UI sends no context, so these two act as `user` unless the run or the server names another.
+agent = create_skill_agent(model, composio=composio, user_id=user, chat_ui=True)
+chat = create_agent(model, middleware=[SkillMiddleware(composio=composio, user_id=user, chat_ui=True)])
 planner = create_planner(model, composio=composio)
 collector = create_collector(composio=composio)
 # For the server's cron: a recipe has no model to sway, so its writes need nobody's approval.

@@ -94,6 +94,11 @@ def task_key(
     )
 
 
+def is_delegated(messages: Sequence[AnyMessage], config: RunnableConfig) -> bool:
+    """Whether these messages are a tool's or a subagent's own, and not the user's conversation."""
+    return any(map(_outer, since_request(messages)[:1])) or bool(_delegation(messages, config))
+
+
 def is_left_over(journal: Journal, messages: Sequence[AnyMessage], config: RunnableConfig) -> bool:
     """Whether the `skill_task_id` of this journal was given in this thread for an earlier request.
 

@@ -1,7 +1,7 @@
 """A question for a person, and the answers that each kind takes. A resume that does not fit leaves the run paused."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, StrictInt
@@ -21,6 +21,11 @@ class Question:
     apply: Callable[[Any], None]
     unattended: Stop
     """How the task ends if nobody can be asked."""
+    details: Sequence[Json] = ()
+    """What else is known of each write that it asks about."""
+    draft: Json = field(default_factory=dict)
+    keep_draft: Callable[[Json], None] = lambda draft: None
+    """Keeps an answer that could not be applied, as the `draft` of the question when it is asked again."""
 
 
 class ConnectionAnswer(BaseModel):
@@ -28,7 +33,7 @@ class ConnectionAnswer(BaseModel):
 
 
 class ResendAnswer(BaseModel):
-    action: Literal["resend", "skip"]
+    action: Literal["resend", "skip", "happened"]
 
 
 class Always(BaseModel, extra="forbid"):
@@ -100,8 +105,7 @@ def consents(requests: Mapping[str, Any], responses: Mapping[str, Any]) -> bool:
 
 
 def _consents(request: Mapping[str, Any], response: Mapping[str, Any]) -> bool:
-    field = ((request.get("requested_schema") or {}).get("properties") or {}).get("decision") or {}
-    offered = choices(field)
+    offered = choices(((request.get("requested_schema") or {}).get("properties") or {}).get("decision") or {})
     decision = (response.get("content") or {}).get("decision")
     return response.get("action") == "accept" and decision != "deny" and ("deny" not in offered or decision in offered)
 

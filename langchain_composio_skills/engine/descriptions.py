@@ -6,6 +6,7 @@ That comes only from apps' replies. A query's rows are the model's to make up.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
@@ -15,9 +16,11 @@ from langchain_composio_skills.engine.sender import Sender
 from langchain_composio_skills.engine.steps import MADE_OF_SQL, Bulk, Call
 from langchain_composio_skills.files import attachments_in, with_names
 from langchain_composio_skills.results import row_count
-from langchain_composio_skills.text import Json, brief, counted, in_words
+from langchain_composio_skills.text import Json, brief, counted, in_words, plainly
+from langchain_composio_skills.writes.journal import JournalEntry, write_key
 
 _SAMPLE = 3
+_NAMED = 10
 _FILES_NAMED = 20
 _ID = re.compile(r"(^|_)(id|number|ts|key|gid|uuid)$|[a-z]I[dD]$")
 _TELLING = re.compile(r"name|title|subject|summary|recipient|^to$|^b?cc$|sender|^from|email|text|body|snippet", re.I)
@@ -33,12 +36,32 @@ LookUp = Callable[[str, str | int], Any]
 
 
 def describe(step: Call, requests: list[Json], *, results: Results, sender: Sender) -> Json:
-    """The `args` and the `description` of an approval."""
+    """The `args` and the `description` of an approval.
+
+    For a card, whose description is out of sight: the `notes` that must be seen, and the first requests' `names`.
+    """
     heading = step.tool + (f" (account {brief(step.account)})" if step.account else "")
+    repeats = _sent_before(step, requests, sender.worker.made_lately())
+    notes = [*repeats, *([f"It is sent from the account {brief(step.account)}."] if step.account else [])]
+    names = names_of(step, requests[:_NAMED], results, sender.catalog)
     if isinstance(step, Bulk):
-        return _describe_bulk(step, heading, requests, results)
-    lines = [heading, *_arguments(requests[0], results, partial(sender.look_up, step)), *_files(requests)]
-    return {"args": requests[0], "description": "\n".join(lines)}
+        args, lines = _describe_bulk(step, heading, requests, results)
+        notes += [*_files(requests), *([_SOURCE_WARNINGS[stop]] if (stop := step.source_stop) else [])]
+    else:
+        args = requests[0]
+        lines = [heading, *_arguments(args, results, partial(sender.look_up, step)), *_files(requests)]
+        notes += [f"{plainly(args[argument])} is {plainly(name)}." for argument, name in names[0].items()]
+    return {"args": args, "description": "\n".join([*lines, *repeats]), "notes": notes, "names": names}
+
+
+def _sent_before(step: Call, requests: list[Json], entries: dict[str, JournalEntry]) -> list[str]:
+    keys = (write_key(step.tool, step.account, each) for each in requests if entries)
+    if not (same := [entries[key] for key in keys if key in entries]):
+        return []
+    what = "The same" if len(requests) == 1 else f"Of these, {len(same):,}"
+    was = ("was" if len(same) == 1 else "were") if all(each["state"] == "done" for each in same) else "may have been"
+    when = datetime.fromtimestamp(max(each["at"] for each in same), UTC)
+    return [f"{what} {was} already sent in this conversation, at {when:%H:%M} UTC on {when.day} {when:%B}."]
 
 
 def names_of(step: Call, requests: list[Json], results: Results, catalog: Catalog) -> list[Json]:
@@ -80,7 +103,7 @@ def _named_things(items: list[Any]) -> Iterator[tuple[str, str]]:
                 yield from ((str(thing[key]), name) for key in keys if not key.startswith("_"))
 
 
-def _describe_bulk(step: Bulk, heading: str, requests: list[Json], results: Results) -> Json:
+def _describe_bulk(step: Bulk, heading: str, requests: list[Json], results: Results) -> tuple[Json, list[str]]:
     array = step.collect
     rows = sum(len(each[array]) for each in requests) if array else len(requests)
     sample = [{k: v[:_SAMPLE] if k == array else v for k, v in each.items()} for each in requests[:_SAMPLE]]
@@ -91,7 +114,7 @@ def _describe_bulk(step: Bulk, heading: str, requests: list[Json], results: Resu
     lines += _files(requests)
     for number, each in enumerate(sample, 1):
         lines += [f"Sample of request {number}:", *_arguments(each, results, lambda name, value: None)]
-    return {"args": {"count": rows, "requests": len(requests), "sample": sample}, "description": "\n".join(lines)}
+    return {"count": rows, "requests": len(requests), "sample": sample}, lines
 
 
 def _files(requests: list[Json]) -> list[str]:

@@ -78,7 +78,7 @@ class Engine:
         self.meta = MetaTools(client, self.task["workflow_id"], partial(_trace_meta, self.task, services))
         self.folder = Folder(rules.folder_of(client.user_id), rules.limits.file_bytes) if rules.folder_of else None
         self.catalog = Catalog(records.thread, rules, self.meta, self.folder)
-        self.plans = Plans(self.task, self.catalog, self.ledger, services)
+        self.plans = Plans(self.task, self.catalog, self.ledger, services, in_host=rules.in_host)
         self.connections = Connections(self.catalog.toolkits, self.meta)
         files = Files(self.folder, self.catalog, client, worker.journal, self.task)
         self._sender = Sender(records, self.catalog, self.plans, rules, services, client, worker, files, self.clock)
@@ -86,7 +86,8 @@ class Engine:
         self._local = LocalSteps(records, rules, services, self.clock, files, self._select)
         policy = WritePolicy(rules, services, client.user_id, self.catalog, self.results)
         describe_write = partial(describe, results=self.results, sender=self._sender)
-        self._gate = Gate(self.ledger, worker, self.plans, policy, describe_write, services.can_ask)
+        add_entry = partial(recovery.add_entry, records, self.plans)
+        self._gate = Gate(self.ledger, worker, self.plans, policy, describe_write, add_entry, services)
 
     # Steps in
 
@@ -396,7 +397,7 @@ class Engine:
         """Close every step that is not closed. A write that the journal has keeps the outcome that it has there."""
         if steps := self.ledger.unclosed():
             with suppress(Exception):  # the store's failure may be why they are abandoned
-                recovery.settle_from_journal(self.ledger, self.worker)
+                recovery.settle_from_journal(self.ledger, self.worker, self.ledger.requests.values())
         for step in steps:
             self.refuse(step, "blocked", why, cause)
             transitions.close(step)

@@ -6,6 +6,10 @@ counts is the policy and the journal as they are when the write is about to go.
 A write is also held if it looks like a rewording of one that was made. That is suspected only where the asker has cause
 to repeat itself: a write that it never saw itself make, and a bulk call that broke half-way. It is the one guess, so
 what it holds is `blocked` and never counts as done. Asking for a held write once more, with `again`, says it is meant.
+
+The writes that a task starts from, of earlier tasks in its conversation, come into its ledger only as it asks for them
+again, so they have no bearing on a task that is about something else. No rewording of them is suspected, since the user
+may have asked for it.
 """
 
 import re
@@ -14,14 +18,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_composio_skills.engine import transitions
+from langchain_composio_skills.engine import recovery, transitions
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.policy import WritePolicy
 from langchain_composio_skills.engine.repeats import assign_keys, elements, unclaimed
+from langchain_composio_skills.engine.services import Services
 from langchain_composio_skills.engine.status import open_requests
-from langchain_composio_skills.engine.steps import Bulk, Call, Request
+from langchain_composio_skills.engine.steps import FROM_A_JOURNAL, Bulk, Call, Request, array_of
 from langchain_composio_skills.text import Json, digest
+from langchain_composio_skills.writes.journal import JournalEntry
 from langchain_composio_skills.writes.worker import Worker
 
 SKIPPED = "An earlier call of this tool may have gone through, and the user chose not to risk another."
@@ -38,27 +44,45 @@ class Gate:
     policy: WritePolicy
     describe: Callable[[Call, list[Json]], Json]
     """What an approval shows of a step's requests, given by their arguments."""
-    can_ask: bool
+    add_entry: Callable[..., None]
+    services: Services
 
     def check(self, step: Call) -> None:
         """Leaves a prepared write ready, asking, or with nothing left to send."""
         ledger, entries = self.ledger, self.worker.journal.entries()
         done = {key for key, entry in entries.items() if entry["state"] == "done"}
         done_by_siblings = {key for key in done if self.worker.is_sibling(entries[key]["origin"])}
+        recovery.end_settled_doubts(ledger, self.worker)
+        carried = {key: entry for key, entry in self.worker.carried().items() if entry["tool"] == step.tool}
+        carried_done = {key for key, entry in carried.items() if entry["state"] == "done"}
+        if not step.again:
+            self.carry(step, *(key for key in _asked_again(step, carried, ledger) if key in carried_done))
         if any(not request.key for request in ledger.unsent(step)):
             if isinstance(step, Bulk) and step.collect and not step.again:
                 leave_out_sent_rows(step, step.collect, ledger)
-            assign_keys(step, ledger, done_by_siblings)
+            assign_keys(step, ledger, done_by_siblings | carried_done)
+        made = {request.key: request for request in ledger.requests.values() if request.outcome == "ok"}
         for request in ledger.unsent(step):
-            if request.key in done_by_siblings:
+            if request.key in made:  # it was in doubt when this request got its key
+                transitions.hold_repeat(ledger, request, made[request.key].id)
+            elif request.key in done_by_siblings:
                 transitions.mark_repeat(request, "another run")
         # The journal answers for a write that it has, so that one needs no approval.
-        if self._unmade(step, done) and self._is_held_by_doubt(step):
+        if self._unmade(step, done) and self._is_held_by_doubt(step, carried):
             return
         for request in reworded(step, ledger):
             if request.key not in entries:
                 transitions.settle(ledger, request, "blocked", REWORDED, cause="reworded")
         self._apply_policy(step, self._unmade(step, done))
+
+    def carry(self, step: Call, *keys: str) -> None:
+        """Put these writes in the ledger, if they are an earlier task's and are not there yet."""
+        carried = self.worker.carried() if keys else {}
+        known = {r.key for r in self.ledger.requests.values() if r.outcome in ("ok", "unknown")} if carried else ()
+        for key in keys:
+            if key in carried and key not in known:
+                # The journal holds a reply as the app gave it, which the program's hooks may be there to redact.
+                self.add_entry(key, carried[key], keep_reply=not (self.services.has_hooks or isinstance(step, Bulk)))
 
     def _apply_policy(self, step: Call, new: list[Request]) -> None:
         """A bulk call gets the strictest verdict of its rows."""
@@ -84,15 +108,20 @@ class Gate:
     def _unmade(self, step: Call, done: set[str]) -> list[Request]:
         return [request for request in self.ledger.unsent(step) if request.key not in done]
 
-    def _is_held_by_doubt(self, step: Call) -> bool:
-        """After a write of unknown outcome, only a person can let its tool be used again."""
+    def _is_held_by_doubt(self, step: Call, carried: dict[str, JournalEntry]) -> bool:
+        """After a write of unknown outcome, only a person can let its tool be used again.
+
+        An earlier task's write holds up only what goes to the same addresses.
+        """
         ledger = self.ledger
         settled = {request.key for request in ledger.requests.values() if request.outcome}
         # A claim that a crash left for this very request is not in the ledger yet: sending finds and reports it.
         own = {request.key for request in ledger.unsent(step)} - settled
         # With no store, the journal may have been lost with another graph object.
         in_ledger: Json = {
-            r.key: vars(r) | {"state": r.outcome} for r in ledger.requests.values() if r.key and r.outcome
+            r.key: vars(r) | {"state": r.outcome}
+            for r in ledger.requests.values()
+            if r.key and r.outcome and r.key not in carried
         }
         doubts = [
             {"key": key, "arguments": entry["arguments"], "at": entry.get("at")}
@@ -100,11 +129,17 @@ class Gate:
             if entry["state"] == "unknown" and entry["tool"] == step.tool
             if key not in own and key not in step.doubts_cleared
         ]
+        doubts += [
+            {"key": key, "arguments": entry["arguments"], "at": entry["at"], "task": entry["task"]}
+            for key, entry in carried.items()
+            if entry["state"] == "unknown" and key not in step.doubts_cleared
+            if any(same_target(request.arguments, entry["arguments"]) for request in ledger.unsent(step))
+        ]
         if not doubts:
             return False
         if any(other.skipped and other.tool == step.tool and other is not step for other in ledger.call_steps()):
             transitions.refuse(ledger, step, "blocked", SKIPPED, "in_doubt")
-        elif self.can_ask:
+        elif self.services.can_ask:
             transitions.ask(step, {"type": "outcome_unknown", **doubts[0]})
         else:
             transitions.refuse(ledger, step, "blocked", _IN_DOUBT, "in_doubt")
@@ -142,6 +177,20 @@ def reworded(step: Call, ledger: Ledger) -> list[Request]:
         for request in ledger.unsent(step)
         if request.identity not in meant
         and any(target(request.arguments) in targets[row] for row in ["", *request.row] if row in targets)
+    ]
+
+
+def _asked_again(step: Call, entries: dict[str, JournalEntry], ledger: Ledger) -> list[str]:
+    """The keys of those entries that the step's unsent requests repeat, or with `collect` share a row with."""
+    requests = ledger.unsent(step)
+    if not (entries and requests and (array := array_of(step))):
+        return [request.identity for request in requests if request.identity in entries]
+    rows, rest = elements(requests, requests[0], array), {**requests[0].arguments, array: None}
+    return [
+        key
+        for key, entry in entries.items()
+        if entry["account"] == step.account and {**entry["arguments"], array: None} == rest
+        if any(digest(row) in rows for row in entry["arguments"].get(array, ()))
     ]
 
 
@@ -195,7 +244,7 @@ def same_target(one: Json, other: Json) -> bool:
 def _suspects(step: Call, ledger: Ledger) -> list[tuple[Request, bool]]:
     """This tool's successes that may be asked for again, each with whether its target alone identifies it."""
     alike = _alike(step, ledger)
-    found = [(request, True) for request in unclaimed(ledger) if request.step in alike]
+    found = [(r, True) for r in unclaimed(ledger) if r.step in alike and alike[r.step].origin == "recovered"]
     for other in alike.values() if _broke_half_way(alike, ledger) else ():
         if isinstance(other, Bulk) and other.closed:
             requests = ledger.requests_of(other)
@@ -225,7 +274,7 @@ def _alike(step: Call, ledger: Ledger) -> dict[str, Call]:
         other.id: other
         for other in ledger.call_steps()
         if (other.tool, other.account) == (step.tool, step.account) and other is not step
-        if isinstance(other, Bulk) or other.origin == "recovered"
+        if isinstance(other, Bulk) or other.origin in FROM_A_JOURNAL
     }
 
 

@@ -17,9 +17,9 @@ _NO_TOOLS = "No tool was found for a part of the request."
 
 
 class Plans:
-    def __init__(self, task: Task, catalog: Catalog, ledger: Ledger, services: Services) -> None:
+    def __init__(self, task: Task, catalog: Catalog, ledger: Ledger, services: Services, *, in_host: bool) -> None:
         self._task, self._catalog, self._ledger, self._emit = task, catalog, ledger, services.emit
-        self.queries = task["queries"]
+        self.queries, self._ends_with_no_tools = task["queries"], not in_host
 
     @property
     def live(self) -> list[Query]:
@@ -102,8 +102,11 @@ class Plans:
                 self.reject(query, ", ".join(f"{slug} {faults[slug]}" for slug in gone), retry=retry)
 
     def must_search_again(self) -> bool:
-        """Whether a rejected result is waiting for its `tool_search`. Stops the task if every query is given up."""
-        if self.queries and all(query["stage"] in ("replaced", "dead") for query in self.queries):
+        """Whether a rejected result is waiting for its `tool_search`.
+
+        Stops the task if every query is given up, unless the model is a host's, which has other tools and work.
+        """
+        if self._ends_with_no_tools and self.queries and all(q["stage"] in ("replaced", "dead") for q in self.queries):
             raise Stop("no_tools", _NO_TOOLS, " ".join(each["reason"] for each in self.shortfalls(worked=True)))
         return bool(self.wanted("tool_search"))
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from langchain_composio_skills.engine import answers, tables, transitions
+from langchain_composio_skills.engine import answers, recovery, tables, transitions
 from langchain_composio_skills.engine.answers import Approve, Edit, Question, Reject, checked
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.gate import REWORDED, SKIPPED, Gate, same_target
@@ -39,8 +39,8 @@ class Questions:
         for kind, put in (("input_required", self._input_required), ("outcome_unknown", self._outcome_unknown)):
             for step, asked in waiting.items():
                 if asked["type"] == kind:
-                    return put(step, asked)
-        return self._approval(waiting) if waiting else None
+                    return _with_draft(put(step, asked), step, asked)
+        return _with_draft(self._approval(waiting), *next(iter(waiting.items()))) if waiting else None
 
     def _approval(self, waiting: dict[Call, Json]) -> Question:
         def check(answer: answers.Decisions) -> None:
@@ -59,7 +59,8 @@ class Questions:
         stop = Stop(
             "approval", text, "\n".join([_UNATTENDED, *(each["description"] for each in actions)]), "needs_approval"
         )
-        return Question(value, checked(answers.Decisions, check), list(map(self._about, waiting)), apply, stop)
+        about, details = list(map(self._about, waiting)), list(waiting.values())
+        return Question(value, checked(answers.Decisions, check), about, apply, stop, details)
 
     def _action_request(self, step: Call, asked: Json) -> Json:
         action = {"name": step.tool, "args": asked["args"], "description": asked["description"]}
@@ -94,6 +95,8 @@ class Questions:
     def _apply_decision(self, step: Call, asked: Json, decision: Approve | Edit | Reject) -> None:
         if isinstance(decision, Reject):
             why = f"{REJECTED} They said: {decision.message}" if decision.message else REJECTED
+            # It may have gone in a run that was cancelled before its checkpoint, after which the question came again.
+            recovery.settle_from_journal(self.ledger, self.gate.worker, self.ledger.unsent(step))
             transitions.refuse(self.ledger, step, "rejected", why)
             return
         if isinstance(step, Bulk):
@@ -143,17 +146,33 @@ class Questions:
 
         def apply(answer: answers.ResendAnswer) -> None:
             transitions.clear_doubt(step, doubt["key"], skip=answer.action == "skip")
+            journal = self.gate.worker.journal_of(doubt.get("task"))
             if answer.action == "skip":
+                self.gate.carry(step, doubt["key"])
                 self._skip(step, doubt)
+            elif answer.action == "happened":
+                journal.answer_doubt(doubt["key"], doubt.get("at"), "happened")
+                self._happened(step, doubt)
             # Any other write goes on past the doubtful one, which stays guarded.
             elif any(request.key == doubt["key"] for request in unsent):
-                self.gate.worker.journal.allow_resend(doubt["key"], doubt.get("at"))
+                journal.answer_doubt(doubt["key"], doubt.get("at"), "resend")
                 if len(unsent) == 1:  # the person was shown this write, and not the other rows of a bulk call
                     transitions.approve(step)
 
         text = "A write may or may not have gone through, and a person must decide."
         stop = Stop("approval", text, status="needs_approval")
         return Question(value, answers.ResendAnswer, [doubt["key"], self._about(step)], apply, stop)
+
+    def _happened(self, step: Call, doubt: Json) -> None:
+        """The gate then holds the same write as a repeat. The same in other words is held here."""
+        ledger = self.ledger
+        for request in list(ledger.requests.values()):
+            if request.key == doubt["key"] and request.outcome == "unknown":
+                transitions.settle(ledger, request, "ok", log_id=request.log_id)
+        if all(request.key != doubt["key"] for request in ledger.unsent(step)):
+            for request in ledger.unsent(step):
+                if same_target(request.arguments, doubt["arguments"]) and not step.again:
+                    transitions.settle(ledger, request, "blocked", REWORDED, cause="reworded")
 
     def _skip(self, step: Call, doubt: Json) -> None:
         """In a bulk call it is the doubtful request that is skipped; the others were never sent."""
@@ -200,6 +219,12 @@ class Questions:
         values = self.ledger.unsent(step)[0].arguments.values()
         addresses = [value for value in values if isinstance(value, str) and _ADDRESS.fullmatch(value)]
         return in_words(step.tool) + (f" ({', '.join(addresses)})" if addresses else "")
+
+
+def _with_draft(question: Question, step: Call, asked: Json) -> Question:
+    return replace(
+        question, draft=asked.get("draft", {}), keep_draft=lambda draft: transitions.ask(step, asked | {"draft": draft})
+    )
 
 
 def _rows_left_out(step: Bulk, asked: Json, decision: Approve | Edit) -> set[int]:

@@ -144,6 +144,8 @@ class Task(TypedDict):
     wrote: bool
     helped: NotRequired[bool]
     """A subagent has done a part of it."""
+    host_worked: NotRequired[bool]
+    """A host's model has called a tool that is not ours."""
     cut_short: NotRequired[Shortfall]
     """Why its run ended with no answer. Unlike a `stop`, it is over if the task is reopened."""
     stop: tuple[Status, Shortfall] | None

@@ -3,6 +3,7 @@ outcome that another worker stored.
 """
 
 import re
+from collections.abc import Iterable
 
 from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.ledger import Ledger
@@ -27,22 +28,27 @@ def recover(records: Records, worker: Worker, plans: Plans, *, keep_replies: boo
     entries = worker.journal.entries().items()
     lost = [(key, entry) for key, entry in entries if key not in known and not worker.is_sibling(entry["origin"])]
     for position, (key, entry) in enumerate(lost):
-        step = Call(
-            id=new_id(records.thread),
-            turn=records.task["turn"],
-            origin="recovered",
-            tool=entry["tool"],
-            arguments=entry["arguments"],
-            account=entry["account"],
-            write=True,
-        )
-        request = transitions.add_made(ledger, step, step.id)
-        transitions.give_key(request, key)
-        _settle_as(entry, request, ledger)
-        plans.mark(step.tool, ok=request.outcome == "ok")
-        if request.outcome == "ok" and keep_replies and position < _REPLIES_KEPT:
-            records.results.keep(step.id, Result(tool=step.tool, data=entry["data"]), step.arguments)
+        add_entry(records, plans, key, entry, keep_reply=keep_replies and position < _REPLIES_KEPT)
         records.task["wrote"] = True
+
+
+def add_entry(records: Records, plans: Plans, key: str, entry: JournalEntry, *, keep_reply: bool) -> None:
+    """Put in the ledger a write that an earlier attempt, or an earlier task, made or may have made."""
+    step = Call(
+        id=new_id(records.thread),
+        turn=records.task["turn"],
+        origin="carried" if "task" in entry else "recovered",
+        tool=entry["tool"],
+        arguments=entry["arguments"],
+        account=entry["account"],
+        write=True,
+    )
+    request = transitions.add_made(records.ledger, step, step.id)
+    transitions.give_key(request, key)
+    _settle_as(entry, request, records.ledger)
+    plans.mark(step.tool, ok=request.outcome == "ok")
+    if request.outcome == "ok" and keep_reply:
+        records.results.keep(step.id, Result(tool=step.tool, data=entry["data"]), step.arguments)
 
 
 def end_settled_doubts(ledger: Ledger, worker: Worker) -> None:
@@ -52,11 +58,11 @@ def end_settled_doubts(ledger: Ledger, worker: Worker) -> None:
             _settle_as(entry, request, ledger)
 
 
-def settle_from_journal(ledger: Ledger, worker: Worker) -> None:
-    """Give queued writes the outcome that the journal has for them, since the task ends before they come up."""
+def settle_from_journal(ledger: Ledger, worker: Worker, requests: Iterable[Request]) -> None:
+    """Give queued writes the outcome that the journal has for them, since they are to end without being sent."""
     entries = worker.journal.entries()
     doubtful = {request.key for request in ledger.requests.values() if request.outcome == "unknown"}
-    for request in ledger.requests.values():
+    for request in requests:
         entry = entries.get(request.key or "")
         if entry and not request.outcome and (entry["state"] == "done" or request.key not in doubtful):
             _settle_as(entry, request, ledger)

@@ -10,12 +10,12 @@ from itertools import count
 
 from langchain_composio_skills.engine import transitions
 from langchain_composio_skills.engine.ledger import Ledger
-from langchain_composio_skills.engine.steps import Bulk, Call, Request, array_of
+from langchain_composio_skills.engine.steps import FROM_A_JOURNAL, Bulk, Call, Request, array_of
 from langchain_composio_skills.text import digest
 from langchain_composio_skills.writes.journal import write_key
 
 
-def assign_keys(step: Call, ledger: Ledger, made_by_siblings: Collection[str]) -> None:
+def assign_keys(step: Call, ledger: Ledger, made_elsewhere: Collection[str]) -> None:
     """Give each new request its journal key, and hold those that repeat an earlier request."""
     new = [request for request in ledger.unsent(step) if not request.key]
     earlier = [r for r in ledger.requests.values() if r.key and r.outcome in (None, "ok", "previewed", "rejected")]
@@ -25,9 +25,9 @@ def assign_keys(step: Call, ledger: Ledger, made_by_siblings: Collection[str]) -
 
     taken: set[str] = set()
     if isinstance(step, Bulk) and step.resumes:  # what is left of its rows is known not to have been sent
-        taken = {*by_key, *made_by_siblings}
+        taken = {*by_key, *made_elsewhere}
     elif step.again:
-        taken = by_key.keys() - {request.key for request in unclaimed(ledger)} | set(made_by_siblings)
+        taken = by_key.keys() - {request.key for request in unclaimed(ledger)} | set(made_elsewhere)
     occurrences: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
     for request in new:
         # Rows gathered by `collect` are data: two equal batches are two occurrences.
@@ -89,7 +89,7 @@ def elements(requests: list[Request], like: Request, array: str) -> Counter[str]
 
 
 def _recovered(ledger: Ledger) -> list[Request]:
-    return [r for step in ledger.steps.values() if step.origin == "recovered" for r in ledger.requests_of(step)]
+    return [r for step in ledger.steps.values() if step.origin in FROM_A_JOURNAL for r in ledger.requests_of(step)]
 
 
 def _asks_for_another(repeat: Request, ledger: Ledger) -> bool:

@@ -243,6 +243,7 @@ class Sender:
         audit = {"thread_id": self.services.thread_id, "allowed_by": request.allowed_by}
         # Files go up before the claim, so that a failed or killed upload leaves no doubt about the write.
         staged = arguments if journal.answers_for(key) else self.files.stage(step.tool, arguments)
+        self.worker.begin_writing()
         try:
             deliver = partial(self._deliver, step, staged, responses)
             return journal.send_once(key, step.tool, step.account, arguments, deliver, **audit)
@@ -288,6 +289,8 @@ class Sender:
             return
         self.records.task["bytes"] += exchange.bytes
         set_aside = self._set_aside(step, request, reply)
+        if reply.tries > 1 and reply.kind != "ok":
+            transitions.count_tries(request, reply.tries)
         if not request.outcome and not set_aside:
             outcome: Outcome = reply.kind if reply.kind in ("ok", "unknown", "blocked") else "failed"
             cause: Cause | None = "not_found" if reply.not_found else None

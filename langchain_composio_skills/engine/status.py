@@ -62,8 +62,10 @@ class Ending(NamedTuple):
 def ending_of(ledger: Ledger, plans: Plans, task: Task) -> Ending:
     made = [r for r in ledger.requests.values() if r.outcome in ("ok", "unknown")]
     made = [request for request in made if ledger.step_of(request).origin != "lookup"]
-    shortfalls = [*plans.shortfalls(worked=bool(made)), *ledger.gaps.values(), *_replays(ledger), *_calls(ledger)]
-    remarks = list(_remarks(ledger))
+    no_tools, remarks = plans.shortfalls(worked=bool(made)), list(_remarks(ledger))
+    if task.get("host_worked"):  # its own tools may have done what we found none for
+        no_tools, remarks = [], [*(shortfall(each["kind"], "", each["reason"]) for each in no_tools), *remarks]
+    shortfalls = [*no_tools, *ledger.gaps.values(), *_replays(ledger), *_calls(ledger)]
     for read, is_open in _short_lists(ledger):
         (shortfalls if is_open else remarks).append(_of_list(read))
     shortfalls += _local_steps(ledger)
@@ -155,6 +157,8 @@ def _remarks(ledger: Ledger) -> Iterator[Shortfall]:
 
     if any(step.origin == "recovered" for step in ledger.steps.values()):
         yield remark("recovered", "Writes that an earlier attempt at this task had made were not sent again.")
+    if any(step.origin == "carried" for step in ledger.steps.values()):
+        yield remark("recovered", "Writes that were made for an earlier message were not sent again.")
     for step in ledger.steps.values():
         if isinstance(step, Bulk) and step.write and step.rows == 0 and not ledger.requests_of(step):
             yield remark("no_rows", f"{step.tool}: there were no rows, so nothing was sent.", step.tool)
@@ -162,12 +166,18 @@ def _remarks(ledger: Ledger) -> Iterator[Shortfall]:
             yield remark("first_items", "SQL was run on only the first items of a list, as many as were asked for.")
     retries = retried(ledger)
     held: Counter[tuple[str, str]] = Counter()
+    waiting: Counter[str] = Counter()
+    """By identity, the held repeats that no later request has sent."""
     for step in ledger.call_steps():
         if isinstance(step, Bulk) and step.rows_left_out:
             held[step.tool, "row"] += step.rows_left_out
-        elif repeats := sum(bool(r.repeat_of) and r.id not in retries for r in ledger.requests_of(step)):
-            held[step.tool, "request"] += repeats
-    for (tool, unit), count in held.items():
+            continue
+        for request in ledger.requests_of(step):
+            is_held = bool(request.repeat_of) and request.id not in retries
+            change = 1 if is_held else -1 if request.outcome == "ok" and waiting[request.identity] else 0
+            waiting[request.identity] += change
+            held[step.tool, "request"] += change
+    for (tool, unit), count in (+held).items():
         yield remark("repeat", f"{tool}: {counted(count, unit)} repeated what was asked before, and did not go.", tool)
 
 

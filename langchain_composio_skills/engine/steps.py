@@ -29,7 +29,9 @@ Cause = Literal[
     "task_ended",
     "left_out",
 ]
-Origin = Literal["recovered", "adopted", "lookup"]
+Origin = Literal["recovered", "carried", "adopted", "lookup"]
+FROM_A_JOURNAL = ("recovered", "carried")
+"""The origins of a write that an earlier attempt at this task made, and of one that an earlier task made."""
 
 END = "end"
 
@@ -73,7 +75,7 @@ class Step(Entry):
     reference: str | None = None
     """The asker's own name for the step, such as the id of the model's tool call."""
     origin: Origin | None = None
-    """None if this task's driver asked for it. Otherwise it came from the journal, another agent, or an approval."""
+    """None if this task's driver asked for it. Otherwise it came from a journal, another agent, or an approval."""
     behind: str | None = None
     """A recipe's run that was asked for first, and must end first."""
     replaces: Sequence[str] | None = None
@@ -234,6 +236,8 @@ class Request(Entry):
     progress: Progress | None = None
     """A read's place in its list. None once the list has ended."""
     reconnects: int = 0
+    tries: int = 1
+    """How often it was sent before we gave up on it, or on a later page of it."""
     responses: Json | None = None
     """A person's answers to Composio's own question, to go with the next try."""
 

@@ -211,6 +211,10 @@ def resume_rows(step: Bulk, earlier_requests: list[str], rows: int) -> None:
     step.resumes, step.rows_left_out = earlier_requests, rows
 
 
+def count_tries(request: Request, tries: int) -> None:
+    request.tries = tries
+
+
 def record_try(request: Request, *, reconnects: int) -> None:
     """A try uses up the answers that went with it."""
     request.responses, request.reconnects = None, reconnects

@@ -47,6 +47,7 @@ class Reply:
     """The reply was too large to be delivered, so a smaller page may succeed."""
     rate_limited: bool = False
     """A quota of Composio's or the app's is used up for now. Such a reply is also `transient`."""
+    tries: int = 1
 
     def __repr__(self) -> str:
         return f"Reply({self.kind!r}, error={self.error!r})"  # request_state belongs in no log

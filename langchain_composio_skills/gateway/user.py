@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from typing import Any
@@ -91,7 +91,8 @@ class UserClient:
             if reply.rate_limited:
                 self.on_wait(tool, seconds)
             self.sleep(seconds)
-        return Reply("failed", error=reply.error, log_id=reply.log_id, transient=True) if unanswered else reply
+        reply = Reply("failed", error=reply.error, log_id=reply.log_id, transient=True) if unanswered else reply
+        return reply if reply.kind == "ok" else replace(reply, tries=number)
 
     def deadline(self) -> Deadline:
         """The deadline of a request that begins now."""

@@ -134,6 +134,8 @@ class AppCall(BaseTool):
             after = _state_after(run)
             if next_node != END:
                 late = queue.following(id_, patience)[len(come) - 1 :] if next_node == "approve" else []
+                # While a subgraph is paused, LangGraph's server shows its state as the thread's.
+                after |= {"messages": saved["messages"]} if self.settings.chat_ui else {}
                 after = _run_in_subgraph(self.graph, with_calls(after, late), config, run)
         if len(queue.order) < len(asked.tool_calls):  # a subagent may need the task's lease
             run.workplace.release()

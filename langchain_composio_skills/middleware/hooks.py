@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import dropwhile
 
-from langchain_core.messages import AIMessage, RemoveMessage
+from langchain_core.messages import AIMessage, AnyMessage, RemoveMessage, ToolMessage
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
 from langchain_composio_skills import compat
@@ -53,13 +53,24 @@ def begin_task(run: Run) -> None:
     if run.has_task and run.engine.was_reopened():  # and that run raised or paused before it could save so
         run.engine.task["finished"] = False
     made = briefing.abandoned(run.engine.worker.journal.entries(), []) if run.has_unfinished_task else []
-    mended = answer_open_calls(run.messages, "\n".join([prompts.CUT_SHORT, *made, prompts.NOTHING_ELSE_SENT]))
-    if len(mended) > len(run.messages):
+    mended = answer_open_calls(_believed(run), "\n".join([prompts.CUT_SHORT, *made, prompts.NOTHING_ELSE_SENT]))
+    if list(map(id, mended)) != list(map(id, run.messages)):
         run.update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
     with run.ending_early():
         begin(run)
         run.chat["folder"] = briefing.folder(run.engine) if run.settings.rules.pinned else []
     _clear_status(run)
+
+
+def _believed(run: Run) -> list[AnyMessage]:
+    """The messages, less what a client has made up as the replies to calls of ours that were still open."""
+    asked = next((each for each in reversed(run.messages) if isinstance(each, AIMessage)), None)
+    if not (asked and run.has_unfinished_task):
+        return run.messages
+    engine, hosts = run.engine, asked.response_metadata.get(HOSTS, ())
+    ours = {call["id"] for call in asked.tool_calls if is_ours(call["name"], engine.rules, engine.catalog.tools, hosts)}
+    unanswered = ours - set(run.chat.get("answered", ()))
+    return [each for each in run.messages if not (isinstance(each, ToolMessage) and each.tool_call_id in unanswered)]
 
 
 def catch_up(run: Run) -> bool:
@@ -91,8 +102,9 @@ def accept_reply(run: Run) -> None:
     """Give the turn's steps their ids, in the model's order, before the host starts them all at once."""
     reply = next(each for each in reversed(run.messages) if isinstance(each, AIMessage))
     accept_missed_replies(run, apart_from=reply)
-    if {call["id"] for call in reply.tool_calls} - _accept(run, reply):  # a subagent may need the task's lease
-        run.workplace.release()
+    if {call["id"] for call in reply.tool_calls} - _accept(run, reply):
+        run.engine.task["host_worked"] = True
+        run.workplace.release()  # a subagent may need the task's lease
 
 
 def accept_missed_replies(run: Run, apart_from: AIMessage | None = None) -> None:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain.agents.structured_output import ToolStrategy
-from langchain_core.messages import AIMessage, SystemMessage
+from langchain_core.messages import AIMessage, AnyMessage, SystemMessage, ToolMessage
 from langchain_core.runnables.config import merge_configs, var_child_runnable_config
 from langchain_core.tools import BaseTool
 from langgraph.constants import TAG_NOSTREAM
@@ -19,7 +19,7 @@ from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.turn import briefing, prompts
 from langchain_composio_skills.turn.tools import CALL_TOOL, describe_tool
 
-Message = TypeVar("Message", AIMessage, SystemMessage)
+Message = TypeVar("Message", AIMessage, SystemMessage, ToolMessage)
 
 
 def call_model(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any], ours: Collection[str]) -> Any:
@@ -49,7 +49,7 @@ def _ask(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any], ou
     ruled_out = run.engine.rules.recipes.keys() - {recipe.name for recipe in run.engine.recipes()}
     tools = [tool for tool in _as_the_host_will_bind(request, ours) if getattr(tool, "name", None) not in ruled_out]
     # Those lines change with the day, the zone and the folder, and Claude's earlier thinking is then no longer valid.
-    messages: Any = keep_valid(system, tools, dispatch.as_written(request.messages))
+    messages: Any = keep_valid(system, tools, dispatch.as_written(_with_advice(request.messages, run.engine)))
     tags = [] if run.turn.may_stream() else [TAG_NOSTREAM]
     token = var_child_runnable_config.set(merge_configs(run.config, {"callbacks": [watcher], "tags": tags}))
     try:
@@ -67,6 +67,18 @@ def _ask(run: Run, request: ModelRequest[Any], handler: Callable[[Any], Any], ou
     reply = dispatch.marked(reply, hooks.FOLLOWS, hooks.position(run))
     hosts = {getattr(tool, "name", "") for tool in request.tools} - set(ours)
     return replace(response, result=[_for_the_history(reply, run.engine, hosts), *_with_new_ids(others, given, reply)])
+
+
+def _with_advice(messages: list[AnyMessage], engine: Engine) -> list[AnyMessage]:
+    """A hook that refuses a call writes the reply, so we add how the model can stand another call in for it."""
+    refused = (request for request in engine.ledger.requests.values() if request.error == prompts.WITHHELD)
+    ids = {step.reference: step.id for step in map(engine.ledger.step_of, refused)}
+    return [
+        _with_text(each, prompts.REPLACE.format(id=ids[each.tool_call_id]))
+        if isinstance(each, ToolMessage) and each.tool_call_id in ids
+        else each
+        for each in messages
+    ]
 
 
 def _as_the_host_will_bind(request: ModelRequest[Any], ours: Collection[str]) -> list[Any]:

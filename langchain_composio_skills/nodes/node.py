@@ -20,11 +20,12 @@ from langgraph.graph import END, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, StateSnapshot
 
+from langchain_composio_skills import compat
 from langchain_composio_skills.adapter.pauses import discard_answer
 from langchain_composio_skills.adapter.tracing import STEP_POLICY, NodeTrace
 from langchain_composio_skills.engine import Stop
 from langchain_composio_skills.errors import ThreadOwnerError
-from langchain_composio_skills.nodes.protocol import finish
+from langchain_composio_skills.nodes.protocol import announce_pause, finish
 from langchain_composio_skills.nodes.run import Run
 from langchain_composio_skills.options import Settings
 from langchain_composio_skills.state import SkillState
@@ -71,6 +72,7 @@ def _route(node: Node, run: Run) -> Any:
             if route not in (END, "finish") and run.state.get("skill_steps_left", _LAST_STEPS + 1) <= _LAST_STEPS:
                 reason = "The graph's recursion_limit was reached. Raise it in the run's config."
                 raise Stop("limit", "The task ran out of steps.", reason)
+            announce_pause(run, route)
             return route
     except Exception as error:
         goes_on_after_write = run.has_unfinished_task and run.engine.task["wrote"] and not run.engine.is_stopped
@@ -143,6 +145,11 @@ class SkillGraph(CompiledStateGraph[Any, Any, Any, Any]):
         graph = StateGraph(self.builder.state_schema, output_schema=self.builder.output_schema)
         graph.add_node("finish", lambda state: run.changes(), trace_policy=STEP_POLICY)
         return graph.set_entry_point("finish").compile(checkpointer=False, name=self.name)
+
+    def get_context_jsonschema(self) -> dict[str, Any] | None:
+        """The program's own keys, such as a tenant, must reach its functions."""
+        schema = super().get_context_jsonschema()
+        return schema and {**schema, "properties": compat.AnyProperty(schema["properties"])}
 
     # Our nodes route by `Command`, so an update has no edge to follow and would end a paused run without a word.
     def update_state(self, config: RunnableConfig, values: Any, *args: Any, **kwargs: Any) -> RunnableConfig:

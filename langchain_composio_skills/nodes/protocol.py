@@ -10,7 +10,7 @@ from langgraph.graph import END
 from langgraph.store.memory import InMemoryStore
 
 from langchain_composio_skills import compat
-from langchain_composio_skills.adapter.identity import is_left_over, task_key
+from langchain_composio_skills.adapter.identity import is_delegated, is_left_over, task_key
 from langchain_composio_skills.engine import new_task, new_thread
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.meta import WORKBENCH
@@ -20,6 +20,7 @@ from langchain_composio_skills.text import digest
 from langchain_composio_skills.turn import briefing, prompts
 from langchain_composio_skills.turn.chat import new_chat
 from langchain_composio_skills.turn.tools import WORKBENCH_DESCRIPTION, WORKBENCH_SCHEMA
+from langchain_composio_skills.writes.conversation import Conversation, EarlierTask, Place
 from langchain_composio_skills.writes.worker import TaskKey
 
 _NODE_FOR = {"connect": "connect", "load": "schema_load", "ask": "approve", "send": "approve", "page": "paginate"}
@@ -120,6 +121,16 @@ def finish(run: Run) -> str:
     return END
 
 
+def announce_pause(run: Run, route: Any) -> None:
+    """For a chat UI, if the next node will pause. A host's model has a message of its own there."""
+    if not run.settings.chat_ui or run.settings.rules.in_host or not run.services.can_ask:
+        return
+    if route == "wait_for_connection":
+        run.announce(run.engine.connections.question(run.engine.unconnected()))
+    elif route == "approve" and (question := run.engine.question()):
+        run.announce(question)
+
+
 def waiting_work(run: Run) -> str | None:
     """The node for the work that is waiting: steps first, then searches."""
     if work := run.engine.make_ready():
@@ -149,12 +160,17 @@ def _is_further_search(run: Run) -> bool:
     return same_request and bool(run.engine.plans.wanted("auto"))
 
 
-def begin(run: Run) -> None:
-    """Raises `AlreadyFinished` if the run has a `skill_task_id` whose task is done."""
+def begin(run: Run, *, is_message: bool = True) -> None:
+    """Raises `AlreadyFinished` if the run has a `skill_task_id` whose task is done.
+
+    `is_message` is False for a task that no conversation leads up to, such as a recipe's.
+    """
     settings, task_id = run.settings, _given_task_id(run)
     key = _key(run, task_id)
+    if is_message and not task_id and run.services.thread_id and (settings.model or settings.rules.in_host):
+        _place_in_conversation(run, key)
     is_retry = run.has_task and run.engine.task["key"]["journal"] == key["journal"]
-    abandoned = _abandoned(run) if settings.model and not is_retry else []
+    cut_short, abandoned = _abandoned(run) if settings.model and not is_retry else (None, [])
     thread = run.engine.records.thread if run.has_task else new_thread(run.owner())
     run.start_task(thread, new_task(key, thread), new_chat())
     engine = run.engine
@@ -173,6 +189,8 @@ def begin(run: Run) -> None:
     if settings.model:
         earlier = briefing.earlier_results(engine, run.turn.writer)
         run.tell_model(*_opening(run), *earlier, *abandoned)
+    untold = {key: entry for key, entry in engine.worker.carried().items() if entry["task"] != cut_short}
+    run.tell_model(*briefing.made(untold, prompts.CARRIED))
 
 
 def require_request(run: Run) -> None:
@@ -208,18 +226,46 @@ def _key(run: Run, task_id: str | None) -> TaskKey:
     return key
 
 
-def _abandoned(run: Run) -> list[str]:
+def _place_in_conversation(run: Run, key: TaskKey) -> None:
+    """Note where the request stands in its thread, and which earlier tasks it starts from.
+
+    An edit takes a message from the end of a conversation. Trimming and summarising take them from its start.
+    """
+    ids = [] if is_delegated(run.messages, run.config) else [each.id for each in run.messages if each.type == "human"]
+    info = run.services.runtime.execution_info
+    place = Place(
+        thread=str(run.services.thread_id),
+        request=ids[-1] if ids else None,
+        opening=ids[0] if ids else None,
+        checkpoint=info.checkpoint_id if info else None,
+    )
+
+    def is_cut_out(earlier: EarlierTask) -> bool:
+        if run.has_unfinished_task and earlier["task"] == run.engine.task["key"]["journal"]:
+            return True  # the thread was forked in the middle of it
+        if not earlier["request"] or earlier["request"] in ids:
+            return False
+        # With its first message edited, a thread has no task, and that one is on another of its branches.
+        return earlier["opening"] in ids or (
+            not run.has_task and compat.has_checkpoint(run.config, earlier["checkpoint"])
+        )
+
+    tasks = Conversation(run.store_of, run.owner(), place["thread"]).carried(is_cut_out)
+    key["place"], key["carried"] = place, [task for task in tasks if task != key["journal"]]
+
+
+def _abandoned(run: Run) -> tuple[str | None, list[str]]:
+    """The task that this request cuts short, if any, and what to tell the model of it."""
     if run.has_unfinished_task:
-        return briefing.abandoned(run.engine.worker.journal.entries(), briefing.unsent(run.engine.ledger))
-    if run.has_task:
-        return []
+        journal, waiting = run.engine.worker.journal, briefing.unsent(run.engine.ledger)
     # A mounted agent starts each turn with no state, so only the journal remembers.
-    earlier = run.messages[:-1]
-    if not compat.parent_step(run.config) or not earlier or earlier[-1].type != "human":
-        return []
-    key = task_key(run.owner(), earlier, run.config)
-    journal = run.journal(key["journal"], key["origin"])
-    return briefing.abandoned(journal.entries(), journal.recall(UNSENT) or [])
+    elif not run.has_task and compat.parent_step(run.config) and [m.type for m in run.messages[-2:-1]] == ["human"]:
+        key = task_key(run.owner(), run.messages[:-1], run.config)
+        journal = run.journal(key["journal"], key["origin"])
+        waiting = journal.recall(UNSENT) or []
+    else:
+        return None, []
+    return journal.task, briefing.abandoned(journal.entries(), waiting)
 
 
 def _add_given_queries(run: Run) -> None:

@@ -13,6 +13,7 @@ from langgraph.store.base import BaseStore
 
 from langchain_composio_skills import compat
 from langchain_composio_skills.adapter import pauses, stash
+from langchain_composio_skills.adapter.cards import as_card
 from langchain_composio_skills.adapter.identity import check_owner, claimed_user, from_context, time_zone
 from langchain_composio_skills.adapter.services import NodeServices
 from langchain_composio_skills.engine import Engine, Records, Stop, Task, Thread
@@ -35,6 +36,9 @@ from langchain_composio_skills.writes.worker import AlreadyFinished, Worker, Wor
 UNSENT = "waiting"
 """The name under which the journal remembers the calls that a person was last asked about."""
 
+_PAUSING = "composio_skills_pausing"
+"""Key in the `response_metadata` of the message that we add before a pause. No model is shown it."""
+
 _SMALL_RESULTS = 64_000
 _TASKS_BETWEEN_COPIES = 8
 
@@ -47,7 +51,7 @@ class Run(AbstractContextManager["Run"]):
 
     def __init__(self, settings: Settings, state: SkillState, config: RunnableConfig, caller: Caller) -> None:
         self.settings, self.state, self.config = settings, state, config
-        self.messages: list[AnyMessage] = state.get("messages", [])
+        self.messages: list[AnyMessage] = [m for m in state.get("messages", []) if _PAUSING not in m.response_metadata]
         self.workplace = _workplace_of(settings, config)
         self.services = NodeServices(
             state,
@@ -99,11 +103,14 @@ class Run(AbstractContextManager["Run"]):
         return time_zone(from_context(self.services.runtime, "timezone") or None) or self.settings.zone
 
     def owner(self) -> str:
-        claimed = claimed_user(self.services.runtime, self.config, self.settings.user_id)
-        return check_owner(claimed, thread_owner(self.state), self.settings.rules.gateway.fixed_user)
+        owner = thread_owner(self.state)
+        # A chat UI names no user, so there `user_id=` is only for the threads that it begins.
+        default = None if owner and self.settings.chat_ui else self.settings.user_id
+        claimed = claimed_user(self.services.runtime, self.config, default)
+        return check_owner(claimed, owner, self.settings.rules.gateway.fixed_user)
 
     def journal(self, task: str, origin: str) -> Journal:
-        return Journal(self._store_of(task), task, origin, user=self.owner())
+        return Journal(self.store_of(task), task, origin, user=self.owner())
 
     def start_task(self, thread: Thread, task: Task, chat: Chat) -> None:
         results = self.engine.results if self.has_task else Results({}, thread["results"])
@@ -142,7 +149,17 @@ class Run(AbstractContextManager["Run"]):
         self.asked, journal = True, self.engine.worker.journal
         if compat.parent_step(self.config):  # a mounted agent starts its next turn with no state
             journal.remember(UNSENT, briefing.unsent(self.engine.ledger))
+        question = as_card(question) if self.settings.chat_ui else question
         pauses.ask(question, journal, self.config, from_checkpoint=self._handover["graph"] != self.settings.id)
+
+    def announce(self, question: Question) -> None:
+        """Say that we are about to pause, since a chat UI draws a pause only under a message of the assistant's."""
+        text, last = as_card(question).value["message"], self.state.get("messages", [])[-1:]
+        if [(each.type, each.text) for each in last] != [("ai", text)]:
+            self.update["messages"] = [
+                *self.update.get("messages", ()),
+                AIMessage(text, name=self.settings.name, response_metadata={_PAUSING: True}),
+            ]
 
     def changes(self) -> Json:
         """The keys of the state that now differ."""
@@ -168,7 +185,7 @@ class Run(AbstractContextManager["Run"]):
         usage |= {"cached_tokens": 0} if "cached_tokens" in task["spent"] | self.chat["spent"] else {}
         return {name: own + task["spent"].get(name, 0) + self.chat["spent"].get(name, 0) for name, own in usage.items()}
 
-    def _store_of(self, task: str) -> BaseStore:
+    def store_of(self, task: str) -> BaseStore:
         return self.services.store or self.settings.memory_store(task)
 
     def _open(self, records: Records) -> None:
@@ -176,7 +193,7 @@ class Run(AbstractContextManager["Run"]):
         key, rules = records.task["key"], self.settings.rules
         is_taken_up = not self.workplace.has_worker(key)
         user = self.services.user_id = records.thread["owner"]
-        new = partial(Worker, self._store_of(key["journal"]), key, rules.limits.lease_seconds, user)
+        new = partial(Worker, self.store_of(key["journal"]), key, rules.limits.lease_seconds, user, self.store_of)
         worker = self._working.enter_context(self.workplace.working(key, new))
         self.engine = Engine(records, rules, self.services, worker)
         if is_taken_up:  # what an earlier run admitted, it admitted under that run's policy
@@ -193,7 +210,22 @@ class Run(AbstractContextManager["Run"]):
                 writes["skill_results"] = {"__overwrite__": results.by_id}
         elif self._saved is not self.state:  # just migrated
             writes["skill_ledger"] = {"__overwrite__": merge_ledger(self._saved["skill_ledger"], [entries])}
+        if self.settings.chat_ui and not self.settings.rules.in_host:
+            writes["skill_results"] = self._stashed(writes["skill_results"])
         return {key: value for key, value in writes.items() if value}
+
+    def _stashed(self, write: Json) -> Json:
+        """The write, with each big result that has stopped growing moved to the store. A UI gets every state."""
+        engine, saved = self.engine, self.state.get("skill_results") or {}
+        growing = {step.id for step in engine.ledger.unclosed()}
+        put = partial(stash.put, store=self.services.store, task=engine.worker.journal.task, user=self.services.user_id)
+        stashed: Json = {}
+        for id_, result in engine.results.by_id.items():
+            if "stashed" in saved.get(id_, ()) and id_ not in engine.results.changes:
+                stashed |= {id_: saved[id_]} if "__overwrite__" in write else {}
+            elif id_ not in growing and (kept := put(result)) is not result:
+                stashed[id_] = kept
+        return {"__overwrite__": write["__overwrite__"] | stashed} if "__overwrite__" in write else write | stashed
 
 
 def workplace_key(settings: Settings) -> str:

@@ -107,17 +107,18 @@ def unsent(ledger: Ledger) -> Unsent:
 
 def abandoned(entries: dict[str, JournalEntry], waiting: Unsent) -> list[str]:
     """What was and was not sent for a request that a new message cut short."""
+    left = (line for keys, line in waiting if not keys or not entries.keys() >= set(keys))
+    return [*made(entries, prompts.MADE_EARLIER), *left]
+
+
+def made(entries: dict[str, JournalEntry], wording: str) -> list[str]:
     # Doubtful ones come last, so that they are never among those left out.
-    made = [
-        prompts.MADE_EARLIER.format(
+    lines = [
+        wording.format(
             fate="was made" if entry["state"] == "done" else "may have been made",
             call=f"{entry['tool']} {brief(entry['arguments'])}",
         )
         for entry in sorted(entries.values(), key=lambda entry: entry["state"] != "done")
     ]
-    more = [f"{len(made) - _CALLS_TOLD} more were made before those."] if len(made) > _CALLS_TOLD else []
-    return [
-        *made[-_CALLS_TOLD:],
-        *more,
-        *(line for keys, line in waiting if not keys or not entries.keys() >= set(keys)),
-    ]
+    more = [f"{len(lines) - _CALLS_TOLD} more were made before those."] if len(lines) > _CALLS_TOLD else []
+    return [*lines[-_CALLS_TOLD:], *more]

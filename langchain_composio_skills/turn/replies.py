@@ -128,6 +128,7 @@ class Replies:
         if request.outcome not in ("ok", "repeat"):
             return Reply("\n".join([*lines, self._of_failure(step, request, budget)]), True)
         lines += [fence(request.error[: room_for(budget) // 4])] if request.error else []  # a later page's
+        lines += _tried(request) if request.error else []
         lines += [self.view(step.id, budget)] if step.id in self._engine.results.by_id else []
         return Reply("\n".join(lines))
 
@@ -205,7 +206,7 @@ class Replies:
                 lines = [f"{request.id} unknown: {fence(error)}", prompts.UNKNOWN]
             case cause, outcome:
                 answered = cause == "not_found" and not step.write
-                lines = [f"{request.id} {outcome}: {fence(error)}", *pitfalls, *([] if answered else [replace])]
+                lines = [f"{request.id} {outcome}: {fence(error)}", *_tried(request), *([] if answered else [replace])]
         return "\n".join(lines)
 
     def _named(self, step: Call, advice: str) -> str:
@@ -214,6 +215,10 @@ class Replies:
         for name in ("replaces", "again") if step.tool in catalog.bound and not isinstance(step, Bulk) else ():
             advice = advice.replace(f" {name}=", f" {catalog.extra_name(step.tool, name)}=")
         return advice
+
+
+def _tried(request: Request) -> list[str]:
+    return [prompts.TRIED.format(tries=request.tries)] if request.tries > 1 else []
 
 
 def _tallies(step: Judge, rows: list[Json]) -> list[str]:

@@ -203,7 +203,7 @@ class Turn:
             words = stored.pop("answer")
             return Conclusion("" if has_last_words else words, stored)
         ending, remarks = engine.finish(), self.writer.unseen()
-        if ending.status == "completed" and engine.plans.queries and not engine.ledger.steps:
+        if ending.status == "completed" and engine.plans.live and not engine.ledger.steps:
             remarks.append(_NOTHING_CALLED)
         reason = " ".join(filter(None, [ending.reason, *remarks])) or None
         output = {"skill_status": ending.status, "skill_reason": reason, **more_output}
@@ -222,11 +222,15 @@ class Turn:
             if not self.engine.task["wrote"]:
                 raise
             logging.getLogger("langchain_composio_skills").warning("The caveats= function failed", exc_info=True)
-        texts = [each["text"] for each in ending.caveats]
-        counts = Counter(in_words(call["tool"]) for call in self.engine.ledger.calls() if call["outcome"] == "ok")
+        texts, ledger = [each["text"] for each in ending.caveats], self.engine.ledger
+        counts = Counter(in_words(call["tool"]) for call in ledger.calls() if call["outcome"] == "ok")
         done = [f'"{tool}"' if count == 1 else f'"{tool}" ({count:,} requests)' for tool, count in counts.items()]
         texts += [f"Done before that: {', '.join(done)}."] if done and not answer else []
         label = {"completed": "Note", "partial": "Only partly done"}.get(ending.status, "Not done")
+        writes = [r for r in ledger.requests.values() if ledger.step_of(r).write]
+        # A look-up for a write that was not made is no part of what the user asked for.
+        if ending.status == "partial" and writes and all(r.outcome not in ("ok", "unknown") for r in writes):
+            label = label if self.engine.task.get("helped") else "Not done"
         return f"{label}: " + "\n".join(texts)
 
 

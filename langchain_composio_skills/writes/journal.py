@@ -28,7 +28,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NotRequired, TypedDict, cast
 from uuid import uuid4
 
-from langgraph.store.base import BaseStore
+from langgraph.store.base import BaseStore, Item
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Reply
@@ -67,6 +67,13 @@ class JournalEntry(TypedDict):
     """False if it never reached the app, and waited for a sign-in or an answer, or was withdrawn."""
     settled: NotRequired[bool]
     """Its state is a person's word."""
+    task: NotRequired[str]
+    """Set, as it is read, on an entry of another task."""
+
+
+def best_known(entries: Iterable[JournalEntry]) -> JournalEntry:
+    """Of several for one write, the one that says what became of it."""
+    return max(entries, key=lambda entry: (_RANKS[entry["state"]], entry["at"]))
 
 
 def outcome_of(entry: JournalEntry) -> Literal["ok", "failed", "unknown"]:
@@ -116,7 +123,7 @@ class _Writes:
         key, attempt, part = (name, "1", "claim") if value["version"] == 1 else name.split(":")
         self._parts[key][attempt][part] = value
         if standing := [entry for entry in self.attempts(key).values() if entry["state"] != "refused"]:
-            self.entries[key] = max(standing, key=lambda entry: (_RANKS[entry["state"]], entry["at"]))
+            self.entries[key] = best_known(standing)
         else:
             self.entries.pop(key, None)
 
@@ -211,14 +218,14 @@ class Journal:
             self._record(attempt, reply, sent=reply.kind not in ("no_connection", "input_required"))
             return reply
 
-    def allow_resend(self, key: str, at: float | None = None) -> None:
-        """Let a write of unknown outcome be sent again. With `at` from the entry that was shown, no later attempt."""
+    def answer_doubt(self, key: str, at: float | None, answer: Literal["resend", "happened"]) -> None:
+        """Record a person's answer on a write in doubt. With the `at` that was shown, on no later attempt."""
         self.forget_entries()
         with self._lock:
             attempts = self._read().attempts(key)
         for attempt, entry in attempts.items():
             if entry["state"] == "unknown" and (at is None or entry["at"] <= at):
-                self._put(f"{key}:{attempt}:resend", {"at": time.time()})
+                self._put(f"{key}:{attempt}:{answer}", {"at": time.time()})
 
     def settle(self, attempt: str, *, happened: bool) -> None:
         """Record a person's word on an attempt that is in doubt, given as `write:attempt`."""
@@ -317,8 +324,12 @@ def expire_journal(store: BaseStore, *, older_than: timedelta) -> int:
     cutoff = datetime.now(UTC) - older_than
     items = [(item.namespace[2], item) for item in walk_all(store, ([shelf] for shelf in _TASK_SHELVES))]
     stored = {task for task, _ in items}
-    # A task's entry in its user's index goes with it, and goes last.
-    items += [(i.key, i) for i in Shelf(store, "users").walk() if ["writes", i.key] in i.value.get("shelves", ())]
+    # What lists a task, in its user's index or its thread, goes with it, and goes last.
+    items += [(task, item) for item in Shelf(store, "users").walk() if (task := _task_listed_by(item))]
     recent = {task for task, i in items if i.updated_at.replace(tzinfo=i.updated_at.tzinfo or UTC) > cutoff}
     delete_items(store, (item for task, item in items if task not in recent))
     return len(stored - recent)
+
+
+def _task_listed_by(item: Item) -> str | None:
+    return item.key if ["writes", item.key] in item.value.get("shelves", ()) else item.value.get("task")

@@ -10,13 +10,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import NotRequired
 
 from langgraph.store.base import BaseStore
 from typing_extensions import TypedDict
 
 from langchain_composio_skills.storage import Lease
 from langchain_composio_skills.text import Json
-from langchain_composio_skills.writes.journal import Hold, Journal
+from langchain_composio_skills.writes.conversation import Conversation, Place, StoreOf
+from langchain_composio_skills.writes.journal import Hold, Journal, JournalEntry, best_known
 
 
 class TaskKey(TypedDict):
@@ -31,6 +33,10 @@ class TaskKey(TypedDict):
     job: str
     """Equal for runs that are given the same job, so that one's outcome can stand for the other."""
     started: float
+    place: NotRequired[Place]
+    """For a task that is one message of a conversation."""
+    carried: NotRequired[list[str]]
+    """The earlier tasks of that conversation whose writes it starts from."""
 
 
 class AlreadyFinished(Exception):
@@ -38,6 +44,7 @@ class AlreadyFinished(Exception):
 
 
 _WITHDRAWN = {"completed": False, "at": 0}
+_TASKS_COMPARED = 20
 
 _enclosing: ContextVar["Worker | None"] = ContextVar("enclosing_worker", default=None)
 
@@ -45,8 +52,14 @@ _enclosing: ContextVar["Worker | None"] = ContextVar("enclosing_worker", default
 class Worker:
     """This process's hold on one task, from the start of a run to its pause or end."""
 
-    def __init__(self, store: BaseStore, key: TaskKey, lease_seconds: float, user: str | None = None) -> None:
-        self.key = key
+    def __init__(
+        self, store: BaseStore, key: TaskKey, lease_seconds: float, user: str = "", store_of: StoreOf | None = None
+    ) -> None:
+        """`store_of` is needed only if the user's other tasks are not in this task's store."""
+        self.key, self._store_of = key, store_of or (lambda name: store)
+        self._conversation = Conversation(self._store_of, user, key["place"]["thread"]) if "place" in key else None
+        self._is_noted = False
+        self._earlier: dict[str, Journal] = {}
         self.seen: dict[str, set[int]] = {}
         """The items so far of each list in progress, which saves hashing them again after every checkpoint."""
         outer = _enclosing.get()
@@ -60,6 +73,39 @@ class Worker:
     @property
     def has_lease(self) -> bool:
         return self._lease.held
+
+    def journal_of(self, task: str | None) -> Journal:
+        """An earlier task's, or with None this task's."""
+        if task is not None and task not in self._earlier:
+            self._earlier[task] = Journal(self._store_of(task), task, "")
+        return self.journal if task is None else self._earlier[task]
+
+    def carried(self) -> dict[str, JournalEntry]:
+        """By key, oldest first, the writes that this task starts from and has not made itself."""
+        entries = self._entries_of(self.key.get("carried", []))
+        return {key: entry for key, entry in entries.items() if key not in self.journal.entries()}
+
+    def made_lately(self) -> dict[str, JournalEntry]:
+        """By key, the writes of the conversation's last few tasks, however those ended."""
+        tasks = self._conversation.tasks() if self._conversation else []
+        return self._entries_of([task for task in tasks if task != self.journal.task][:_TASKS_COMPARED])
+
+    def begin_writing(self) -> None:
+        """From now on the conversation's later tasks start from this one's writes, unless it completes."""
+        if not self._is_noted:
+            self._note(completed=False)
+            self._is_noted = True
+
+    def _note(self, *, completed: bool) -> None:
+        if self._conversation:
+            self._conversation.note(self.journal.task, self.key["job"], self.key["place"], completed=completed)
+
+    def _entries_of(self, tasks: list[str]) -> dict[str, JournalEntry]:
+        found: dict[str, JournalEntry] = {}
+        for task in reversed(tasks):
+            for key, entry in self.journal_of(task).entries().items():
+                found[key] = best_known([{**entry, "task": task}, *filter(None, [found.get(key)])])
+        return found
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -102,9 +148,11 @@ class Worker:
             return
         # As text, because PostgreSQL would reorder an object's keys.
         self._outcomes.remember("outcome", {"completed": completed, "at": time.time(), "json": json.dumps(outcome)})
+        self._note(completed=completed)
 
     def withdraw_outcome(self) -> None:
         self._outcomes.remember("outcome", _WITHDRAWN)
+        self._note(completed=False)
 
     def is_outcome_withdrawn(self) -> bool:
         return bool(self._outcomes.recall("outcome") == _WITHDRAWN)

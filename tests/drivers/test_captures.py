@@ -69,6 +69,6 @@ def test_the_captured_rate_limit_is_waited_out(drive, fake, monkeypatch):
 
 def test_the_captured_rate_limit_with_no_tries_left_fails(drive, fake):
     results = replay(fake, "06")
-    out = drive([search(*(result["use_case"] for result in results))], limits=Limits(attempts=1)).ask()
+    out = drive([search(*(result["use_case"] for result in results)), "Done!"], limits=Limits(attempts=1)).ask()
     assert out["skill_status"] == "failed"
     assert "Rate limit" in out["skill_reason"]

@@ -124,13 +124,13 @@ def test_a_search_that_stays_down_fails_with_a_status(drive, fake):
 
 
 @pytest.mark.graph_only
-def test_pitfalls_are_shown_with_their_tool_and_again_with_its_error(drive):
+def test_pitfalls_are_shown_with_their_tool_and_never_as_the_cause_of_an_error(drive):
     agent = drive([SEARCH_SLACK, FIND, call("SLACK_SEND_MESSAGE", channel="eng"), "Failed."], writes="allow")
     out = agent.ask()
     tools = agent.model.prompts[1].tools
     assert "no text fails" in tools["SLACK_SEND_MESSAGE"]["description"]
     assert "no text fails" not in tools["SLACK_FIND_CHANNELS"]["description"]
-    assert "no text fails" in agent.told
+    assert "no text fails" not in agent.told
     assert [step["status"] for step in out["skill_plan"]] == ["done", "failed", "pending"]
 
 

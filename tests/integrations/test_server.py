@@ -12,6 +12,7 @@ from langgraph_sdk import get_sync_client
 from langgraph_sdk.errors import NotFoundError, PermissionDeniedError
 
 from langchain_composio_skills import SetupError, WriteCall
+from langchain_composio_skills.text import digest
 
 from .dev_server import ROOT, dev_server
 
@@ -68,9 +69,9 @@ def rows(client, user):
     return (result.get("items") or result["data"]["valueRanges"])[0]["values"]
 
 
-def owner_of(client, **run):
+def owner_of(client, graph="agent", **run):
     thread = client.threads.create()["thread_id"]
-    client.runs.wait(thread, "agent", input={"messages": [{"role": "user", "content": "hi"}]}, **run)
+    client.runs.wait(thread, graph, input={"messages": [{"role": "user", "content": "hi"}]}, **run)
     return client.threads.get_state(thread)["values"]["skill_thread"]["owner"]
 
 
@@ -137,8 +138,9 @@ def test_paged_results_survive_the_servers_checkpoints(client):
         given = {"messages": [{"role": "user", "content": request}]}
         output = client.runs.wait(thread, "agent", input=given, context={"user_id": "reader"})
     assert output["messages"][1]["content"] == "acme/api has 200 open bugs."
-    kept = client.threads.get_state(thread)["values"]["skill_results"]["r1"]
-    assert [issue["number"] for issue in kept["items"]] == list(range(600, 0, -3))
+    task, name = client.threads.get_state(thread)["values"]["skill_results"]["r1"]["stashed"]
+    saved = client.store.get_item(["composio_skills", "notes", task], digest("", name))["value"]["value"]
+    assert [issue["number"] for issue in json.loads(saved)["items"]] == list(range(600, 0, -3))
 
 
 @pytest.mark.slow
@@ -195,10 +197,10 @@ def test_schemas_and_drawings_are_served(client, graph):
 
 
 @pytest.mark.slow
-def test_without_auth_the_user_is_the_contexts_and_never_a_default(client):
-    assert owner_of(client, context={"user_id": "u1"}) == "u1"
+def test_without_auth_the_user_is_the_contexts_or_else_the_one_that_the_graph_names(client):
+    assert (owner_of(client, context={"user_id": "u1"}), owner_of(client)) == ("u1", "demo")
     with pytest.raises(Exception, match="No user"):
-        owner_of(client)
+        owner_of(client, "planner")
 
 
 @pytest.mark.slow
@@ -223,7 +225,7 @@ def test_studios_user_acts_as_whoever_the_context_names(guarded):
         assert owner_of(studio, context={"user_id": "u2"}) == "u2"
         assert owner_of(studio, config={"configurable": {"user_id": "u3"}}) == "u3"
         with pytest.raises(Exception, match="No user"):
-            owner_of(studio)
+            owner_of(studio, "planner")
 
 
 @pytest.mark.slow
@@ -254,9 +256,13 @@ def test_the_auth_file_in_the_docs_keeps_threads_and_the_journal_private(tmp_pat
         with pytest.raises(NotFoundError):
             second.threads.get_state(thread)
         output = first.runs.wait(thread, "agent", command={"resume": APPROVE})
-        assert (output["skill_status"], len(output["messages"]), posts(first, "first")) == (
+        assert (
+            output["skill_status"],
+            [m["type"] for m in output["messages"]].count("human"),
+            posts(first, "first"),
+        ) == (
             "completed",
-            2,
+            1,
             ["deploy done"],
         )
         with pytest.raises(PermissionDeniedError):

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
-from langchain_composio_skills import SetupError, create_skill_agent
+from langchain_composio_skills import SetupError
 from langchain_composio_skills.templates import create_digest
 from langchain_composio_skills.testing import FakeComposio, ScriptedModel, call
 
@@ -165,13 +165,6 @@ def test_a_bad_option_is_refused_and_makes_no_session(fake, options, words):
     with pytest.raises(SetupError, match=words):
         Driver(fake, ["Hello."], **options).ask("Hi")
     assert fake.sessions == []
-
-
-def test_a_server_is_not_told_to_drop_the_programs_own_context(fake):
-    def keys(**options):
-        return (create_skill_agent(ScriptedModel([]), **options).get_context_jsonschema() or {}).get("properties")
-
-    assert (list(keys()), keys(session_options=lambda *_: {})) == (["user_id", "timezone"], None)
 
 
 @pytest.mark.parametrize("options", [{"manage_connections": False}, {"multi_account": {"enable": True}}], ids=str)
