@@ -32,6 +32,8 @@ from langchain_composio_skills.threads import Lock, after_fork, in_background
 R = TypeVar("R")
 
 _ROOT = "composio_skills"
+USERS = (_ROOT, "users")
+"""The namespace of all that is kept by user: standing approvals and the index."""
 _FIRST_LIMIT = 10_000
 
 # `InMemoryStore` raises if one thread adds a namespace, as even a `get` does, while another searches.
@@ -93,7 +95,7 @@ class Shelf:
 
 
 def user_shelf(store: BaseStore, user_id: str, *labels: str) -> Shelf:
-    return Shelf(store, "users", digest(user_id), *labels)
+    return Shelf(store, *USERS[1:], digest(user_id), *labels)
 
 
 class UserIndex:
