@@ -7,6 +7,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -67,6 +68,13 @@ def assignments(context: click.Context, parameter: click.Parameter, values: tupl
     return given
 
 
+def point_in_time(context: click.Context, parameter: click.Parameter, value: str | None) -> datetime | None:
+    try:
+        return None if value is None else datetime.fromisoformat(value).astimezone()
+    except (ValueError, OverflowError):
+        raise click.BadParameter("give a date or a time, as in 2026-03-01 or 2026-03-01T09:00.") from None
+
+
 def export_file(context: click.Context, parameter: click.Parameter, value: str) -> Path | None:
     if Path(value).suffix.lower() not in FORMATS:
         raise click.BadParameter(f"its extension picks the format, and must be one of {', '.join(FORMATS)}.")
@@ -100,6 +108,9 @@ _user = click.option(
     "--user", metavar="ID", envvar="COMPOSIO_SKILLS_USER", show_envvar=True, help="Whose connected accounts to use."
 )
 _fake = click.option("--fake", is_flag=True, help="Use fake Slack, Gmail, GitHub and Sheets. Needs no Composio key.")
+_db = click.option("--db", type=click.Path(dir_okay=False, path_type=Path), help="The SQLite file that keeps threads.")
+_whose = click.option("--user", metavar="ID", envvar="COMPOSIO_SKILLS_USER", show_envvar=True, help="Whose record.")
+_rehearsals = click.option("--fake", is_flag=True, help="That of the runs with --fake, in place of the live ones.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
 _THREAD_OPTIONS = (
     _user,
@@ -125,7 +136,7 @@ _THREAD_OPTIONS = (
     ),
     click.option("--thread", metavar="NAME", callback=not_blank, help="The thread to start or go on with."),
     click.option("--answer", metavar="JSON", callback=json_object, help="Answer a paused thread's question, or @file."),
-    click.option("--db", type=click.Path(dir_okay=False, path_type=Path), help="The SQLite file that keeps threads."),
+    _db,
     _fake,
     _json,
 )
@@ -216,3 +227,33 @@ def collect(**options: Any) -> None:
         from langchain_composio_skills.cli.work import collect_list
 
         collect_list(report, **options)
+
+
+@main.command()
+@click.option("--since", metavar="DATE", callback=point_in_time, help="Only writes from this date or time on.")
+@click.option("--happened", metavar="ID", multiple=True, help="Record that an unknown write took effect.")
+@click.option("--did-not-happen", metavar="ID", multiple=True, help="Record that it did not, so it may be sent again.")
+@click.option("--revoke", metavar="ID", multiple=True, help="End a standing approval.")
+@_whose
+@_db
+@_rehearsals
+@_json
+def history(as_json: bool, **options: Any) -> None:
+    """List a user's writes and standing approvals."""
+    with reporting(as_json=as_json) as report:
+        from langchain_composio_skills.cli.records import show_history
+
+        show_history(report, **options)
+
+
+@main.command()
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@_whose
+@_db
+@_rehearsals
+def forget(**options: Any) -> None:
+    """Delete a user's threads, history and standing approvals."""
+    with reporting() as report:
+        from langchain_composio_skills.cli.records import forget_user
+
+        forget_user(report, **options)

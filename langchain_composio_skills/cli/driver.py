@@ -23,6 +23,10 @@ FAKE_USER = "demo"
 _ARGUMENTS_SHOWN = 160
 
 
+class _Refused(SetupError):
+    """The graph did not take an answer. A person is asked again; for `--answer` it is the command's error."""
+
+
 class Display:
     """A line for each thing that happened, and a bar for what is happening."""
 
@@ -147,18 +151,24 @@ class Driver:
 
     def run(self, given: Json | Command[Any] | None) -> Halt:
         """Start on an input or an answer, or with None go on from the last checkpoint."""
-        try:
-            halt = self._advance(given)
-            while halt.question and (answer := self.ask(self.display.terminal, halt.question)) is not None:
+        halt, terminal = self._advance(given), self.display.terminal
+        while halt.question and (answer := self.ask(terminal, halt.question)) is not None:
+            try:
                 halt = self._advance(Command(resume={halt.question_id: answer}))
+            except _Refused as refusal:
+                terminal.line((one_line(refusal), "red"))
+        return halt
+
+    def _advance(self, given: Any) -> Halt:
+        try:
+            return self._stream(given)
         except ValidationError as error:
             if not is_invalid_resume(error):
                 raise
             faults = "; ".join(f"{'.'.join(map(str, e['loc'])) or 'answer'}: {e['msg']}" for e in error.errors())
-            raise SetupError(f"The answer was refused, and the question is still open. {faults}") from None
-        return halt
+            raise _Refused(f"The answer was refused, and the question is still open. {faults}") from None
 
-    def _advance(self, given: Any) -> Halt:
+    def _stream(self, given: Any) -> Halt:
         state: Json = {}
         pause = None
         stream: Any = self.graph.stream(

@@ -6,12 +6,14 @@ An approval's description cuts long values and samples a bulk call, so whatever 
 import re
 
 from jsonschema import Draft202012Validator
+from pydantic import ValidationError
 
 from langchain_composio_skills.cli.terminal import Terminal, as_json, one_line
-from langchain_composio_skills.engine.answers import choices
+from langchain_composio_skills.engine.answers import Always, choices
 from langchain_composio_skills.files import with_names
 from langchain_composio_skills.schemas import ArgumentError, compile_schema
 from langchain_composio_skills.text import Json, counted
+from langchain_composio_skills.writes.grants import fixed_part
 
 
 def is_sign_in(question: Json) -> bool:
@@ -112,16 +114,19 @@ def _show_write(terminal: Terminal, write: Json) -> None:
 def _decide(terminal: Terminal, write: Json, schema: Json | None) -> Json:
     """An edit is shown in its turn, and is sent only once that is approved. A bulk call has no schema to edit by."""
     current, left_out = write, list[int]()
-    choices = ("approve", "edit", "reject") if schema else ("approve", "show", "leave out", "reject")
+    choices = ("approve", "always", *(("edit",) if schema else ("show", "leave out")), "reject")
     while True:
         _show_write(terminal, current)
         if left_out:
             terminal.line((f"Rows left out: {', '.join(map(str, left_out))}", "yellow"))
         match terminal.choose(*choices):
-            case "approve" if current["args"] == write["args"]:
-                return {"type": "approve", **({"leave_out": left_out} if left_out else {})}
             case "approve":
-                return {"type": "edit", "edited_action": {"args": current["args"]}}
+                return _approval(write, current, left_out)
+            case "always" if left_out:
+                terminal.line(("Not with rows left out: it would approve rows like those in future.", "red"))
+            case "always":
+                if always := _always(terminal, _requests(current), schema):
+                    return {**_approval(write, current, left_out), "always": always}
             case "reject":
                 message = terminal.read("What should it do instead? (Enter: nothing)").strip()
                 return {"type": "reject", "message": message or None}
@@ -134,6 +139,46 @@ def _decide(terminal: Terminal, write: Json, schema: Json | None) -> Json:
                     terminal.line((f"Request {number}: ", "bold"), as_json(request))
 
 
+def _approval(write: Json, current: Json, left_out: list[int]) -> Json:
+    if current["args"] != write["args"]:
+        return {"type": "edit", "edited_action": {"args": current["args"]}}
+    return {"type": "approve", **({"leave_out": left_out} if left_out else {})}
+
+
+def _always(terminal: Terminal, requests: list[Json], schema: Json | None) -> Json | None:
+    """The terms of a standing approval, or None to go back. Checked here, so that a slip costs no earlier decision."""
+    vary = _varying(terminal, requests, schema)
+    lines = _argument_lines(with_names(fixed_part(requests[0], vary))) + [f"  {name}: anything" for name in vary]
+    lines.append("Any other argument asks again. `composio-skills history` lists and revokes standing approvals.")
+    terminal.panel("Always approve?", "yellow", "This write, and later ones of this tool and account with", lines)
+    while typed := terminal.read("For how many days? (Enter: go back)").strip():
+        try:
+            return Always(vary=vary, days=float(typed)).model_dump()
+        except ValidationError as error:
+            terminal.line((f"{error.errors()[0]['msg']}.", "red"))
+        except ValueError:
+            terminal.line(("Give a number, as in 30.", "red"))
+    return None
+
+
+def _varying(terminal: Terminal, requests: list[Json], schema: Json | None) -> list[str]:
+    given = list(dict.fromkeys(name for request in requests for name in request))
+    known = list(dict.fromkeys([*given, *(schema or {}).get("properties", ())]))
+    differing = [name for name in given if any(other.get(name) != requests[0].get(name) for other in requests)]
+    while True:
+        vary = _words(terminal.read(f"Arguments that may vary ({', '.join(given)}; Enter: none)"))
+        if unknown := [name for name in vary if name not in known]:
+            terminal.line((f"There is no argument {', '.join(unknown)}. Choose from: {', '.join(known)}.", "red"))
+        elif missing := [name for name in differing if name not in vary]:
+            terminal.line((f"These requests differ in {', '.join(missing)}, so that must vary too.", "red"))
+        else:
+            return vary
+
+
+def _words(typed: str) -> list[str]:
+    return re.findall(r"[^\s,]+", typed)
+
+
 def _leave_out(terminal: Terminal, write: Json) -> list[int]:
     rows = _requests(write)
     if "collect" in write:  # each request holds several rows in that argument
@@ -141,7 +186,7 @@ def _leave_out(terminal: Terminal, write: Json) -> list[int]:
     for number, row in enumerate(rows, 1):
         terminal.line((f"Row {number}: ", "bold"), as_json(row))
     while True:
-        typed = re.findall(r"[^\s,]+", terminal.read("Rows to leave out, as in 2, 5 (Enter: none)"))
+        typed = _words(terminal.read("Rows to leave out, as in 2, 5 (Enter: none)"))
         if set(typed) <= set(map(str, range(1, len(rows) + 1))):
             return sorted(set(map(int, typed)))
         terminal.line((f"Give row numbers from 1 to {len(rows)}.", "red"))

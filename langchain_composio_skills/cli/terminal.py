@@ -53,6 +53,11 @@ def discard(stream: IO[str]) -> None:
         os.dup2(nowhere.fileno(), stream.fileno())
 
 
+def _with_shortcut(choice: str, earlier: tuple[str, ...]) -> str:
+    length = next(n for n in range(1, len(choice) + 1) if not any(other.startswith(choice[:n]) for other in earlier))
+    return f"[{choice[:length]}]{choice[length:]}"
+
+
 class _Console(Console):
     def on_broken_pipe(self) -> None:
         """Rich would exit with 1, perhaps between two writes of a task."""
@@ -90,9 +95,10 @@ class Terminal:
         return self.console.input(styled((f"{prompt}: ", "bold")))
 
     def choose(self, *choices: str) -> str:
-        """One of the choices, typed whole or by its start. There is no default: Enter alone decides nothing."""
+        """The first choice that starts with what is typed. There is no default: Enter alone decides nothing."""
+        prompt = " / ".join(_with_shortcut(choice, choices[:position]) for position, choice in enumerate(choices))
         while True:
-            typed = self.read(" / ".join(f"[{choice[0]}]{choice[1:]}" for choice in choices)).strip().lower()
+            typed = self.read(prompt).strip().lower()
             if typed and (matches := [choice for choice in choices if choice.startswith(typed)]):
                 return matches[0]
 

@@ -1,31 +1,25 @@
 """What the commands do. `plan` and `collect` change nothing in an app and keep no thread.
 
-`run` and `replay` begin a task, follow one up, or go on with a run that paused or was killed. Their threads and the
-write journal are kept in a SQLite file. It holds app data, so only its owner may read it.
+`run` and `replay` begin a task, follow one up, or go on with a run that paused or was killed.
 """
 
-import hashlib
 import itertools
 import os
 import shlex
 import shutil
-import sqlite3
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from filelock import FileLock, Timeout
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.store.sqlite import SqliteStore
 from langgraph.types import Command, StateSnapshot
-from platformdirs import user_data_path
 
+from langchain_composio_skills.cli.database import open_database, thread_id_of
 from langchain_composio_skills.cli.driver import FAKE_USER, Display, Driver, Halt
 from langchain_composio_skills.cli.questions import is_sign_in
 from langchain_composio_skills.cli.report import Report
@@ -36,13 +30,12 @@ from langchain_composio_skills.graph import Agent, create_skill_agent
 from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.recipes.drafting import make_recipe
 from langchain_composio_skills.recipes.recipe import Recipe, bind
-from langchain_composio_skills.state import thread_owner
 from langchain_composio_skills.templates import create_collector, create_planner, create_replay
 from langchain_composio_skills.text import Json, counted
 
 
 def show_plan(report: Report, task: str, model: str | None, user: str | None, fake: bool) -> None:
-    planner = create_planner(model, composio=_composio_for(report.terminal, fake), user_id=_user_for(user, fake))
+    planner = create_planner(model, composio=_composio_for(report.terminal, fake), user_id=user_for(user, fake))
     halt = Driver(planner, Display(report.terminal, plans=False)).run({"messages": [("user", task)]})
     report.fields["skill_missing_connections"] = halt.state.get("skill_missing_connections", [])
     report.result(halt)
@@ -52,7 +45,7 @@ def collect_list(report: Report, tool: str, arguments: Json, out: Path, user: st
     terminal = report.terminal
     collector = create_collector(
         composio=_composio_for(terminal, fake),
-        user_id=_user_for(user, fake),
+        user_id=user_for(user, fake),
         checkpointer=InMemorySaver() if terminal.attended else None,
     )
     halt = Driver(collector, Display(terminal)).run({"tool": tool, "arguments": arguments})
@@ -131,13 +124,12 @@ def on_thread(
     """Open the thread, as its owner, on the graph that `build` makes. `command` begins the line that resumes it."""
     composio = _composio_for(report.terminal, options.fake)
     name = options.thread or uuid.uuid4().hex[:8]
-    thread_id = f"{'fake' if options.fake else 'live'}:{name}"  # a rehearsal is never resumed on the real apps
-    with open_thread(options.db, thread_id) as (saver, store):
-        saved = saver.get({"configurable": {"thread_id": thread_id}})
-        if not saved and not may_begin:
+    thread_id = thread_id_of(name, options.fake)
+    with open_database(options.db, options.fake) as database, database.holding(thread_id):
+        if not may_begin and not database.has_thread(thread_id):
             raise SetupError(f'There is no thread "{name}". Give a task, or the --db and --fake that it began with.')
-        owner = thread_owner(saved["channel_values"]) if saved else None
-        user = _user_for(options.user or owner, options.fake)
+        owner = database.owner(thread_id)
+        user = user_for(options.user or owner, options.fake)
         if owner not in (None, user):
             raise SetupError(f'The thread "{name}" belongs to another user. Choose another --thread.')
         graph = build(
@@ -146,8 +138,8 @@ def on_thread(
             writes="preview" if options.preview else options.writes,
             files=options.files,
             timezone=options.timezone,
-            checkpointer=saver,
-            store=store,
+            checkpointer=database.saver,
+            store=database.store,
         )
         snapshot = graph.get_state({"configurable": {"thread_id": thread_id}})
         if options.answer is not None and not snapshot.interrupts:
@@ -214,29 +206,6 @@ def replay_recipe(report: Report, options: ThreadOptions, file: Path, inputs: di
     report.result(halt)
 
 
-@contextmanager
-def open_thread(path: Path | None, thread_id: str) -> Iterator[tuple[SqliteSaver, SqliteStore]]:
-    """The storage, with this process as the thread's only worker: two could both send an approved write."""
-    path = (path or user_data_path("composio-skills", appauthor=False) / "threads.sqlite").expanduser().resolve()
-    with ExitStack() as stack:
-        try:
-            locks = path.with_name(f"{path.name}.locks")
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            locks.mkdir(mode=0o700, exist_ok=True)
-            stack.enter_context(FileLock(locks / hashlib.sha256(thread_id.encode()).hexdigest(), timeout=0, mode=0o600))
-            path.touch(mode=0o600)  # SQLite gives its side files the same mode
-            saver = stack.enter_context(SqliteSaver.from_conn_string(str(path)))
-            store = stack.enter_context(SqliteStore.from_conn_string(str(path)))
-            with FileLock(locks / "setup", mode=0o600):
-                saver.setup()
-                store.setup()
-        except Timeout:
-            raise SetupError("Another process is running this thread. Wait for it to end, or stop it.") from None
-        except (OSError, sqlite3.Error) as error:
-            raise SetupError(f"{path} cannot hold the threads ({error}). Name another file with --db.") from None
-        yield saver, store
-
-
 def _composio_for(terminal: Terminal, fake: bool) -> Any:
     """The `composio=` option: the fake's client, or None for one built from the environment."""
     if fake:
@@ -249,7 +218,7 @@ def _composio_for(terminal: Terminal, fake: bool) -> Any:
     return None
 
 
-def _user_for(user: str | None, fake: bool) -> str:
+def user_for(user: str | None, fake: bool) -> str:
     if user and user.strip():
         return user
     if fake:

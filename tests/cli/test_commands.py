@@ -14,7 +14,8 @@ from tests.graph.harness import SEARCH_SEND
 def test_help_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "langchain_composio_skills.cli", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert re.findall(r"^  (\w+)  ", done.stdout, re.MULTILINE) == ["collect", "demo", "plan", "replay", "run"]
+    commands = ["collect", "demo", "forget", "history", "plan", "replay", "run"]
+    assert re.findall(r"^  (\w+)  ", done.stdout, re.MULTILINE) == commands
     assert not re.findall(r"\| +(composio|langgraph|langchain_core)$", done.stderr, re.MULTILINE)
 
 

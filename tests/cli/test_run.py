@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from langchain_composio_skills.cli.work import open_thread
+from langchain_composio_skills.cli.database import open_database
 from langchain_composio_skills.testing import call
 from tests.graph.harness import ALL_MAIL, APPROVE, FIND, SEARCH_MAIL, SEARCH_SEND, SEARCH_SLACK, email, post, search
 
@@ -175,13 +175,13 @@ def test_a_thread_is_closed_to_other_users_and_to_the_other_apps(cli, fake):
 
 
 def test_one_worker_per_thread(cli, fake):
-    with open_thread(None, "live:t"):
+    with open_database(None, False) as database, database.holding("live:t"):
         assert "Another process is running this thread" in cli("run", TASK, "--thread", "t").stderr
         assert cli("run", TASK, "--thread", "other").exit_code == 6
 
 
 def test_storage_is_private(tmp_path):
-    with open_thread(None, "t"):
+    with open_database(None, False) as database, database.holding("t"):
         [folder] = [path.parent for path in tmp_path.rglob("threads.sqlite")]
         modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in [folder, *folder.rglob("*")]}
     assert modes["threads.sqlite-wal"] == 0o600
