@@ -196,3 +196,10 @@ def test_forget_finds_an_earlier_releases_journal_through_its_thread(cli):
     assert "notes" in namespaces()
     assert cli("forget", "--user", "u1", "--db", "old.db", "--yes").exit_code == 0
     assert (namespaces() - {"sessions"}, owners("old.db", fake=False)) == (set(), {})
+
+
+def test_forget_says_when_it_leaves_a_thread_that_names_no_user(posting, cli):
+    assert posting("one", "--thread", "t", "--writes", "allow").exit_code == 0
+    with closing(sqlite3.connect(next(Path().rglob("threads.sqlite")))) as db, db:  # as if killed once it had the task
+        db.execute("DELETE FROM checkpoints WHERE parent_checkpoint_id IS NOT NULL")
+    assert "Left: 1 thread that stopped before naming any user" in cli("forget", "--yes").stderr
