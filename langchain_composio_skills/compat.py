@@ -16,7 +16,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tracers import LangChainTracer, Run
 from langgraph._internal._constants import CONFIG_KEY_CALL, CONFIG_KEY_RESUMING, CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_SEND
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.checkpoint.serde.types import ERROR, RESUME
+from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 
 from langchain_composio_skills.threads import in_pool
@@ -156,6 +156,19 @@ def erase_saved_answer(config: RunnableConfig) -> bool:
         return False
     saver.put_writes(saved.config, [(RESUME, None)], _NO_TASK)
     return True
+
+
+def erase_saved_question(config: RunnableConfig) -> None:
+    """From inside a subgraph, erase the interrupt from the root graph's checkpoint.
+
+    It stays there until the root's step ends, so after a cancel it would be shown again, though it has been answered.
+    """
+    configurable, task_id = config["configurable"], parent_step(config).partition("|")[0].partition(":")[2]
+    if task_id and (saver := checkpointer_of(config)):
+        at = {"thread_id": configurable["thread_id"], "checkpoint_ns": ""}
+        saver.put_writes(
+            {"configurable": {**at, "checkpoint_id": configurable["checkpoint_map"][""]}}, [(INTERRUPT, [])], task_id
+        )
 
 
 def write_state(config: RunnableConfig, update: dict[str, Any]) -> None:

@@ -139,6 +139,34 @@ def test_erase_saved_answer(erase, answers):
     assert given == answers
 
 
+@pytest.mark.parametrize("erase", [False, True])
+def test_erase_saved_question(erase):
+    """Unless it is erased, a question that was answered is still open after the run is cut off."""
+
+    def ask(state: State, config: RunnableConfig):
+        interrupt("Go on?")
+        if erase:
+            compat.erase_saved_question(config)
+
+    def cut_off(state: State):
+        raise TimeoutError
+
+    child = StateGraph(State).add_sequence([ask, cut_off]).add_edge(START, "ask").compile()
+    parent = graph_of(child, checkpointer=InMemorySaver())
+    parent.invoke({}, THREAD)
+    with pytest.raises(TimeoutError):
+        parent.invoke(Command(resume="yes"), THREAD)
+    assert bool(parent.get_state(THREAD).interrupts) != erase
+
+
+def test_has_checkpoint():
+    seen = []
+    graph = graph_of(noting(lambda each: each, seen), checkpointer=InMemorySaver())
+    graph.invoke({}, THREAD)
+    saved = graph.get_state(THREAD).config["configurable"]["checkpoint_id"]
+    assert [compat.has_checkpoint(seen[0], each) for each in (saved, str(uuid4()), None)] == [True, False, False]
+
+
 def test_write_state():
     replies = []
 

@@ -7,8 +7,9 @@ again, with that text in it and the fault beside it.
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Annotated, Any, NamedTuple, get_args
 from urllib.parse import quote
 
@@ -19,8 +20,8 @@ from langchain_composio_skills.files import with_names
 from langchain_composio_skills.schemas import compile_schema
 from langchain_composio_skills.text import Json, as_markdown, counted, decoded, in_words, plainly
 
-_NOTE = "_note"
-"""The box for our own words, in a card that can be edited. What comes back in it is ignored."""
+_QUESTION, _NOTE = "_question", "_note"
+"""The boxes for our own words: one first, and one last, beside the button. What comes back in them is ignored."""
 _YES_OR_NO, _EDITABLE = ["approve", "reject"], ["approve", "edit", "reject"]
 _ROWS_SHOWN = 10
 
@@ -31,9 +32,10 @@ class _Action(NamedTuple):
     """What is shown in Markdown; or, with a `schema`, what can be edited."""
     schema: Json | None = None
     notes: tuple[str, ...] = ()
-    """Plain text, to show with what can be edited."""
-    more: Json = {}  # noqa: RUF012
+    """Plain text."""
+    more: Mapping[str, Any] = MappingProxyType({})
     """The keys that the action request has without a card."""
+    question: str = ""
 
 
 class _Card(NamedTuple):
@@ -85,7 +87,8 @@ def _request(action: _Action, draft: Json | None, fault: str | None) -> Json:
     lines = action.more.get("description", action.name).split("\n")
     description = "  \n".join(as_markdown(line.strip()) for line in lines)
     note = {_NOTE: "\n\n".join(notes)} if notes else {}
-    return {**action.more, "name": action.name, "args": note | args, "description": description}
+    question = {_QUESTION: action.question} if action.question else {}
+    return {**action.more, "name": action.name, "args": question | args | note, "description": description}
 
 
 def _review_config(action: _Action) -> Json:
@@ -95,7 +98,7 @@ def _review_config(action: _Action) -> Json:
 
 
 def _typed(edit: Edit) -> Json:
-    return {name: value for name, value in edit.edited_action.args.items() if name != _NOTE}
+    return {name: value for name, value in edit.edited_action.args.items() if name not in (_QUESTION, _NOTE)}
 
 
 def _decision(given: Any, typed: Json | None, action: _Action) -> Json:
@@ -231,7 +234,7 @@ def _form(title: str, form: Json) -> _Action:
         hints = filter(None, [field.get("title"), field.get("description"), takes, need])
         lines.append(f"{name}: {'; '.join(map(plainly, hints))}")
     defaults = {name: field.get("default", "") for name, field in fields.items()}
-    return _Action(title, defaults, {"type": "object", "properties": fields}, tuple(lines))
+    return _Action(title, defaults, {"type": "object", "properties": fields}, question="\n".join(lines))
 
 
 def _response(decision: Json, form: Json) -> Json:

@@ -229,7 +229,8 @@ def _key(run: Run, task_id: str | None) -> TaskKey:
 def _place_in_conversation(run: Run, key: TaskKey) -> None:
     """Note where the request stands in its thread, and which earlier tasks it starts from.
 
-    An edit takes a message from the end of a conversation. Trimming and summarising take them from its start.
+    An edit forks the thread, which leaves the edited task on another branch; or else it removes messages from the end.
+    Trimming and summarising remove them from the start.
     """
     ids = [] if is_delegated(run.messages, run.config) else [each.id for each in run.messages if each.type == "human"]
     info = run.services.runtime.execution_info
@@ -238,17 +239,14 @@ def _place_in_conversation(run: Run, key: TaskKey) -> None:
         request=ids[-1] if ids else None,
         opening=ids[0] if ids else None,
         checkpoint=info.checkpoint_id if info else None,
+        number=run.tasks_begun + 1,
     )
 
     def is_cut_out(earlier: EarlierTask) -> bool:
-        if run.has_unfinished_task and earlier["task"] == run.engine.task["key"]["journal"]:
-            return True  # the thread was forked in the middle of it
-        if not earlier["request"] or earlier["request"] in ids:
-            return False
-        # With its first message edited, a thread has no task, and that one is on another of its branches.
-        return earlier["opening"] in ids or (
-            not run.has_task and compat.has_checkpoint(run.config, earlier["checkpoint"])
-        )
+        if earlier["request"] not in ids and earlier["opening"] in ids:
+            return True
+        has_ended_here = earlier["number"] <= run.tasks_begun - run.has_unfinished_task
+        return not has_ended_here and compat.has_checkpoint(run.config, earlier["checkpoint"])
 
     tasks = Conversation(run.store_of, run.owner(), place["thread"]).carried(is_cut_out)
     key["place"], key["carried"] = place, [task for task in tasks if task != key["journal"]]

@@ -90,6 +90,11 @@ class Run(AbstractContextManager["Run"]):
         return self.has_task and not self.engine.task["finished"]
 
     @property
+    def tasks_begun(self) -> int:
+        """In the thread as it was saved."""
+        return self._handover["tasks"]
+
+    @property
     def turn(self) -> Turn:
         return Turn(self.engine, self.chat, self.zone, self.settings.caveats)
 
@@ -151,6 +156,8 @@ class Run(AbstractContextManager["Run"]):
             journal.remember(UNSENT, briefing.unsent(self.engine.ledger))
         question = as_card(question) if self.settings.chat_ui else question
         pauses.ask(question, journal, self.config, from_checkpoint=self._handover["graph"] != self.settings.id)
+        if self.settings.chat_ui:
+            compat.erase_saved_question(self.config)
 
     def announce(self, question: Question) -> None:
         """Say that we are about to pause, since a chat UI draws a pause only under a message of the assistant's."""
@@ -163,7 +170,7 @@ class Run(AbstractContextManager["Run"]):
 
     def changes(self) -> Json:
         """The keys of the state that now differ."""
-        engine, chat, tasks = self.engine, self.chat, self._handover["tasks"] + self._is_new_task
+        engine, chat, tasks = self.engine, self.chat, self.tasks_begun + self._is_new_task
         engine.task["seconds"] = engine.clock.spent()
         now: Json = {
             "skill_thread": engine.records.thread,

@@ -32,6 +32,8 @@ class Place(TypedDict):
     """The ids of its human message and of the conversation's first, if the task has the conversation itself."""
     checkpoint: str | None
     """The one that it began at."""
+    number: int
+    """Counts the tasks of its branch of the thread, from 1."""
 
 
 class EarlierTask(Place):

@@ -78,7 +78,7 @@ def test_a_sign_in_is_a_link_and_the_thread_keeps_its_name(example, client):
 
 def test_a_form_is_filled_in_and_asked_again_until_it_is_right(example):
     (form,) = example.say("File a bug").approve().cards
-    assert "How urgent is this bug?" in form["args"]["_note"]
+    assert "How urgent is this bug?" in form["args"]["_question"]
     (again,) = example.edit(priority="soon", notify="yes").cards
     assert ("priority: must be one of" in again["args"]["_note"], again["args"]["notify"]) == (True, "yes")
     assert example.edit(priority="high").answer == "I filed the bug."

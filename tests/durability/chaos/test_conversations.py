@@ -62,7 +62,8 @@ class Talk:
         calls = getattr(last, "tool_calls", ()) if move != "edit" else ()
         made_up = [ToolMessage("Successfully handled tool call.", tool_call_id=each["id"]) for each in calls]
         self._invoke(
-            {"messages": [*made_up, HumanMessage(move)]}, self._before_last_message() if move == "edit" else THREAD
+            {"messages": [*made_up, HumanMessage(f"{move}: {self.wanted}")]},
+            self._before_last_message() if move == "edit" else THREAD,
         )
         while "__interrupt__" in self.output and rng.random() < 0.85:
             (pause,) = self.output["__interrupt__"]
