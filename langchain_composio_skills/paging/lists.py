@@ -21,12 +21,29 @@ _ENVELOPE = re.compile(
     r"kind|etag|object|ok|success(ful)?|status|(status_)?code|message|query|took|url|href|(request|log|trace)_id"
     r"|(\w+_)?(page|pages|cursor|token|offset|limit|count|size|more|next|prev|previous|total)(_\w+)?|skip|start|done"
 )
+_COUNT = re.compile(r"count|total(_(count|results|size))?|result_size_estimate")
 
 
 def own_fields(holder: dict[str, Any]) -> list[str]:
     """The names of the values in an object that are neither lists nor remarks about the request."""
     names = (snake(path[-1]) for path, value in leaves(holder) if path and not isinstance(value, list))
     return [name for name in names if not _ENVELOPE.fullmatch(name)]
+
+
+def holds_nothing(data: Any) -> bool:
+    """Whether a reply has only a null in place of its list, or a count of none, beside remarks about the request."""
+    if not isinstance(data, dict) or not data:
+        return data in (None, "", {})
+    fields = [(snake(path[-1]), value) for path, value in leaves(data)]
+    given = [(name, value) for name, value in fields if value not in (None, "", {}, [])]
+    if any(not _ENVELOPE.fullmatch(name) and not _COUNT.fullmatch(name) for name, _ in given):
+        return False
+    if any(value and (_COUNT.fullmatch(name) or re.search("more|next|message", name)) for name, value in given):
+        return False
+    blanks = [name for name, _ in fields if not _ENVELOPE.fullmatch(name) and not _DECOY.fullmatch(name)]
+    if blanks:
+        return any(_USUAL.fullmatch(name) or re.search("[^su]s$|list$", name) for name in blanks)
+    return not given or (len(fields) > 1 and any(_COUNT.fullmatch(name) for name, _ in given))
 
 
 def own_id(item: Any, list_path: Path = ()) -> str | int | None:

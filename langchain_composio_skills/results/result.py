@@ -5,12 +5,13 @@ Columns are named in order of first appearance, so those drawn from the first it
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
 from langchain_composio_skills.paging import STOP_REASONS
+from langchain_composio_skills.paging.lists import holds_nothing
 from langchain_composio_skills.results.text import shorten
 from langchain_composio_skills.results.worker import quote
 
@@ -24,8 +25,12 @@ class Result(TypedDict):
     items: NotRequired[list[Any]]
     pages: NotRequired[int]
     complete: NotRequired[bool]
-    """True only on evidence that the list has ended."""
+    """True on evidence that the list has ended, or if it is `assumed` to have."""
     stop_reason: NotRequired[str | None]
+    assumed: NotRequired[bool]
+    """It passes for complete only because its tool cannot page and the reply gave no sign of more."""
+    columns: NotRequired[dict[str, str]]
+    """What a recipe has stated of its table. A record can have this too."""
 
 
 class ResultError(ValueError):
@@ -43,7 +48,7 @@ def headline(id: str, result: Result, shown: int, fetch: str | None) -> str:
     counts = f"shown {shown} of {count} items"
     unseen = f" The other {count - shown} are fetched but not shown here." if 0 < shown < count else ""
     if result.get("complete"):
-        return f"{id}: {counts}; the list is complete.{unseen}"
+        return f"{id}: {counts}; {_ending(result)}.{unseen}"
     reason = result.get("stop_reason") or "the end of the list was not confirmed"
     if reason == "enough" and count:
         return f"{id}: {counts}, the first {count} as asked for; more may exist.{unseen}"
@@ -57,10 +62,14 @@ def short_headline(id: str, result: Result, fetch: str | None) -> str:
     """The headline of a list of which no item is shown, in the fewest words."""
     counts = f"shown 0 of {len(result['items'])} items fetched"
     if result.get("complete"):
-        return f"{id}: {counts}; the list is complete."
+        return f"{id}: {counts}; {_ending(result)}."
     if result.get("stop_reason") == "enough":
         return f"{id}: {counts}; more may exist."
     return f"{id}: INCOMPLETE{_advice(result, fetch)}; {counts}."
+
+
+def _ending(result: Result) -> str:
+    return "the app did not say whether there are more" if result.get("assumed") else "the list is complete"
 
 
 def _advice(result: Result, fetch: str | None) -> str:
@@ -74,6 +83,7 @@ NESTED_FIELDS = 12
 SAMPLE = 100
 
 _UNUSABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
+_DATUM_AS_KEY = re.compile(r"[0-9]|.*[0-9]{4}|[A-Z]{3}$|\S+@")
 _KINDS = {bool: "bool", int: "int", float: "real"}
 
 
@@ -97,9 +107,33 @@ def records(result: Result, limit: int | None = None) -> list[dict[str, Any]]:
     return [item if isinstance(item, dict) else {"value": item} for item in items]
 
 
+def is_empty(result: Result) -> bool:
+    """Whether a reply with no list stands for a list of nothing, as `{}` and `{"items": null, "total": 0}` do."""
+    return "items" not in result and holds_nothing(result["data"])
+
+
+def is_map(result: Result) -> bool:
+    """Whether a record's keys are data, such as dates, ids or currencies, rather than the names of fields."""
+    data = result["data"]
+    if "items" in result or not isinstance(data, dict) or not all(_DATUM_AS_KEY.match(str(key)) for key in data):
+        return False
+    if not result.get("columns", {}).keys() <= {"key", "value"}:
+        return False
+    return len({float if type(value) is int else type(value) for value in data.values() if value is not None}) == 1
+
+
+def as_rows(result: Result) -> Result:
+    """An empty reply as a list of nothing, a map as a list of keys and values, and any other result as it is."""
+    if is_empty(result):
+        return {**result, "items": []}
+    if is_map(result):
+        return {**result, "items": [{"key": key, "value": value} for key, value in result["data"].items()]}
+    return result
+
+
 def column_names(rows: Iterable[Iterable[str]]) -> dict[str, str]:
     """The column of each field."""
-    fields = dict.fromkeys(field for row in rows for field in row)
+    fields = dict.fromkeys(chain.from_iterable(rows))
     return dict(zip(fields, distinct_names(fields), strict=True))
 
 

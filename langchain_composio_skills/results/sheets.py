@@ -1,20 +1,22 @@
 """See a sheet as a table. The stored result keeps the app's shape: rows of cells, often inside a single item.
 
-A row that is wrongly taken for a header is lost to every count, while a header taken for a row is there to be seen.
-So it takes evidence to call the first row a header.
+Whether the first row is a header is settled by a recipe's `columns`, then by the names that a statement uses, and then
+by the look of the sheet. Where that is not clear the sheet is `unsure`, and is shown with every row.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import zip_longest
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.results.result import Result, distinct_names
+from langchain_composio_skills.results.cells import is_blank
+from langchain_composio_skills.results.result import Result, distinct_names, is_empty
 
 RANGE = "_range"
 """The column that tells a reply's ranges apart, if it has several."""
 DEPTH = 5
+TITLE_ROWS = 10
 MAX_CELLS = 20_000_000
 
 _GRID_KEYS = ("values", "rows", "cells", "data")
@@ -31,6 +33,10 @@ class Sheet(NamedTuple):
     """Whether a first row was taken for the columns' names."""
     numeric: set[str]
     """Columns of numbers that the app gave as text."""
+    numbers: list[int]
+    """Each item's place below the header. Blank rows are no items, and still have a place."""
+    unsure: list[Any] | None
+    """A first row that was kept as an item, and may be a header."""
 
 
 _Grid = tuple[list[Any], dict[str, Any]]
@@ -40,7 +46,7 @@ _Grid = tuple[list[Any], dict[str, Any]]
 def row_count(result: Result) -> int:
     """How many rows a result's table has: its items, a sheet's rows less the header, or one for a record."""
     table = as_table(result)
-    return len(table["items"]) if "items" in table else 1
+    return len(table["items"]) if "items" in table else 0 if is_empty(result) else 1
 
 
 def is_table(result: Result) -> bool:
@@ -53,24 +59,50 @@ def as_table(result: Result) -> Result:
     return sheet.table if sheet else result
 
 
-def find_sheet(result: Result) -> Sheet | None:
+def find_sheet(result: Result, used: Collection[str] = ()) -> Sheet | None:
+    """`used` are the names of the columns that a statement asks for, in lower case."""
     grids = _grids(result)
     if not grids:
         return None
     items: list[dict[str, Any]] = []
-    headed = False
+    numbers: list[int] = []
+    headed, unsure, passed = False, None, 0
     for number, (rows, holder) in enumerate(grids, 1):
         if holder.get("majorDimension") == "COLUMNS":
             rows = [list(row) for row in zip_longest(*rows, fillvalue="")]
-        header = _stated_names(holder)
-        if not header and has_header(rows):
-            header, *rows = rows
-            headed = True
+        filled = [at for at, row in enumerate(rows) if not all(map(is_blank, row))]
+        header, start = _stated_names(holder), 0
+        if filled and not header:
+            top = [rows[at] for at in filled[:HEADER_SAMPLE]]
+            if (place := _header_place(top, result.get("columns", {}), used)) is None:
+                unsure = unsure or top[0]
+            elif place >= 0:
+                header, start, headed = top[place], filled[place] + 1, True
         label = {RANGE: holder.get("range", number)} if len(grids) > 1 else {}
-        names = _names(header, max(map(len, [header, *rows])))
-        items += [label | dict(zip_longest(names, row, fillvalue="")) for row in rows]
-    table: Result = {**result, "items": items, "complete": result.get("complete", True)}
-    return Sheet(table, [rows for rows, _ in grids], headed, _settle_numbers(items))
+        names, body = _names(header, max(map(len, [header, *rows]))), [at for at in filled if at >= start]
+        items += [label | dict(zip_longest(names, rows[at], fillvalue="")) for at in body]
+        numbers += [passed + at - start + 1 for at in body]
+        passed += len(rows) - start
+    table: Result = {**result, "items": items, "complete": result.get("complete", True), "assumed": False}
+    return Sheet(table, [rows for rows, _ in grids], headed, _settle_numbers(items), numbers, unsure)
+
+
+def _header_place(rows: list[list[Any]], stated: Collection[str], used: Collection[str]) -> int | None:
+    """Which of the rows is the header: -1 if none is, and None if that is not known."""
+    letters = {_letter(index).lower() for index in range(max(map(len, rows)))}
+    heads = [{str(cell).strip().lower() for cell in row} for row in rows[:TITLE_ROWS]]
+    if wanted := {name.lower() for name in stated} - {RANGE}:
+        best = max(heads, key=lambda names: len(names & wanted))
+        return heads.index(best) if len(best & wanted) >= max(1, len(letters & wanted)) else -1
+    looks = has_header(rows)
+    by_text, by_letter = heads[0].intersection(used), letters.intersection(used) - heads[0]
+    if looks is None and (by_text or by_letter):
+        looks = not by_letter or len(by_text) > len(by_letter)
+    elif looks is False and by_text and not by_letter:
+        looks = True
+    elif looks and by_letter and not by_text and len(by_letter) == len(used):
+        looks = False
+    return None if looks is None else 0 if looks else -1
 
 
 def _grids(result: Result) -> list[_Grid]:
@@ -81,7 +113,7 @@ def _grids(result: Result) -> list[_Grid]:
         return list(_search(items, 2))
     # The items of all pages, with what the first page says around them.
     holder = next((holder for _, holder in _search(data, DEPTH)), {})
-    return [(items, holder)] if holder or has_header(items) else []
+    return [(items, holder)] if holder or has_header([row for row in items if row] or items) else []
 
 
 def _search(value: Any, depth: int) -> Iterator[_Grid]:
@@ -90,6 +122,8 @@ def _search(value: Any, depth: int) -> Iterator[_Grid]:
             # An object with an id is a record that has a grid among its fields.
             if key == "values" or "id" not in value:
                 yield value[key], value
+        elif {"range", "majorDimension"} <= value.keys() and not any(value.get("values") or ()):
+            yield [], value
         # Nor is the row of a bulk call, which has an `outcome`, replaced by the reply that it holds.
         elif "id" not in value and "outcome" not in value:
             for child in value.values():
@@ -148,13 +182,19 @@ HEADER_SAMPLE = 200
 _WORDS = re.compile(
     r"\b(id|name|e-?mail|date|time|status|title|type|amount|price|total|cost|count|qty|quantity|value|notes?|phone"
     r"|address|city|country|region|company|team|owner|role|category|description|subject|item|product|sku|url|score"
-    r"|customer|user|task|priority|department|comment|message|number|code|key|label|question|answer)$"
+    r"|customer|user|task|priority|department|comment|message|number|code|key|label|question|answer|timestamp)$"
 )
 _DIGITS = re.compile(r"\d+")
 _DATUM = re.compile(r"[\W\d]*\d[\W\d]*|\S+@\S+\.\w+|https?://\S+|\d{4}-\d\d-\d\d.*|true|false", re.IGNORECASE)
 
 
-def has_header(rows: Sequence[Sequence[Any]]) -> bool:
+def has_header(rows: Sequence[Sequence[Any]]) -> bool | None:
+    """None if it is not clear, or if the rows below say no where the first row by itself says yes."""
+    verdict = _verdict(rows)
+    return None if verdict is False and _verdict(rows[:1]) else verdict
+
+
+def _verdict(rows: Sequence[Sequence[Any]]) -> bool | None:
     body = rows[1:HEADER_SAMPLE]
     votes = [
         _vote(str(head).strip(), [str(row[index]) for row in body if index < len(row) and row[index] not in ("", None)])
@@ -162,7 +202,9 @@ def has_header(rows: Sequence[Sequence[Any]]) -> bool:
         if head not in ("", None)
     ]
     is_title = 2 * len(votes) < max(map(len, body), default=0)
-    return votes.count(True) > 2 * votes.count(False) and not is_title
+    if is_title or 2 * votes.count(False) >= max(1, votes.count(True)):
+        return False
+    return True if True in votes else None
 
 
 def _vote(head: str, below: list[str]) -> bool | None:

@@ -1,76 +1,31 @@
 """Answer a model's SQL over results, so that counting, filtering and joining cost no tokens per item.
 
-A statement's tokens tell which columns to load, and `worker` runs it. Nothing here decides what is allowed: SQLite's
-authorizer does.
+`statement` reads the SQL, `tables` gives it the data, `guards` keeps SQLite from guessing at cells, and `worker` runs
+it. Nothing here decides what is allowed: SQLite's authorizer does. What needs sqlglot is imported on first use.
 """
 
-import json
 import marshal
-import math
 import os
-import re
 import sqlite3
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import closing, suppress
+from datetime import UTC, datetime
+from functools import cache
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from langchain_composio_skills.results import worker
-from langchain_composio_skills.results.result import Result, ResultError, column_names, distinct_names, records, shape
-from langchain_composio_skills.results.sheets import Sheet, find_sheet
-from langchain_composio_skills.results.text import compact, digits, fence, shorten
-from langchain_composio_skills.results.worker import BOOLEAN, INTEGER, JSON, MIXED, NUMERALS, TEXT, WIDE, Column
+from langchain_composio_skills.results import cells, readers, worker
+from langchain_composio_skills.results.result import Result, ResultError, distinct_names, shape
+from langchain_composio_skills.results.sheets import as_table
+from langchain_composio_skills.results.tables import Table, column, readings
+from langchain_composio_skills.results.text import fence, shorten
+from langchain_composio_skills.results.worker import MIXED, Column
 
-_TOKEN = re.compile(
-    r"""(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))|'(?P<text>(?:[^']|'')*+)'
-    |:(?P<parameter>\w+)
-    |"(?P<double>(?:[^"]|"")*+)"|`(?P<tick>(?:[^`]|``)*+)`|\[(?P<square>[^\]\[]*+)\]
-    |(?P<word>[\w$\x80-\U0010ffff]+)|\(\s*\*\s*\)|(?P<star>\*)|(?P<arrow>->)""",
-    re.VERBOSE | re.DOTALL,
-)
-
-
-class Statement(NamedTuple):
-    sql: str
-    """With "name" respelt `name`, which SQLite never takes for a string when there is no such column."""
-    names: set[str]
-    """Keywords and identifiers, in lower case."""
-    all_columns: bool
-    """Whether it may use columns that it does not name."""
-    parameters: set[str]
-    """The names that it takes as `:name`."""
-    unbound: str
-    """With NULL for each parameter, for where SQLite allows none."""
-
-
-def parse(sql: str) -> Statement:
-    names: set[str] = set()
-    parameters: set[str] = set()
-
-    def visit(token: re.Match[str]) -> str:
-        if token["parameter"]:
-            parameters.add(token["parameter"])
-        if token["double"] is not None:
-            name = token["double"].replace('""', '"')
-            names.add(name.lower())
-            return "`" + name.replace("`", "``") + "`"
-        if found := (token["tick"] or "").replace("``", "`") or token["square"] or token["word"] or token["star"]:
-            names.add(found.lower())
-        return token[0]
-
-    strict = _TOKEN.sub(visit, sql)
-    unbound = _TOKEN.sub(lambda token: " NULL " if token["parameter"] else token[0], strict)
-    return Statement(strict, names, not names.isdisjoint({"*", "natural"}), parameters, unbound)
-
-
-def split_texts(sql: str) -> tuple[list[str], str]:
-    """A statement's string literals, and the rest of it without them and its comments."""
-    texts = [token["text"].replace("''", "'") for token in _TOKEN.finditer(sql) if token["text"]]
-    return texts, _TOKEN.sub(lambda token: "''" if token["text"] else " " if token["comment"] else token[0], sql)
-
+if TYPE_CHECKING:
+    from langchain_composio_skills.results.statement import Statement
 
 HINT_BYTES = 1500
 HINT_TABLES = 3
@@ -81,9 +36,18 @@ OLD_SQLITE = (
     "->, ->> and unixepoch() need SQLite 3.38 or later, and this Python has {}. Use a Python with a newer one, or "
     "write json_extract(column, '$.a') and cast(strftime('%s', ...) as integer)."
 )
-_RUN_WORKER = "import marshal, sys; exec(marshal.load(sys.stdin.buffer))"
-_READS_JSON = re.compile(r"->|\bjson_(each|tree|extract|array_length)", re.IGNORECASE)
-_NEEDS_REAL_COLUMNS = re.compile("ambiguous column|number of result columns|columns - expected|values for")
+UNSURE_HEADER = (
+    "It is not known whether the first row of {id} is a header. Name a column to say so: by that row's text if it is, "
+    "and by its letter if it is not, as in count(A). A recipe can state `columns`."
+)
+_RUN_WORKER = """
+import marshal, sys
+for name, code in marshal.load(sys.stdin.buffer):
+    sys.modules[name] = module = type(sys)(name)
+    exec(code, vars(module))
+module.main()
+"""
+_NEEDS_REAL_COLUMNS = ("ambiguous column", "number of result columns", "columns - expected", "values for")
 
 _MOST_READY = 2
 _ready: dict[int, list[subprocess.Popen[bytes]]] = defaultdict(list)
@@ -94,6 +58,14 @@ class Rows(NamedTuple):
     rows: list[dict[str, Any]]
     sources: list[str]
     """The ids of the results that were read."""
+    optional: Collection[str] = ()
+    """The columns that may be null because a parameter is."""
+
+
+def parse(sql: str) -> "Statement":
+    from langchain_composio_skills.results import statement
+
+    return statement.parse(sql)
 
 
 def query(
@@ -102,39 +74,60 @@ def query(
     *,
     parameters: Mapping[str, Any] | None = None,
     clock: tuple[str, str] | None = None,
+    unattended: bool = False,
+    blanks_are_null: bool = False,
     seconds: float = 10.0,
     max_rows: int = 250_000,
     max_bytes: int = 200_000_000,
 ) -> Rows:
     """Run one read-only SQLite statement, with a table per result id and a column per field.
 
-    A sheet has a row per row and a column per column; a statement that names the fields of its reply gets those.
     `parameters` are bound to `:name`. `clock` is the time in UTC that 'now' means, and the IANA zone of 'localtime'.
+    If it is `unattended`, a nested field that no item has is a fault. With `blanks_are_null`, a sheet's blank cell is
+    null where it is selected.
     Blocks until it ends. `max_bytes` bounds the output and, beyond what the tables take, SQLite's working memory.
     Passing a limit raises `ResultError`, as any fault in the statement does.
     """
-    _require_recent_sqlite(sql)
-    statement = parse(sql)
-    named = {id: result for id, result in results.items() if id.lower() in statement.names}
-    sheets = {id: sheet for id, result in named.items() if (sheet := find_sheet(result))}
-    values = [_column(name, [value]) for name, value in (parameters or {}).items() if name in statement.parameters]
-    tells_time = not statement.names.isdisjoint(worker.TIME_FUNCTIONS)
-    moment = (clock[0], _zone_file(clock[1])) if clock and tells_time else None
-    for as_sheets in _readings(statement, named, sheets):
-        tables = {id: table(result, statement) for id, result in named.items() if id not in as_sheets}
-        tables |= {id: table(sheet.table, statement, sheet.numeric) for id, sheet in as_sheets.items()}
-        asked = (statement.sql, statement.unbound, statement.names, tables, values, moment)
-        request = marshal.dumps((seconds, max_rows, max_bytes, asked))
-        reply = _ask_worker(request, seconds)
-        if not (isinstance(reply, str) and reply.startswith("no such column")):
+    from langchain_composio_skills.results import drift, guards, lineage
+
+    statement = _parsed(sql)
+    parameters = {name: value for name, value in (parameters or {}).items() if name in statement.parameters}
+    values = [column(name, [value]) for name, value in parameters.items()]
+    now, zone = clock or (f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}", "UTC")
+    options = {id: readings(result, statement) for id, result in results.items() if id.lower() in statement.names}
+    for choice in range(max(map(len, options.values()), default=1)):
+        tables = {id: each[min(choice, len(each) - 1)] for id, each in options.items()}
+        origins = lineage.Lineage(tables, parameters)
+        guarded = guards.guard(statement, origins, blanks_are_null=blanks_are_null)
+        zone_file = _zone_file(zone) if guarded.needs_zone and zone != "UTC" else None
+        asked = (statement.sql, guarded.sql, guarded.guards, statement.unbound, statement.names, values)
+        loaded = {id: table.columns() for id, table in tables.items()}
+        reply = _ask_worker(marshal.dumps((seconds, max_rows, max_bytes, loaded, (now, zone_file), asked)), seconds)
+        if not (isinstance(reply, dict) and reply["error"].startswith("no such column")):
             break
-    if isinstance(reply, str):
-        described = {**results, **{id: sheet.table for id, sheet in sheets.items()}}
-        raise ResultError(_explain(reply, list(named), described))
+    if isinstance(reply, dict):
+        raise ResultError(_explain(reply, list(options), results))
     labels, columns, sources = reply
+    for id in sources:
+        _require_known_header(id, tables[id], may_show_all=statement.all_columns and not unattended)
+    if unattended and (fault := drift.fault_of(statement, origins)):
+        raise ResultError(fault)
     names = distinct_names(labels)
+    if len(outputs := origins.outputs(statement.tree)) != len(names):  # as when `*` is of an empty list
+        outputs = []
+    for at, (_, given) in enumerate(outputs if columns else ()):
+        if origins.kinds(*given) == {"boolean"}:
+            columns[at] = [cell if cell is None else cell in (1, True) for cell in columns[at]]
+        elif blanks_are_null and all(isinstance(each, lineage.Place) and origins.is_in_sheet(each) for each in given):
+            columns[at] = [None if cell == "" else cell for cell in columns[at]]
+    optional = [name for name, (_, given) in zip(names, outputs, strict=False) if drift.is_left_out(given, origins)]
     rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-    return Rows(rows, [id for id in named if id in sources])
+    return Rows(rows, [id for id in options if id in sources], optional)
+
+
+def _require_known_header(id: str, table: Table, *, may_show_all: bool) -> None:
+    if table.sheet and table.sheet.unsure and not may_show_all:
+        raise ResultError(f"{UNSURE_HEADER.format(id=id)} The row: {fence(shorten(str(table.sheet.unsure), 300))}")
 
 
 def tables_read(sql: str, tables: Collection[str]) -> list[str]:
@@ -142,25 +135,25 @@ def tables_read(sql: str, tables: Collection[str]) -> list[str]:
 
     The tables' columns are not known yet, so each is given every name in the statement.
     """
-    _require_recent_sqlite(sql)
-    statement = parse(sql)
+    statement = _parsed(sql)
     columns: list[Column] = [(name, MIXED, [], []) for name in statement.names]
     with closing(worker.Database(dict.fromkeys(tables, columns))) as db:
         try:
             db.start(f"EXPLAIN {statement.sql}", statement.names, dict.fromkeys(statement.parameters))
         except (sqlite3.Error, ValueError) as error:
-            if not (db.loaded and _NEEDS_REAL_COLUMNS.search(str(error))):
+            if not (db.loaded and any(words in str(error) for words in _NEEDS_REAL_COLUMNS)):
                 raise ResultError(worker.READ_ONLY if "authoriz" in str(error) else str(error)) from None
+        if not statement.tree:
+            raise ResultError(worker.UNCHECKED)
         return db.loaded
 
 
-def _require_recent_sqlite(sql: str) -> None:
+def _parsed(sql: str) -> "Statement":
     """An older SQLite takes what it lacks for a slip of the pen. Other statements run on it as they are."""
-    if sqlite3.sqlite_version_info >= (3, 38):
-        return
-    for token in _TOKEN.finditer(sql):
-        if token["arrow"] or (token[0].lower() == "unixepoch" and sql[token.end() :].lstrip().startswith("(")):
-            raise ResultError(OLD_SQLITE.format(sqlite3.sqlite_version))
+    statement = parse(sql)
+    if sqlite3.sqlite_version_info < (3, 38) and statement.functions & {"->", "->>", "unixepoch"}:
+        raise ResultError(OLD_SQLITE.format(sqlite3.sqlite_version))
+    return statement
 
 
 def _zone_file(zone: str) -> bytes:
@@ -168,18 +161,6 @@ def _zone_file(zone: str) -> bytes:
         return (files("tzdata") / "zoneinfo" / zone).read_bytes()
     except OSError:
         raise ResultError(f"The time zone {zone} is not in the tzdata package.") from None
-
-
-def _readings(statement: Statement, results: Mapping[str, Result], sheets: dict[str, Sheet]) -> list[dict[str, Sheet]]:
-    """Which results to load as sheets, the likelier reading first.
-
-    A name such as `value` can be a field of the reply, a header or an alias. With JSON functions, it is a field.
-    """
-    fields = {id: {name.lower() for name in column_names(records(results[id], 1)).values()} for id in sheets}
-    certain = {id: sheet for id, sheet in sheets.items() if fields[id].isdisjoint(statement.names)}
-    if len(certain) == len(sheets):
-        return [sheets]
-    return [certain, sheets] if _READS_JSON.search(statement.sql) else [sheets, certain]
 
 
 def get_ready(statements: int) -> None:
@@ -192,12 +173,18 @@ def get_ready(statements: int) -> None:
             ready.append(_start_worker())
 
 
-def _start_worker() -> subprocess.Popen[bytes]:
+@cache
+def _code() -> bytes:
     """The worker is sent its own code, since a package that is imported from a zip has no file to run."""
-    code, pipe = worker.__spec__.loader.get_code(worker.__name__), subprocess.PIPE  # type: ignore[union-attr]
+    modules: list[Any] = [cells, readers, worker]
+    return marshal.dumps([(each.__name__, each.__spec__.loader.get_code(each.__name__)) for each in modules])
+
+
+def _start_worker() -> subprocess.Popen[bytes]:
+    pipe = subprocess.PIPE
     child = subprocess.Popen([sys.executable, "-I", "-S", "-c", _RUN_WORKER], stdin=pipe, stdout=pipe, stderr=pipe)
     assert child.stdin
-    child.stdin.write(marshal.dumps(code))
+    child.stdin.write(_code())
     child.stdin.flush()
     return child
 
@@ -210,106 +197,32 @@ def _take_worker() -> subprocess.Popen[bytes]:
 
 
 def _ask_worker(request: bytes, seconds: float) -> Any:
-    """The worker's answer, or as a string why there is none."""
+    """The worker's answer, or as a dict the `error` and any `advice`."""
     try:
         child = _take_worker()
     except OSError as error:
-        return f"no Python process could be started for SQLite: {error}"
+        return {"error": f"no Python process could be started for SQLite: {error}"}
     with child:
         try:
             reply, errors = child.communicate(marshal.dumps(request), timeout=seconds)
         except subprocess.TimeoutExpired:
-            return f"it ran for more than {seconds:g} seconds; check joins and recursion"
+            return {"error": f"it ran for more than {seconds:g} seconds; check joins and recursion"}
         finally:
             child.kill()
     if child.returncode:
-        return f"SQLite's process ended with status {child.returncode}: {errors[-200:].decode(errors='replace')}"
+        last_words = errors[-200:].decode(errors="replace")
+        return {"error": f"SQLite's process ended with status {child.returncode}: {last_words}"}
     return marshal.loads(reply)
 
 
-def _explain(message: str, named: list[str], results: Mapping[str, Result]) -> str:
+def _explain(fault: dict[str, str], named: list[str], results: Mapping[str, Result]) -> str:
     """SQLite's message can quote the data, so it goes inside the fence with the column names."""
-    ids = list(results)
+    ids, message = list(results), fault["error"]
+    if advice := fault.get("advice"):
+        return f"The query was stopped: {fence(message)} {advice}"
     described = (named or ids)[-HINT_TABLES:]
     lines = [shorten(message, 300)]
-    lines += [f"{id}({shape(results[id], HINT_BYTES // len(described)) or 'empty'})" for id in described]
+    lines += [f"{id}({shape(as_table(results[id]), HINT_BYTES // len(described)) or 'empty'})" for id in described]
     listed = ", ".join(["…"] * (len(ids) > HINT_IDS) + ids[-HINT_IDS:]) or "none yet"
     hint = QUOTES_HINT if message.startswith("no such column") else ""
     return "The query failed: " + fence("\n".join(lines)) + f"\nTables: {listed}.{hint}"
-
-
-OVERFLOW = "_more"
-"""Under `*`, the column that holds as one object the fields of a table too wide to have a column for each."""
-MAX_COLUMNS = 900
-MIN_COLUMNS = 50
-MAX_CELLS = 10_000_000
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
-
-
-def table(result: Result, statement: Statement, numeric: Container[str] = ()) -> list[Column]:
-    """The columns to load. An empty list has none. The `numeric` fields hold numbers as text."""
-    rows = records(result)
-    if not rows:
-        return []
-    names = column_names(rows) or {"value": "value"}
-    width = max(MIN_COLUMNS, min(MAX_COLUMNS, MAX_CELLS // len(rows))) if statement.all_columns else 0
-    kept = {
-        field: name
-        for index, (field, name) in enumerate(names.items())
-        if index < width or name.lower() in statement.names
-    }
-    columns = [_column(name, [row.get(field) for row in rows], field in numeric) for field, name in kept.items()]
-    columns += _nested_columns(rows, statement.names - {name.lower() for name in names.values()})
-    if statement.all_columns and len(kept) < len(names):
-        *_, overflow = distinct_names([*kept.values(), OVERFLOW])
-        columns.append(_column(overflow, [{key: row[key] for key in row if key not in kept} for row in rows]))
-    return columns or [(next(iter(names.values())), MIXED, [None] * len(rows), [])]
-
-
-def _nested_columns(rows: list[dict[str, Any]], wanted: set[str]) -> list[Column]:
-    """A view heads a nested field `from.name`, so SQL can quote it by that name."""
-    found = {name: [_follow(row, name) for row in rows] for name in sorted(wanted) if "." in name}
-    return [_column(name, cells) for name, cells in found.items() if any(cell is not None for cell in cells)]
-
-
-def _follow(value: Any, path: str) -> Any:
-    for step in path.split("."):
-        members = value.items() if isinstance(value, dict) else ()
-        value = next((child for key, child in members if str(key).lower() == step), None)
-    return value
-
-
-def _column(name: str, values: list[Any], numeric: bool = False) -> Column:
-    kinds = set(map(type, values)) - {type(None)}
-    cells = [_cell(value) for value in values]
-    declared = MIXED
-    if kinds == {str}:
-        declared = NUMERALS if numeric else TEXT
-    elif kinds == {bool}:
-        declared = BOOLEAN
-    elif kinds == {int}:
-        declared = WIDE if any(isinstance(cell, str) for cell in cells) else INTEGER
-    elif kinds and kinds <= {dict, list}:
-        declared = JSON
-    nested = [index for index, value in enumerate(values) if isinstance(value, dict | list)]
-    return name, declared, cells, nested
-
-
-def _cell(value: Any) -> Any:
-    if value is None:
-        return None
-    if isinstance(value, int):
-        return int(value) if -(2**63) <= value < 2**63 else digits(value)
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
-    text = _json(value) if isinstance(value, dict | list) else str(value)
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
-
-
-def _json(value: Any) -> str:
-    try:
-        return _dumps(value)
-    except (ValueError, TypeError, RecursionError):
-        return compact(value)

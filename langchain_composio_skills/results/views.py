@@ -8,7 +8,7 @@ import re
 from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.results.result import SAMPLE, Result, headline, records, shape, short_headline
+from langchain_composio_skills.results.result import SAMPLE, Result, headline, is_map, records, shape, short_headline
 from langchain_composio_skills.results.sheets import Sheet, find_sheet
 from langchain_composio_skills.results.slices import CUT_NOTE, REPLY
 from langchain_composio_skills.results.text import (
@@ -31,6 +31,8 @@ VALUES_NOTE = "for_each and query_results see all of table {id}; read_result sho
 SHORT_NOTE = "Use read_result or query_results."
 REPLY_NOTE = f'Other fields are cut: read_result fields=["{REPLY}"].'
 HEADER_NOTE = "The sheet's first row names the columns, and is not an item."
+UNSURE_NOTE = "If the first row is a header, name columns by it in SQL, and it is then not an item."
+MAP_NOTE = "In SQL it has a row for each key: select key, value."
 OUTLINE_BYTES = 2100
 ENVELOPE_BYTES = 250
 SKETCH_FIELDS = 200
@@ -61,7 +63,9 @@ class _Source(NamedTuple):
     def text(self, shown: int, note: str, lines: list[str]) -> str:
         """What we say of the result, and below it the lines of the app's data."""
         head = headline(self.id, self.result, shown, self.fetch) if "items" in self.result else f"{self.id}:"
-        header = HEADER_NOTE if self.sheet and self.sheet.headed else ""
+        header = MAP_NOTE if is_map(self.result) else ""
+        if self.sheet:
+            header = UNSURE_NOTE if self.sheet.unsure else HEADER_NOTE * self.sheet.headed
         top = " ".join(filter(None, [head, header, note]))
         return top + "\n" + fence("\n".join(lines)) if lines else top
 
@@ -117,7 +121,7 @@ def _every_item(source: _Source, others: Any, room: int, note: str) -> View | No
         *rows, around = parts.values()
         lines = [listing(rows, room)] if rows else []
         if source.sheet and not rows:
-            lines = [f"fields: {compact(source.sheet.grids[0][0], room)}"]
+            lines = [f"fields: {compact(row, room)}" for row in source.sheet.grids[0] if any(row)][:1]
         return source.text(len(rows), note, lines + _others_line(around, room))
 
     by_path = {f"#{index}": item for index, item in enumerate(items)} | {REPLY: others}

@@ -2,11 +2,10 @@
 
 SQLite cannot be bounded within the host's process: its heap limit is shared by every connection, and its progress
 handler does not run during one long function call. A child can be limited and killed. This file imports only the
-standard library, so that it starts in milliseconds.
+standard library and `readers`, so that it starts in milliseconds.
 """
 
 import faulthandler
-import io
 import json
 import marshal
 import math
@@ -17,8 +16,10 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache
 from typing import Any
+
+from langchain_composio_skills.results.readers import Readers
 
 Column = tuple[str, str, list[Any], list[int]]
 """Name, declared type, cells, and the indexes of the cells that are JSON for a nested value."""
@@ -27,9 +28,12 @@ Column = tuple[str, str, list[Any], list[int]]
 TEXT, JSON, BOOLEAN, INTEGER, WIDE, MIXED = "TEXT", "JSON_TEXT", "BOOLEAN", "INTEGER", "WIDE_BLOB", "BLOB"
 NUMERALS = "TEXT COLLATE numerals"
 """Numbers that came as text. They stay as they were written, and compare by value."""
+ROWID = "_rowid_"
+"""Cells under this name, with no declared type, are the rows' numbers and not a column."""
 BASE_MEMORY = 64_000_000
 CELL_BYTES = 16
 READ_ONLY = "only one read-only SELECT is allowed"
+UNCHECKED = f"{READ_ONLY}, and this could not be read as one; write it more plainly, with names in double quotes"
 
 _READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 _BARRED_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
@@ -37,18 +41,18 @@ _COMPOUNDS = {"union", "intersect", "except", "values"}
 _BUILDERS = {"json", "json_array", "json_object", "json_group_array", "json_group_object"} | {
     f"json_{edit}" for edit in ("set", "insert", "replace", "remove", "patch")
 }
-TIME_FUNCTIONS = {"date", "time", "datetime", "julianday", "unixepoch", "strftime"}
 _NO_COLUMN = re.compile(r"no such column: (?:([^.]+)\.)?(.+)|cannot join using column (.+) - .*")
 
 
 class Database(sqlite3.Connection):
     """It loads each table when SQLite asks for it, which also tells exactly which ones are read."""
 
-    def __init__(self, tables: dict[str, list[Column]]) -> None:
+    def __init__(self, tables: dict[str, list[Column]], now: str = "", zone_file: bytes | None = None) -> None:
         super().__init__(":memory:", isolation_level=None, cached_statements=0)
         self.tables = tables
         self.loaded: list[str] = []
         self.text_factory = lambda raw: raw.decode(errors="replace")
+        self.readers = Readers(self, [column[2] for table in tables.values() for column in table], now, zone_file)
         self.create_collation("numerals", _compare_numerals)
         self.execute("PRAGMA temp_store=MEMORY")
         # The first use of these updates the schema, which the authorizer would refuse.
@@ -68,7 +72,7 @@ class Database(sqlite3.Connection):
                     continue
                 # An empty list has whatever columns are asked of it, unless they could be a joined table's, misspelt.
                 missing = _NO_COLUMN.fullmatch(str(error))
-                empty = [id for id in self.loaded if not self.tables[id]]
+                empty = [id for id in self.loaded if not any(column[2] for column in self.tables[id])]
                 if not missing or not empty or (name := missing[2] or missing[3]).lower() in guessed:
                     raise
                 if "join" in names and not (missing[1] or missing[3]) and len(empty) < len(self.loaded):
@@ -79,27 +83,36 @@ class Database(sqlite3.Connection):
                         self.execute(f"ALTER TABLE {quote(id)} ADD {quote(name)}")
 
     def _load(self, id: str, columns: list[Column]) -> None:
-        definitions = ",".join(f"{quote(name)} {declared}" for name, declared, *_ in columns)
+        definitions = ",".join(f"{quote(name)} {declared}" for name, declared, *_ in columns if declared)
         self.execute(f"CREATE TABLE {quote(id)} ({definitions or '_'})")
         self.loaded.append(id)
         if columns:
             self.execute("BEGIN")
             rows = zip(*(column[2] for column in columns), strict=True)
-            self.executemany(f"INSERT INTO {quote(id)} VALUES ({','.join('?' * len(columns))})", rows)
+            names = ",".join(quote(column[0]) for column in columns)
+            self.executemany(f"INSERT INTO {quote(id)} ({names}) VALUES ({','.join('?' * len(columns))})", rows)
             self.execute("COMMIT")
 
 
-def run(asked: Any, max_rows: int, max_bytes: int, memory: int) -> tuple[list[str], list[list[Any]], list[str]]:
+def run(db: Database, asked: Any, max_rows: int, max_bytes: int) -> tuple[list[str], list[list[Any]], list[str]]:
     """The output's column names, its values column by column, and the tables that were read."""
-    sql, unbound, names, tables, parameters, clock = asked
-    db = Database(tables)
-    db.execute(f"PRAGMA hard_heap_limit={memory}")
-    if clock:
-        _set_clock(db, *clock)
-    cursor = db.start(sql, names, {name: cells[0] for name, _, cells, _ in parameters})
-    if cursor.description is None:
-        raise ValueError(READ_ONLY)
-    rows = _fetch(cursor, max_rows, max_bytes)
+    sql, guarded, guards, unbound, names, parameters = asked
+    tables, values = db.tables, {name: cells[0] for name, _, cells, _ in parameters}
+    if guarded is None:  # SQLite has the better words for what is wrong with it
+        db.start(f"EXPLAIN {sql}" if names else "SELECT 1", names, values)
+        raise ValueError(UNCHECKED)
+    db.readers.add(guards)
+    while True:
+        cursor = db.start(guarded, names, values)
+        try:
+            rows = _fetch(cursor, max_rows, max_bytes)
+        except ValueError:  # too many rows, which may have come of comparing numbers as text
+            cursor.close()
+            if db.readers.settle_order():
+                continue
+            raise
+        if not db.readers.settle_order():
+            break
     labels = [column[0] for column in cursor.description]
     # A compound's column has the declared type of just one of its arms.
     declared = _declared_types(db, unbound) if names.isdisjoint(_COMPOUNDS) else [MIXED] * len(labels)
@@ -107,33 +120,6 @@ def run(asked: Any, max_rows: int, max_bytes: int, memory: int) -> tuple[list[st
     builds = not names.isdisjoint(_BUILDERS)
     columns = zip(declared, zip(*rows, strict=True), strict=False)
     return labels, [_restore(cells, kind, builds, origins) for kind, cells in columns], db.loaded
-
-
-def _set_clock(db: sqlite3.Connection, now: str, zone_file: bytes) -> None:
-    """Make 'now' the given moment, and 'localtime' and 'utc' convert by the given zone rather than the machine's."""
-    from datetime import UTC, datetime
-    from zoneinfo import ZoneInfo
-
-    zone = ZoneInfo.from_file(io.BytesIO(zone_file))
-    shifts, plain = {"localtime": (UTC, zone), "utc": (zone, UTC)}, sqlite3.connect(":memory:")
-
-    def builtin(name: str, *arguments: Any) -> Any:
-        return plain.execute(f"SELECT {name}({','.join('?' * len(arguments))})", arguments).fetchone()[0]
-
-    def by_our_clock(name: str, *arguments: Any) -> Any:
-        layout = arguments[:1] if name == "strftime" else ()
-        moment, *modifiers = arguments[len(layout) :] or ["now"]
-        so_far = [now if str(moment).lower() == "now" else moment]
-        for modifier in modifiers:
-            if not (shift := shifts.get(str(modifier).lower())):
-                so_far.append(modifier)
-            elif text := builtin("strftime", "%Y-%m-%d %H:%M:%f", *so_far):
-                shifted = datetime.fromisoformat(text).replace(tzinfo=shift[0]).astimezone(shift[1])
-                so_far = [shifted.replace(tzinfo=None).isoformat()]
-        return builtin(name, *layout, *so_far)
-
-    for name in TIME_FUNCTIONS:
-        db.create_function(name, -1, partial(by_our_clock, name), deterministic=True)
 
 
 def _compare_numerals(left: str, right: str) -> int:
@@ -256,23 +242,22 @@ def _limit_address_space(size: int) -> None:
 def main() -> None:
     # Not read to the end of the input, which a process forked from the parent may hold open.
     request = marshal.load(sys.stdin.buffer)
-    seconds, max_rows, max_bytes, asked = marshal.loads(request)
+    seconds, max_rows, max_bytes, tables, clock, asked = marshal.loads(request)
     # The parent kills this process on time; this is for when the parent has died.
     faulthandler.dump_traceback_later(seconds + 1, exit=True)
     sys.set_int_max_str_digits(0)
     memory = BASE_MEMORY + max_bytes + 4 * len(request)
     _limit_address_space(4 * BASE_MEMORY + 4 * memory + 20 * len(request))
+    db = Database(tables, *clock)
+    db.execute(f"PRAGMA hard_heap_limit={memory}")
     try:
-        reply = marshal.dumps(run(asked, max_rows, max_bytes, memory))
+        reply = marshal.dumps(run(db, asked, max_rows, max_bytes))
     except MemoryError:
-        reply = marshal.dumps("it needs too much memory; work on fewer rows or columns")
+        reply = marshal.dumps({"error": "it needs too much memory; work on fewer rows or columns"})
     except (sqlite3.Error, ValueError, RecursionError) as error:
         denied = re.match("not authorized|authorization denied", str(error))
-        reply = marshal.dumps(f"{error}: {READ_ONLY}" if denied else str(error))
+        message, advice = db.readers.refusal or (f"{error}: {READ_ONLY}" if denied else str(error), "")
+        reply = marshal.dumps({"error": message, "advice": advice})
     sys.stdout.buffer.write(reply)
     sys.stdout.buffer.flush()
     os._exit(0)  # the parent is waiting, and there is nothing to tidy
-
-
-if __name__ == "__main__":
-    main()
