@@ -9,6 +9,8 @@
 A recipe's bulk read is kept in the last way even without `fetch`.
 """
 
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from langchain_composio_skills.engine import transitions
@@ -16,16 +18,19 @@ from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.records import Records, Results
 from langchain_composio_skills.engine.services import Clock
-from langchain_composio_skills.engine.steps import END, Bulk, Call, ListRead, Request, WithSql
+from langchain_composio_skills.engine.steps import END, Bulk, Call, ListRead, OnResults, Request, WithSql
 from langchain_composio_skills.engine.transitions import Selection
 from langchain_composio_skills.limits import Limits
 from langchain_composio_skills.paging import STOP_REASONS, Paging, Progress, advance
+from langchain_composio_skills.paging.lists import holds_nothing
 from langchain_composio_skills.paging.paths import read, write
 from langchain_composio_skills.results import Result, query
+from langchain_composio_skills.results.sql import parse
 from langchain_composio_skills.schemas import ArgumentError
-from langchain_composio_skills.text import Json, digest
+from langchain_composio_skills.text import Json, digest, leaves
 
 _SQL_SECONDS = 20
+_TOTALS = {"count", "sum", "total", "avg"}
 _LOOKS_LIKE_A_PAGE_SIZE = 50
 """A model that sets `max_results` to 5 wants five. One that sets it to 100 is likely asking for a big page."""
 
@@ -41,18 +46,21 @@ class Pages(NamedTuple):
     """A stop reason, if we must end the list before it ends."""
 
 
-def select(step: WithSql, records: Records, limits: Limits, clock: Clock) -> Selection:
+def select(step: WithSql, records: Records, limits: Limits, clock: Clock, timezone: str) -> Selection:
     """The rows of a step's SQL, and the results that they came from.
 
     A bulk call refuses rows from an incomplete list, unless it accepts them.
     """
     results = records.results.by_id
     ids = {id_: id_ for id_ in results} if step.tables is None else step.tables
-    rows, names = query(
+    started, in_recipe = datetime.fromtimestamp(records.task["key"]["started"], UTC), step.tables is not None
+    rows, names, optional = query(
         step.sql,
         {name: results[id_] for name, id_ in ids.items()},
         parameters=step.parameters,
-        clock=(step.now, step.timezone) if step.now else None,
+        clock=(f"{started:%Y-%m-%d %H:%M:%S}", step.timezone if in_recipe else timezone),
+        unattended=in_recipe,
+        blanks_are_null=in_recipe and isinstance(step, Bulk) and not step.collect,
         seconds=max(1.0, min(_SQL_SECONDS, clock.left())),
         max_rows=limits.items,
         max_bytes=limits.bytes,
@@ -61,7 +69,19 @@ def select(step: WithSql, records: Records, limits: Limits, clock: Clock) -> Sel
     if isinstance(step, Bulk) and not step.accept_incomplete and (short := _incomplete(sources, records.results)):
         lists = "; ".join(f"{id_} is incomplete: {STOP_REASONS[reason]}" for id_, reason in short.items())
         raise ArgumentError(f"{lists}. Read the rest of it, or set accept_incomplete and tell the user.")
-    return Selection(rows, sources, rely_on(sources, records))
+    if parse(step.sql).functions & _TOTALS:
+        for each in _first_pages(sources, records.ledger):
+            transitions.use_list(each)
+    return Selection(rows, sources, rely_on(sources, records), optional)
+
+
+def _first_pages(sources: Sequence[str], ledger: Ledger) -> Iterator[ListRead]:
+    """Lists behind these results that were cut by a size in the arguments, which may not have been meant as a limit."""
+    for step in (ledger.steps[id_] for id_ in sources if id_ in ledger.steps):
+        if isinstance(step, Call) and not step.fetch:
+            yield from (each for each in ledger.lists.values() if each.step == step.id and each.stop_reason == "enough")
+        elif isinstance(step, OnResults):
+            yield from _first_pages(step.sources, ledger)
 
 
 def rely_on(sources: list[str], records: Records) -> str | None:
@@ -89,7 +109,16 @@ def _incomplete(sources: list[str], results: Results) -> dict[str, str]:
 def keep_rows(step: WithSql, rows: list[Json], stop: str | None, results: Results) -> None:
     """Keep the rows that a query or a judging made."""
     result = Result(tool=step.label, data=None, items=rows, pages=1, complete=stop is None, stop_reason=stop)
+    if any(results.by_id[id_].get("assumed") for id_ in step.sources):
+        result["assumed"] = True
     results.keep(step.id, result, {"sql": step.sql})
+
+
+def state_columns(id_: str, columns: dict[str, str], results: Results) -> None:
+    if "items" in results.by_id[id_]:
+        results.extend(id_, [], columns=columns)
+    else:
+        results.keep(id_, {**results.by_id[id_], "columns": columns}, results.facts[id_]["call"])
 
 
 def keep_reply(step: Call, request: Request, data: Any, results: Results) -> None:
@@ -109,6 +138,8 @@ def keep_reply(step: Call, request: Request, data: Any, results: Results) -> Non
 
 def keep_pages(step: Call, request: Request, pages: Pages, records: Records, catalog: Catalog, most: int) -> None:
     """Add a read's new items to its result, and say in the ledger how much of the list has been read."""
+    if pages.items is None and _says_no_items(step, request, pages):
+        pages = pages._replace(items=[], progress={**pages.progress, "complete": True, "stop_reason": None})
     ledger, results, progress = records.ledger, records.results, pages.progress
     known = request.id in ledger.lists
     list_expected = progress["fetch"] is not None and catalog.paging(step.tool) is not None
@@ -128,6 +159,10 @@ def keep_pages(step: Call, request: Request, pages: Pages, records: Records, cat
     reason = reason or (progress["stop_reason"] if over else "interrupted")
     if reason == "enough" and progress["fetch"] is None and progress["count"] >= _LOOKS_LIKE_A_PAGE_SIZE:
         reason = "one_page"
+    if reason == "unconfirmed" and isinstance(step, Bulk) and progress["plan"]["style"] == "none":
+        reason = "fills_limit"  # the table of a bulk call passes over lists that are merely unconfirmed
+    if progress.get("assumed") and not (isinstance(step, Bulk) and not request.columns):
+        results.extend(step.id, [], assumed=True)
     if not isinstance(step, Bulk):
         results.extend(step.id, items[:room], pages=progress["pages"], complete=reason is None, stop_reason=reason)
     elif request.columns:
@@ -147,6 +182,15 @@ def keep_pages(step: Call, request: Request, pages: Pages, records: Records, cat
     )
     transitions.record_list(ledger, so_far)
     transitions.turn_page(request, None if over else progress)
+
+
+def _says_no_items(step: Call, request: Request, pages: Pages) -> bool:
+    """Whether a reply with no list is the one that the step takes for empty, or as a row's reply holds nothing."""
+    if not pages.progress["done"] or pages.progress["stop_reason"] != "not_a_list":
+        return False
+    if step.empty and any(str(value).strip() == step.empty.strip() for _, value in leaves(pages.last_reply)):
+        return True
+    return bool(request.columns) and holds_nothing(pages.last_reply)
 
 
 def close(step: Call, records: Records) -> Json:

@@ -357,6 +357,22 @@ def is_ambiguous(style: Style, selector: Parameter) -> bool:
     return may_be_token or (may_count_pages and not selector.says("item|record|element|row"))
 
 
+_SMALL_NUMBERS = {"three": 3, "four": 4, "five": 5, "six": 6, "eight": 8, "ten": 10, "twenty": 20, "fifty": 50}
+_CAP = re.compile(
+    r"\b(?:at most|up to|no more than|(?:limit(?:ed)?|capped|truncated)(?: to| at| of| is)?|max(?:imum)?(?: of| is)?"
+    r"|top|first|last|latest|newest|only(?: returns| shows| lists)?"
+    r"|(?=\w+ (?:\w+ )?(?:most recent|latest|at most|max)))"
+    rf"[ :.]*(?:the )?\b({_NUMBER}|{'|'.join(_SMALL_NUMBERS)})\b"
+    r"(?! ?(?:[kmg]b|bytes?|char|sec|min|hours?|days?|weeks?|months?|years?|digits?|levels?|%))"
+)
+
+
+def stated_caps(description: str) -> list[int]:
+    """The numbers that may be the most items a tool gives, as in "returns at most 5 matches"."""
+    numbers = (found[1].replace(",", "") for found in _CAP.finditer(description.lower()))
+    return [cap for number in numbers if (cap := _SMALL_NUMBERS.get(number) or int(number[:9])) > 1]
+
+
 def hints_at_paging(found: list[Parameter]) -> bool:
     """Whether a tool that no detector matched may page all the same, so that its one reply proves little."""
     return any(each.says(_PAGING) or each.named(r"(\w+_)?(cursor|limit)|page|offset|skip|max_id") for each in found)

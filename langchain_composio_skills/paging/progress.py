@@ -21,7 +21,7 @@ LAST_SIZES = (10, 1)
 STOP_REASONS: dict[str, str] = {
     "enough": "the wanted number of items arrived, and there may be more",
     "one_page": "only one page was asked for, and there seems to be more",
-    "unconfirmed": "only one page was asked for, and the app did not say whether it is the last",
+    "unconfirmed": "the reply may be only the start of the list, and the app did not say whether it is",
     "mid_list": "the request began part-way through the list",
     "repeated_cursor": "the app kept giving the same cursor",
     "repeated_page": "the app repeated a page instead of giving the next",
@@ -75,6 +75,8 @@ class Plan(TypedDict):
     size_choices: list[int]
     may_hide_more: bool
     """The tool has a limit, or arguments that hint at paging."""
+    caps: NotRequired[list[int]]
+    """Numbers of items at which the tool says that it stops."""
     items_path: list[str] | None
     next_path: list[str] | None
     has_more_path: list[str] | None
@@ -113,6 +115,8 @@ class Progress(TypedDict):
     """Why the list will not be complete even if its end is reached."""
     shrunk: NotRequired[bool]
     """The size was cut after a reply that was too large, so it is no longer the number that the caller wanted."""
+    assumed: NotRequired[bool]
+    """It is complete only because the tool cannot page, and the reply gave no sign either way."""
     skip: NotRequired[int]
     """How many items at the start of the next page came before, on a page of another size."""
 
@@ -122,6 +126,7 @@ def begin(
     arguments: Mapping[str, Any],
     fetch: Literal["all"] | int | None,
     stated: Paging | None = None,
+    description: str = "",
 ) -> Progress:
     """The first request for `fetch` items: "all", a number, or None for one request with the arguments as they are."""
     if fetch not in (None, "all") and (type(fetch) is not int or fetch < 1):
@@ -131,6 +136,7 @@ def begin(
     selector = _parameter(found, paging.param)
     sizer = _parameter(found, paging.size_param) or detection.size_parameter(found)
     plan = _plan(paging, selector, sizer, stated=stated is not None, hinted=detection.hints_at_paging(found))
+    plan["caps"] = detection.stated_caps(description) + ([sizer.maximum] if sizer and sizer.maximum else [])
     own_size = whole_number(read(arguments, plan["size_param"]))
     progress = Progress(
         arguments=dict(arguments),

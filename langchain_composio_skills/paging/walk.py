@@ -164,7 +164,8 @@ def _decide(progress: Progress, page: Page, step: Step) -> Progress:
         doubt = None
     short = _falls_short(progress, page)
     if step == END and page.gathered == progress["count"] and not short:
-        return _stop(progress, doubt)
+        is_assumed = plan["style"] == "none" and not doubt and not _shows_its_end(progress, page)
+        return _stop({**progress, "assumed": True} if is_assumed else progress, doubt)
     if step.stuck == "preview":
         return _stop(progress, "preview")
     own_size = None if progress.get("shrunk") else whole_number(read(progress["arguments"], plan["size_param"]))
@@ -367,9 +368,18 @@ def _single(progress: Progress, page: Page) -> Step:
         return Step(stuck="fills_limit")
     if (signals.total_pages or 0) > 1 or signals.unexplained:
         return Step(stuck="no_way_to_ask")
+    if len(page.items) in progress["plan"].get("caps", ()) and page.gathered != signals.total:
+        return Step(stuck="fills_limit" if progress["fetch"] else "unconfirmed")
     # Where the tool has a limit and nothing says what it is, a round length suggests that it was reached.
     at_unknown_limit = progress["plan"]["may_hide_more"] and not size and _looks_full(progress, page)
     return Step(stuck="no_evidence") if at_unknown_limit and page.gathered != signals.total else END
+
+
+def _shows_its_end(progress: Progress, page: Page) -> bool:
+    """Whether the reply of a tool that cannot page has more to say for its end than that it does not go on."""
+    signals, limit = page.signals, progress["size"] or min(progress["plan"].get("caps") or [0])
+    is_said = signals.more is False or (signals.next and signals.promised) or page.gathered == signals.total
+    return bool(is_said or not page.items or len(page.items) < limit)
 
 
 STEPS: dict[str, Callable[[Progress, Page], Step]] = {

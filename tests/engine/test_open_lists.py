@@ -121,3 +121,30 @@ def test_each_list_of_a_for_each_must_be_read_to_its_end(drive, fake, then, stat
     first_pages = call("for_each", sql="select 'a' as shop union select 'b'", tool=LIST)
     out = drive([SEARCH_SHOP, first_pages, *[call(LIST, shop=name, fetch="all") for name in then], "50."]).ask()
     assert out["skill_status"] == status
+
+
+@pytest.mark.parametrize(
+    ("description", "more", "said"),
+    [
+        ("Returns at most 5 orders.", {}, "INCOMPLETE"),
+        ("Gives the five most recent orders.", {}, "INCOMPLETE"),
+        ("Returns at most 5 orders.", {"total": 5}, "the list is complete"),
+        ("Returns up to 20 orders.", {}, "the list is complete"),
+        ("Orders of the last 5 days.", {}, "did not say whether there are more"),
+    ],
+)
+def test_the_model_is_told_only_what_is_known_of_a_list(drive, fake, description, more, said):
+    shop(fake, lambda _: {"orders": ORDERS[:5], **more})
+    fake.add_tool(LIST, None, description=description)
+    agent = drive([SEARCH_SHOP, call(LIST), call("query_results", sql="select id from r1"), "Done."])
+    out = agent.ask()
+    assert said in agent.model.prompts[2].text
+    assert ("is complete" in agent.model.prompts[3].text) == ("is complete" in said)
+    assert out["skill_status"] == ("partial" if said == "INCOMPLETE" else "completed")
+
+
+def test_the_models_sql_has_the_users_zone(drive, fake):
+    shop(fake, by_cursor)
+    sql = "select datetime('2026-03-02T23:30:00Z', 'localtime') t"
+    out = drive([SEARCH_SHOP, call("query_results", sql=sql), "Done."], timezone="Asia/Tokyo").ask()
+    assert out["skill_results"]["r1"]["items"] == [{"t": "2026-03-03 08:30:00"}]
