@@ -115,3 +115,16 @@ def test_arguments_have_their_real_names_and_types(tool):
     ours = {name: schema["type"] for name, schema in tool.input_schema["properties"].items()}
     assert ours == {name: real["properties"][name]["type"] for name in ours}
     assert set(real.get("required", ())) <= set(tool.input_schema.get("required", ()))
+
+
+def test_the_awkward_shapes_of_the_real_apps():
+    fake = FakeComposio(awkward=True)
+    run, apps = fake.client().sessions.create(user_id="u1").execute, fake.apps("u1")
+    issues = run("GITHUB_LIST_REPOSITORY_ISSUES", arguments={**REPO, "per_page": 6}).data["issues"]
+    assert [issue["number"] for issue in issues if "pull_request" in issue] == [60]
+    found = run("SLACK_FIND_CHANNELS", arguments={"query": "eng", "limit": 2}).data
+    assert (len(found["channels"]), bool(found["response_metadata"]["next_cursor"])) == (1, True)
+    apps.sheets.rows["sheet-bugs"] = [["a", 1.0, True, ""], ["", None], ["b"], [""]]
+    asked = {"spreadsheet_id": "sheet-bugs", "ranges": ["Sheet1", "F1:G2"]}
+    full, empty = run("GOOGLESHEETS_BATCH_GET", arguments=asked).data["valueRanges"]
+    assert (full["values"], "values" in empty) == ([["a", "1", "TRUE"], [], ["b"]], False)

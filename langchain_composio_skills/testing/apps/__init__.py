@@ -13,9 +13,9 @@ APP_TOOLS = [*slack.tools, *gmail.tools, *github.tools, *sheets.tools]
 class Apps:
     """One user's data."""
 
-    def __init__(self, *, emails: int, issues: int) -> None:
-        self.slack = Slack()
+    def __init__(self, *, emails: int, issues: int, awkward: bool = False) -> None:
+        self.slack = Slack(awkward)
         self.gmail = Gmail(emails)
-        self.github = GitHub(issues)
-        self.sheets = Sheets()
+        self.github = GitHub(issues, awkward)
+        self.sheets = Sheets(awkward)
         self.lock = Lock()

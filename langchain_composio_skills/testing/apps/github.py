@@ -18,11 +18,13 @@ class GitHub:
     """The `issues` of acme/api, oldest first, and those of them that were `created` through the tool.
 
     Of every six seeded issues, two are open bugs (numbers divisible by 3), one is a closed bug, and three are open
-    enhancements.
+    enhancements. If it starts `awkward`, every fifth is a pull request, and only those have the key `pull_request`.
     """
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, awkward: bool) -> None:
         self.issues = [_seeded(number) for number in range(1, count + 1)]
+        for issue in self.issues[4::5] if awkward else ():
+            issue["pull_request"] = {"html_url": issue["html_url"].replace("/issues/", "/pull/"), "merged_at": None}
         self.created: list[Json] = []
         self._index = Index("number")
         self._bookmarks: dict[tuple[object, ...], str] = {}

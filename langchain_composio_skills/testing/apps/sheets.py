@@ -14,9 +14,14 @@ _CELL = {"type": ["string", "number", "boolean", "null"]}
 
 
 class Sheets:
-    """`rows` and `names` by spreadsheet id. Each has one tab, Sheet1. "Bug tracker" (`sheet-bugs`) starts empty."""
+    """`rows` and `names` by spreadsheet id. Each has one tab, Sheet1. "Bug tracker" (`sheet-bugs`) starts empty.
 
-    def __init__(self) -> None:
+    If it is `awkward`, cells are read as text, blanks at the end of a row or a range are left out, and an empty range
+    has no `values`.
+    """
+
+    def __init__(self, awkward: bool) -> None:
+        self.awkward = awkward
         self.rows: dict[str, list[list[Any]]] = {"sheet-bugs": []}
         self.names = {"sheet-bugs": "Bug tracker"}
 
@@ -48,10 +53,13 @@ class Sheets:
     def _get(self, arguments: Json) -> Json:
         refuse_filters(arguments, "empty_strings_filtered", majorDimension="ROWS")
         rows = self._rows(arguments["spreadsheet_id"])
-        ranges = [
+        ranges: list[Json] = [
             {"range": cells, "majorDimension": "ROWS", "values": _within(rows, cells)}
             for cells in arguments.get("ranges") or ["Sheet1"]
         ]
+        for each in ranges if self.awkward else ():
+            if values := _trimmed([_trimmed([_formatted(cell) for cell in row]) for row in each.pop("values")]):
+                each["values"] = values
         return {"spreadsheetId": arguments["spreadsheet_id"], "valueRanges": ranges}
 
     @sheets.tool(
@@ -83,6 +91,18 @@ class Sheets:
         if spreadsheet_id not in self.rows:
             raise AppError(f"Not found: no spreadsheet has the id {spreadsheet_id!r}", 404)
         return self.rows[spreadsheet_id]
+
+
+def _formatted(cell: Any) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return "" if cell is None else f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+
+
+def _trimmed(values: list[Any]) -> list[Any]:
+    while values and not values[-1]:
+        values.pop()
+    return values
 
 
 def _within(rows: list[list[Any]], cells: str) -> list[list[Any]]:

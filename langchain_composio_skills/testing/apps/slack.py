@@ -14,9 +14,13 @@ _CONTENT = {"markdown_text": string("The message, in Markdown."), "text": string
 
 
 class Slack:
-    """`channels`, and the messages `posted` and `scheduled`, each with its `channel` (a name, no "#") and `text`."""
+    """`channels`, and the messages `posted` and `scheduled`, each with its `channel` (a name, no "#") and `text`.
 
-    def __init__(self) -> None:
+    If it is `awkward`, a search covers only the first `limit` channels, and gives a cursor that it does not take.
+    """
+
+    def __init__(self, awkward: bool) -> None:
+        self.awkward = awkward
         self.channels: list[Json] = [
             {"id": f"C{number:08}", "name": name, "is_private": False, "is_archived": False, "is_member": True}
             for number, name in enumerate(_NAMES, 1)
@@ -38,10 +42,12 @@ class Slack:
         refuse_filters(arguments, "team_id", types="public_channel,private_channel")
         query = arguments["query"].lstrip("#").lower()
         matches = str.__eq__ if arguments.get("exact_match") else str.__contains__
-        found = [
-            channel for channel in self.channels if matches(channel["name"], query) and _is_wanted(arguments, channel)
-        ]
-        return {"ok": True, "channels": found[: arguments.get("limit") or 50]}
+        channels, limit, more = self.channels, arguments.get("limit") or 50, {}
+        if self.awkward:
+            channels, cursor = page(channels, None, limit)
+            more = {"response_metadata": {"next_cursor": cursor}}
+        found = [channel for channel in channels if matches(channel["name"], query) and _is_wanted(arguments, channel)]
+        return {"ok": True, "channels": found[:limit], **more}
 
     @slack.tool(
         "SLACK_LIST_ALL_CHANNELS",
