@@ -172,7 +172,8 @@ def _explained(name: str) -> Iterator[None]:
 # Spreadsheets also take the full-width forms of = + - @.
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00\ufeff]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 # Read as numbers, these lose a leading zero, an "e", or their digits past the fifteenth.
-_FRAGILE_NUMBER = re.compile(r"0\d+|\d+[eE]\d+|[\d.]{16,}")
+_FRAGILE_NUMBER = re.compile(r"0\d+|\d+[eE]\d+|-?[\d.]{16,}")
+_NEGATIVE_NUMBER = re.compile(r"-[$£€]?(0|[1-9][0-9]*)([.,][0-9]+)*%?")
 
 
 def _json_lines(file: TextIO, items: list[Any]) -> None:
@@ -193,7 +194,8 @@ def _cell(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, str):
-        return f"'{value}" if _FORMULA.match(value) or _FRAGILE_NUMBER.fullmatch(value) else value
+        is_formula = _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value)
+        return f"'{value}" if is_formula or _FRAGILE_NUMBER.fullmatch(value) else value
     text = json.dumps(value, ensure_ascii=False)
     return f"'{text}" if isinstance(value, int) and abs(value) >= 10**15 else text
 

@@ -32,6 +32,8 @@ _ROW_BYTES = 8_000
 _LEAST_CHARS = 20
 _MOST_FRUITLESS_CALLS = 5
 _MOST_FRUITLESS_BATCHES = 5
+OPEN_KINDS = ("number", "string", "number?", "string?")
+"""Kinds of field that have no fixed set of values. With `?`, the answer may be null."""
 
 Rows = dict[str, Json]
 """By row number, which is text here so that it can be stored."""
@@ -45,13 +47,18 @@ def _answer_schema(fields: Any) -> Json:
     for name, kind in fields.items():
         if not name.strip() or name.lower() in map(str.lower, properties):
             raise ArgumentError(f"fields: the name {brief(name)} cannot be used; choose another")
-        if kind in ("boolean", "number", "string"):
-            properties[name] = {"type": kind}
-        elif isinstance(kind, list) and kind and all(isinstance(choice, str | int | float) for choice in kind):
+        if kind in (*OPEN_KINDS, "boolean", "boolean?"):
+            properties[name] = {"type": [kind[:-1], "null"] if kind.endswith("?") else kind}
+        elif isinstance(kind, list) and kind and all(isinstance(choice, str | int | float | None) for choice in kind):
             properties[name] = {"enum": kind}
         else:
-            raise ArgumentError(f'fields.{name:.100}: give "boolean", "number", "string" or a list of choices')
+            kinds = '"boolean", "number", "string" or a list of choices; "number?" and the like may be null'
+            raise ArgumentError(f"fields.{name:.100}: give {kinds}")
     return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def _may_be_null(kind: Any) -> bool:
+    return None in kind if isinstance(kind, list) else bool(kind.endswith("?"))
 
 
 @dataclass
@@ -158,7 +165,12 @@ class _Judging:
         reply = judge(Batch(self.step.instruction, schema, lines), self.services)
         job.usage.append({**reply.usage, "model_calls": 1})
         job.error = reply.error or job.error
-        valid = map(compile_schema(schema).check_partly, reply.entries)
+        checker = compile_schema(schema)
+        optional = [name for name, kind in self.step.fields.items() if _may_be_null(kind)]
+        valid = (
+            checker.check_partly(entry) | {name: None for name in optional if entry.get(name, ...) is None}
+            for entry in reply.entries
+        )
         whole = [entry for entry in valid if entry.keys() == schema["properties"].keys()]
         before = len(job.answers)
         for number in numbers:

@@ -16,7 +16,7 @@ from langchain_composio_skills.recipes.recipe import Recipe, label
 from langchain_composio_skills.recipes.recording import COMPOSED, Recording
 from langchain_composio_skills.recipes.rehearsal import rehearse
 from langchain_composio_skills.results import Result, fence, row_count, show
-from langchain_composio_skills.results.sql import parse, split_texts
+from langchain_composio_skills.results.sql import parse
 from langchain_composio_skills.text import Json, brief, decoded
 
 DRAFTS = 4
@@ -147,7 +147,7 @@ def _describe(recording: Recording, zone: ZoneInfo) -> str:
     lines += [f"Request: {request}" for request in recording.requests[-1:]]
     for step in recording.steps:
         calls = [call for call in recording.calls if call.step is step]
-        hidden = ("id", "write", "replaces", "now", "timezone", *(["arguments"] if "sql" not in step else []))
+        hidden = ("id", "write", "replaces", "timezone", *(["arguments"] if "sql" not in step else []))
         asked = {key: value for key, value in step.items() if key not in hidden}
         lines.append(f"\n{step['id']}, a {'write' if step.get('write') else 'read'}: {brief(asked, 3_000)}")
         lines += [f"Arguments sent: {fence(brief(call.arguments, 3_000))}" for call in calls[:_CALLS_SHOWN]]
@@ -229,7 +229,7 @@ class _Origins:
 
     def faults_of_sql(self, sql: str, outputs: list[str]) -> Iterator[str]:
         """`outputs` are the run's texts in which a literal may have ended up."""
-        texts, rest = split_texts(sql)
+        texts, rest = parse(sql).texts, parse(sql).without_texts
         for text in texts:
             if not isinstance(value := decoded(text), str):
                 yield from self.faults_of(value)

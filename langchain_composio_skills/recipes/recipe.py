@@ -1,8 +1,4 @@
-"""The format of a recipe: its steps, its inputs and its file. All that needs no app is checked when one is loaded.
-
-YAML is read so that a value is what was typed. By YAML 1.1 `no` is false, `12:30` is 750 and `007` is 7; here they are
-text, which a tool's or an input's schema converts if it wants something else.
-"""
+"""The format of a recipe: its steps, its inputs and its file. All that needs no app is checked when one is loaded."""
 
 import json
 import re
@@ -10,9 +6,8 @@ from contextlib import suppress
 from difflib import get_close_matches
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-import yaml
 from jsonschema import Draft202012Validator as Validator
 from jsonschema.exceptions import SchemaError, best_match
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
@@ -20,6 +15,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from langchain_composio_skills.errors import RecipeError
+from langchain_composio_skills.recipes import syntax
 from langchain_composio_skills.results import ResultError
 from langchain_composio_skills.results.sql import parse, tables_read
 from langchain_composio_skills.storable import require_storable
@@ -28,21 +24,24 @@ from langchain_composio_skills.text import Json, leaves
 _Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _Text = Annotated[str, Field(min_length=1)]
 _Count = Annotated[int, Field(ge=1, strict=True)]
-_Kind = Literal["boolean", "number", "string"] | Annotated[list[str], Field(min_length=1)]
+_Choices = Annotated[list[str | None], Field(min_length=1)]
+_Kind = Literal["boolean", "number", "string", "boolean?", "number?", "string?"] | _Choices
+_Type = Literal["string", "number", "boolean", "object", "array", "string?", "number?", "boolean?", "object?", "array?"]
 
 _PLACEHOLDER = re.compile(r"^[:$](\w+)$|\{\s*(?:inputs\.)?(\w+)\s*\}")
-_OF_A_CALL = {"arguments", "fetch", "account", "again"}
+_OF_A_CALL = {"arguments", "fetch", "account", "again", "columns", "empty"}
 _OF_ROWS = {"rows", "collect", "batch_size", "any_order", "accept_incomplete"}
 _KINDS: list[tuple[str, set[str], set[str]]] = [
     ("a call for each row", {"tool", "sql"}, _OF_A_CALL | _OF_ROWS),
     ("a call with no sql", {"tool"}, _OF_A_CALL),
-    ("a judging step", {"sql", "instruction", "fields"}, {"rows"}),
+    ("a judging step", {"sql", "instruction", "fields"}, {"rows", "columns"}),
     ("a step that saves a file", {"source", "name"}, set()),
-    ("a query", {"sql"}, {"rows"}),
+    ("a query", {"sql"}, {"rows", "columns"}),
 ]
 """Each kind of step, the keys that make it so, and the others that it takes."""
 _SHAPES = {
     "fetch": "it must be all, or a number of items",
+    "columns": "give each a type: string, number, boolean, object or array, with ? if items may lack it",
     "inputs": "each needs a name of letters, digits and _, and a JSON Schema such as {type: string, default: eng}",
 }
 
@@ -60,6 +59,10 @@ class RecipeStep(BaseModel):
         None, ge=0, strict=True, description="If sql gives any other number of rows, the run stops before this step."
     )
     fetch: Literal["all"] | _Count | None = Field(None, description="How many items of a list. Omitted: one page.")
+    columns: dict[_Text, _Type] | None = Field(
+        None, min_length=1, description="What this step's table holds. A type ends in ? if items may lack the column."
+    )
+    empty: _Text | None = Field(None, description="The text with which the app says that there are no items.")
     collect: _Text | None = Field(None, description="An array argument that takes all the rows at once.")
     batch_size: _Count | None = Field(None, description="With collect: the most rows in one call.")
     any_order: bool | None = Field(None, description="Send the rows' writes several at a time.")
@@ -80,6 +83,8 @@ class RecipeStep(BaseModel):
         if spare := given - kind[1] - kind[2]:
             hint = " A judging step has sql, instruction and fields." if spare & {"instruction", "fields"} else ""
             raise ValueError(f"{kind[0]} takes no {' or '.join(sorted(spare))}.{hint}")
+        if self.columns and not self.id:
+            raise ValueError("columns describes a table, so the step needs an id")
         if self.batch_size and not self.collect:
             raise ValueError("batch_size goes with collect")
         return self
@@ -106,17 +111,13 @@ class Recipe(BaseModel):
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a `.json` file, or else YAML. Raises `RecipeError`."""
         try:
-            return cls.model_validate(_read(Path(path).expanduser()))
+            return cls.model_validate(syntax.read(Path(path).expanduser()))
         except RecipeError as error:
             raise RecipeError(f"{path}: {error}") from None
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a `.json` file, or else YAML."""
-        if Path(path).suffix.lower() == ".json":
-            text = json.dumps(self.as_json(), indent=2, ensure_ascii=False) + "\n"
-        else:
-            text = yaml.dump(self.as_json(), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120)
-        Path(path).expanduser().write_text(text, encoding="utf-8")
+        syntax.write(Path(path).expanduser(), self.as_json())
 
     def as_json(self) -> Json:
         return {key: value for key, value in self.model_dump(by_alias=True, exclude_none=True).items() if value}
@@ -193,7 +194,7 @@ def _explain(error: Any, given: Any) -> str:
     message = _SHAPES.get(path[0], message) if path else message
     if error["type"] == "string_pattern_mismatch":
         message = "it must be one word, as in open_bugs"
-    key = path[: 2 if path[:1] in (["inputs"], ["fields"], ["arguments"]) else 1]
+    key = path[: 2 if path[:1] in (["inputs"], ["fields"], ["columns"], ["arguments"]) else 1]
     text = ": ".join([*place, *map(str, key), message.removeprefix("Value error, ")])
     return text if text.endswith(".") else f"{text}."
 
@@ -255,80 +256,3 @@ def _typed(value: Any, schema: Json) -> Any:
     except Unresolvable as error:
         raise ValueError(f"its schema refers to {error.ref}, which is not within it") from None
     raise ValueError(best_match(validator.iter_errors(value)).message[:300])
-
-
-_NOT_TEXT = {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"0|-?[1-9][0-9]*",
-    "float": r"-?(0|[1-9][0-9]*)\.(0|[0-9]*[1-9])(e[-+][0-9]+)?",
-    "merge": r"<<",
-}
-_SQL_LINE = re.compile(
-    r"""^(?P<key>[ -]*(?:sql|answer):[ ]+)
-    (?P<sql>(?i:select|with)\b(?:'[^'\n]*'|"[^"\n]*"|[^'"\n])*?)
-    (?:[ \t]+\#.*)?[ \t]*$""",
-    re.VERBOSE | re.MULTILINE,
-)
-_HASHTAG = re.compile(r"[ \t]*#\w\S*")
-
-
-def _read(path: Path) -> Any:
-    try:
-        raw = path.read_bytes()
-        text = raw.decode(json.detect_encoding(raw))
-        if path.suffix.lower() == ".json":
-            return json.loads(text, object_pairs_hook=_without_doubles)
-        return yaml.load(_SQL_LINE.sub(_quote_sql, re.sub(r"\r\n?", "\n", text)), _Loader)
-    except OSError as error:
-        raise RecipeError(f"it cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        raise RecipeError(f"it is not UTF-8 ({error}). Save it as UTF-8.") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise RecipeError(str(error).replace(' in "<unicode string>",', " at")) from None
-
-
-def _quote_sql(line: re.Match[str]) -> str:
-    """In `select 'Sent to: #' || name`, YAML would see a key and a comment. Inside SQL's quotes they are neither."""
-    return line["key"] + json.dumps(line["sql"], ensure_ascii=False) if re.search(r" #|: ", line["sql"]) else line[0]
-
-
-def _without_doubles(pairs: list[tuple[str, Any]]) -> Json:
-    keys = [key for key, _ in pairs]
-    if doubled := [key for key in keys if keys.count(key) > 1]:
-        raise ValueError(f"the key {doubled[0]} is given twice")
-    return dict(pairs)
-
-
-class _Loader(yaml.SafeLoader):
-    yaml_implicit_resolvers: ClassVar[Any] = {  # type: ignore[misc]
-        None: [(f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{form})$")) for tag, form in _NOT_TEXT.items()]
-    }
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        """Refuses what YAML would drop in silence: a key that is given twice, and the `#eng` of `text: see #eng`."""
-        node, seen = super().compose_mapping_node(anchor), set()
-        for key, value in node.value:
-            place = f"line {key.start_mark.line + 1}"
-            if str(key.value) in seen:
-                raise ValueError(f"{place}: the key {key.value} is given twice. Does a step lack its dash?")
-            seen.add(str(key.value))
-            is_plain_text = (
-                isinstance(value, yaml.ScalarNode) and not value.style and value.tag.endswith(("str", "null"))
-            )
-            cut = is_plain_text and _HASHTAG.match(value.end_mark.buffer, value.end_mark.pointer)
-            if cut and key.value not in ("id", "tool", "sql", "answer", "fetch", "type", "description"):
-                raise ValueError(
-                    f"{place}: YAML takes {cut[0].strip()} for a comment. Put the value in quotes, or a space after #."
-                )
-        return node
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        """SQL reads best as a block, where its quotes need no escaping."""
-        as_block = "\n" in text or re.match(r"(select|with)\s", text, re.IGNORECASE)
-        return self.represent_scalar("tag:yaml.org,2002:str", text, "|" if as_block else None)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)

@@ -17,6 +17,7 @@ from langgraph.store.memory import InMemoryStore
 
 from langchain_composio_skills.engine import Engine, Records, Rules, Services, new_task, new_thread, transitions
 from langchain_composio_skills.engine.ledger import Ledger
+from langchain_composio_skills.engine.local import OPEN_KINDS
 from langchain_composio_skills.engine.records import Results
 from langchain_composio_skills.engine.services import Batch, Judged
 from langchain_composio_skills.engine.steps import Call, Judge
@@ -68,10 +69,10 @@ def _rehearsals(recipe: Recipe, recording: Recording, zone: ZoneInfo) -> Iterato
         yield _Rehearsal(recipe, recording, {}).run(zone)
     except _ChosenByEye:
         choices = {
-            (step.instruction, name): [True, False] if kind == "boolean" else kind
+            (step.instruction, name): kind if isinstance(kind, list) else [True, False]
             for step in recipe.steps
             for name, kind in (step.fields or {}).items()
-            if kind not in ("string", "number")
+            if kind not in OPEN_KINDS
         }
         for picks in product(*choices.values()):
             yield _Rehearsal(recipe, recording, dict(zip(choices, picks, strict=True))).run(zone)
@@ -188,7 +189,7 @@ class _Rehearsal(Services):
             self._verdicts[step.id] = self._recording.verdicts(rows, list(step.fields))
 
         def guessed(name: str, kind: Any) -> Any:
-            if kind in ("string", "number"):
+            if kind in OPEN_KINDS:
                 return next(self._wildcards)
             if not self._guess:
                 raise _ChosenByEye

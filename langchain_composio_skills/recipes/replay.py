@@ -4,10 +4,7 @@ Sign-in, approvals, paging and the journal are the engine's. All that is decided
 tables hold, and whether the apps still look as the recipe expects.
 """
 
-import re
-from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
@@ -16,14 +13,16 @@ from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.prepare import prepare
 from langchain_composio_skills.engine.records import new_id
 from langchain_composio_skills.engine.shortfalls import shortfall
-from langchain_composio_skills.engine.steps import Asked, Bulk, Call, Local, Replay, Request, Step
-from langchain_composio_skills.engine.tables import marked
+from langchain_composio_skills.engine.steps import Asked, Bulk, Call, Local, OnResults, Replay, Request, Step
+from langchain_composio_skills.engine.tables import marked, state_columns
 from langchain_composio_skills.engine.transitions import Selection
 from langchain_composio_skills.errors import RecipeError, SetupError
+from langchain_composio_skills.gateway.transfers import downloads_in
 from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.recipes.recipe import Recipe, bind, label
 from langchain_composio_skills.results import Result, is_table
-from langchain_composio_skills.results.result import listed, records
+from langchain_composio_skills.results.columns import misfit
+from langchain_composio_skills.results.result import listed
 from langchain_composio_skills.results.sql import get_ready, parse, tables_read
 from langchain_composio_skills.text import Json, counted
 from langchain_composio_skills.threads import submit
@@ -120,17 +119,20 @@ class _Run:
                     self.stop(position, why, drifted=request.outcome in ("failed", "invalid"))
                     return
         try:
+            self._check_columns()
             while (position := len(self.replay.steps)) < len(self.steps):
                 if not self._is_ready(self.steps[position]):
                     return
                 transitions.extend_replay(self.replay, self._queue(position))
+                self._check_columns()
             if not self.ledger.open_steps():
                 transitions.end_replay(self.replay, self._answer())
         except SetupError:
             raise
         except ValueError as error:
             if not self.ledger.open_steps():  # otherwise it comes up again, once they have been seen through
-                self.stop(len(self.replay.steps), str(error), drifted=True)
+                at_fault = error.position if isinstance(error, Misfit) else len(self.replay.steps)
+                self.stop(at_fault, str(error), drifted=True)
 
     def statements_left(self) -> int:
         coming = sum("sql" in step for step in self.steps[len(self.replay.steps) :])
@@ -174,6 +176,7 @@ class _Run:
             self._require_whole_lists()
         asked = self._asked(step)
         if "source" in step:
+            self._require_one_file(step["source"])
             return engine.submit(asked).id
         selection = self._select(step, asked) if "sql" in step else Selection([], [], None)
         if "tool" not in step:
@@ -199,34 +202,67 @@ class _Run:
         return f"Ran {self.replay.recipe['name']}: {counted(calls, 'call')}."
 
     def _asked(self, step: Json) -> Asked:
-        asked = {key: value for key, value in step.items() if key not in ("id", "rows")}
+        asked = {key: value for key, value in step.items() if key not in ("id", "rows", "columns")}
         tables = {name: self._table(name) for name in self._needs(step)}
         if "source" in step:
             asked["source"] = tables[step["source"]]
         elif "sql" in step:
-            started = datetime.fromtimestamp(self.engine.task["key"]["started"], UTC)
             parameters = {name: self.replay.inputs[name] for name in sorted(parse(step["sql"]).parameters)}
             asked |= {"tables": tables, "parameters": parameters}
-            asked |= {"now": f"{started:%Y-%m-%d %H:%M:%S}", "timezone": self.replay.timezone}
+            asked["timezone"] = self.replay.timezone
         return cast("Asked", asked)
 
     def _select(self, step: Json, asked: Asked) -> Selection:
         selection = self.engine.select_for(asked)
-        tables = {name: self.engine.results.by_id[id_] for name, id_ in asked["tables"].items()}
-        _check_rows(step, selection.rows, self.replay.inputs, tables)
+        _check_rows(step, selection)
         return selection
 
     def _table(self, name: str) -> str:
         if name not in self.replay.tables:
-            step = next(step for position, step in self._made() if self.steps[position].get("id") == name)
-            transitions.name_table(self.replay, name, table_of(step, self.engine))
+            position, step = self._named(name)
+            id_, results = table_of(step, self.engine), self.engine.results
+            if columns := self.steps[position].get("columns"):
+                if fault := misfit({**results.by_id[id_], "columns": columns}):
+                    raise Misfit(fault, position)
+                state_columns(id_, columns, results)
+            transitions.name_table(self.replay, name, id_)
         return self.replay.tables[name]
+
+    def _named(self, name: str) -> tuple[int, Step]:
+        return next((position, step) for position, step in self._made() if self.steps[position].get("id") == name)
+
+    def _check_columns(self) -> None:
+        """Make each table that has `columns` as soon as it can be, so that a misfit stops every later step."""
+        for position, step in self._made():
+            if step.closed and "columns" in (stated := self.steps[position]) and stated["id"] not in self._previewed():
+                self._table(stated["id"])
+
+    def _require_one_file(self, name: str) -> None:
+        """A step that was to bring a file must not be saved as a list of files, or as a list of nothing."""
+        step, results = self._named(name)[1], self.engine.results.by_id
+        table = results[self._table(name)]
+        files = {file["s3url"] for file in downloads_in(table.get("items"))}
+        is_list = any(read.step == step.id for read in self.ledger.lists.values())
+        if isinstance(step, Bulk) and not is_list and len(files) > 1:
+            raise Drift(f"{name} has {len(files)} files, and one is to be saved")
+        if table.get("items") == [] and self._could_bring_files(step):
+            raise Drift(f"{name} has no file to save")
+
+    def _could_bring_files(self, step: Step) -> bool:
+        """Whether a step is, or selects from, calls for each row that brought files, or of which none was made."""
+        if isinstance(step, Bulk):
+            result = self.engine.results.by_id.get(step.id)
+            return not step.write and (not result or any(downloads_in(result["items"])))
+        names = {id_: name for name, id_ in self.replay.tables.items()}
+        sources = step.sources if isinstance(step, OnResults) else ()
+        return any(self._could_bring_files(self._named(names[id_])[1]) for id_ in sources)
 
     def _require_whole_lists(self) -> None:
         positions = {step.id: position for position, step in self._made()}
         for read in self.ledger.lists.values():
             if read.step in positions and (reason := read.stop_reason) not in (None, "enough"):
-                advice = "; give that step fetch: all" if reason in ("one_page", "unconfirmed") else ""
+                can_page = reason in ("one_page", "unconfirmed") and self.engine.catalog.paging(read.tool)
+                advice = "; give that step fetch: all" if can_page else ""
                 why = STOP_REASONS[str(reason)] + advice
                 raise Drift(f"the list of step {positions[read.step] + 1} is incomplete: {why}")
 
@@ -300,27 +336,27 @@ def _earlier_reply(request: Request, engine: Engine) -> Any:
     return entry["data"]
 
 
-_NESTED_FIELD = re.compile(r"""(\w+)["`]?\s*(?:->>?|,)\s*'\$\.([\w.]+)'|(\w+)["`]?\s*->>?\s*'(\w+)'""")
-
-
 class Drift(ValueError):
     """The apps are no longer as the recipe expects, which SQL by itself would pass over. The run must stop."""
 
 
-def _check_rows(step: Json, rows: list[Json], inputs: Json, tables: Mapping[str, Result]) -> None:
-    """Raises `Drift` unless a step can go on with these rows, which its SQL drew from `tables`."""
-    for found in _NESTED_FIELD.findall(step["sql"]):
-        column, path = filter(None, found)
-        values = [row[column] for table in tables.values() for row in records(table) if row.get(column) is not None]
-        if values and not any(_may_hold(value, path.split(".")) for value in values):
-            raise Drift(f"no item has the field {column}.{path}")
+class Misfit(Drift):
+    """A table that does not fit the `columns` of the step at `position`."""
+
+    def __init__(self, fault: str, position: int) -> None:
+        super().__init__(fault)
+        self.position = position
+
+
+def _check_rows(step: Json, selection: Selection) -> None:
+    """Raises `Drift` unless a step can go on with these rows."""
+    rows = selection.rows
     if step.get("rows", len(rows)) != len(rows):
         raise Drift(f"it expects {counted(step['rows'], 'row')} and found {len(rows):,}")
     # A null argument is left out of the call, which would then send a blank email or read a wider list.
-    if "tool" in step and all(inputs[name] is not None for name in parse(step["sql"]).parameters):
-        for number, row in enumerate(rows, 1):
-            if empty := [name for name, value in row.items() if value is None]:
-                raise Drift(f"row {number} has no value for {empty[0]}; if it may be missing, use coalesce")
+    for number, row in enumerate(rows if "tool" in step else (), 1):
+        if empty := [name for name, value in row.items() if value is None and name not in selection.optional]:
+            raise Drift(f"row {number} has no value for {empty[0]}; if it may be missing, use coalesce")
 
 
 def _answer_of(rows: list[Json]) -> str:
@@ -328,9 +364,3 @@ def _answer_of(rows: list[Json]) -> str:
     if rows and all(value is None for row in rows for value in row.values()):
         raise Drift("it is null; if a value may be missing, use coalesce")
     return "\n".join(", ".join(str(value) for value in row.values() if value is not None) for row in rows)
-
-
-def _may_hold(value: Any, path: list[str]) -> bool:
-    if not path or not isinstance(value, dict):
-        return True
-    return path[0] in value and _may_hold(value[path[0]], path[1:])

@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks import row_jobs as jobs
 from langchain_composio_skills import Limits, SetupError
+from langchain_composio_skills.files import encode
 from langchain_composio_skills.testing import call
 from langchain_composio_skills.testing.routes import serve
 
@@ -228,3 +229,8 @@ def test_a_download_is_fetched_only_from_composio_or_a_public_host(drive, fake, 
         assert agent.ask()["skill_status"] == "partial"
     assert (visits, sorted(os.listdir(folder))) == ([], ["7.bin", "report.pdf"])
     assert agent.model.prompts[-1].text.count("neither Composio's nor a public https one") == 6
+
+
+def test_a_negative_number_is_no_formula():
+    cells = encode(["-42.10", "-1,200.50", "-1+1", "-007"], ".csv").decode().split()
+    assert cells[1:] == ['"-42.10"', '"-1,200.50"', '"\'-1+1"', '"\'-007"']

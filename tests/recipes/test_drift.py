@@ -1,7 +1,9 @@
 """The apps change at random, and each replay is right or stops before a wrong write."""
 
+import json
 import random
 from collections import Counter
+from copy import deepcopy
 
 import pytest
 
@@ -14,13 +16,15 @@ from .samples import API, FIND, ISSUES, posts, recipe
 EMAIL = "GMAIL_SEND_EMAIL"
 TELL_THE_AUTHOR = {
     "tool": EMAIL,
-    "sql": """select (user->>'$.login') || '@example.com' as recipient_email, title as subject
-              from bugs order by number desc limit 2""",
+    "sql": """select (author->>'login') || '@example.com' as recipient_email, title as subject
+              from (select *, user->'$' as author from bugs) where comments < 3 and date(created_at) > '2024-12-31'
+              and not exists (select 1 from json_each(labels) where value->>'name' = 'private')
+              order by number desc limit 2""",
 }
 
 
-def open_bugs(apps):
-    return [i for i in apps.github.issues if i["state"] == "open" and i["labels"][0]["name"] == "bug"]
+def open_bugs(issues):
+    return [issue for issue in issues if issue["state"] == "open" and issue["labels"][0]["name"] == "bug"]
 
 
 def renamed(fake, apps, chance):
@@ -36,11 +40,39 @@ def missing(fake, apps, chance):
     apps.github.issues[:] = [issue for issue in apps.github.issues if chance.random() < 0.7]
 
 
-def dropped_field(fake, apps, chance):
+def emptied(fake, apps, chance):
+    chance.choice([apps.github.issues, apps.slack.channels]).clear()
+
+
+def dropped_field(issues, chance):
     field, share = chance.choice(["title", "user", "number", "body"]), chance.choice([0.5, 1])
-    for issue in apps.github.issues if field != "number" or share == 1 else ():
+    for issue in issues if field != "number" or share == 1 else ():
         if chance.random() < share:
             issue.pop(field, None)
+
+
+def renamed_field(issues, chance):
+    name = chance.choice(["name", "login", "labels", "comments", "color"])
+    issues[:] = json.loads(json.dumps(issues).replace(f'"{name}":', '"other":'))
+
+
+OTHER_TYPES = [
+    ("number", str),
+    ("comments", str),
+    ("comments", lambda count: {"total": count}),
+    ("comments", lambda count: count if count < 3 else "N/A"),
+    ("created_at", lambda text: text.replace("Z", ".000+0000")),
+    ("created_at", lambda text: 1735689600),
+    ("labels", lambda labels: [label["name"] for label in labels]),
+    ("labels", lambda labels: {"nodes": labels}),
+    ("user", lambda user: [user]),
+]
+
+
+def changed_type(issues, chance):
+    field, change = chance.choice(OTHER_TYPES)
+    for issue in issues:
+        issue[field] = change(issue[field])
 
 
 def dropped_id(fake, apps, chance):
@@ -52,7 +84,8 @@ def cut_list(fake, apps, chance):
     fake.fail(ISSUES, "refuse", after=chance.randrange(3), times=None)
 
 
-CHANGES = [renamed, doubled, missing, dropped_field, dropped_id, cut_list]
+CHANGES = [renamed, doubled, missing, emptied, dropped_id, cut_list]
+CHANGES_OF_SHAPE = [dropped_field, renamed_field, changed_type, lambda issues, chance: None]
 
 
 def trial(seed, bug_count):
@@ -61,9 +94,14 @@ def trial(seed, bug_count):
     apps = fake.apps("u1")
     for channel in apps.slack.channels:
         channel["id"] = f"C{chance.randrange(10**8):08}"
-    original = {id(issue): dict(issue) for issue in apps.github.issues}
-    for change in chance.sample(CHANGES, chance.randrange(3)):
+    for issue in chance.sample(apps.github.issues, len(apps.github.issues) // 2):
+        issue["labels"].append({"name": "private"})
+    for change in sorted(chance.sample(CHANGES, chance.choice([0, 0, 1, 2])), key=CHANGES.index):
         change(fake, apps, chance)
+    bugs = open_bugs(apps.github.issues)[::-1]
+    served = deepcopy(bugs)
+    chance.choice(CHANGES_OF_SHAPE)(served, chance)
+    fake.add_tool(ISSUES, lambda given: {"issues": served[100 * given.get("page", 1) - 100 :][:100]})
     chance.shuffle(apps.slack.channels)
     given = recipe(*bug_count.as_json()["steps"], TELL_THE_AUTHOR, inputs=bug_count.inputs)
     limits = Limits(items=chance.choice([100, 1_000, 1_000]))
@@ -71,9 +109,11 @@ def trial(seed, bug_count):
         API
     )
 
-    bugs, named = open_bugs(apps), [channel for channel in apps.slack.channels if channel["name"] == "eng"]
+    named = [channel for channel in apps.slack.channels if channel["name"] == "eng"]
     right_posts = [("eng", f"{len(bugs)} open bugs")] if len(named) == 1 else []
-    right_emails = [("acme-dev@example.com", original[id(bug)]["title"]) for bug in bugs[:-3:-1]]
+    right_emails = [
+        ("acme-dev@example.com", bug["title"]) for bug in bugs if bug["comments"] < 3 and not bug["labels"][1:]
+    ][:2]
     emails = [(sent["to"], sent.get("subject")) for sent in apps.gmail.sent]
     if out["skill_status"] == "completed":
         assert (posts(apps), emails) == (right_posts or ["a channel"], right_emails), seed
@@ -84,7 +124,7 @@ def trial(seed, bug_count):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(16), pytest.param(range(16, 200), marks=pytest.mark.slow)], ids=["few", "many"]
+    "seeds", [range(16), pytest.param(range(16, 300), marks=pytest.mark.slow)], ids=["few", "many"]
 )
 def test_a_replay_is_right_or_stops_before_a_wrong_write(bug_count, seeds):
     statuses = Counter(trial(seed, bug_count) for seed in seeds)

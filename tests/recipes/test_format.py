@@ -20,6 +20,7 @@ def load(file, text, encoding="utf-8"):
 def test_a_hash_or_colon_inside_sqls_quotes_is_part_of_the_sql(file, bug_count):
     assert bug_count.answer == "select 'Posted in #' || :channel"
     assert bug_count.steps[0].sql == "select :repo as repo"
+    assert load(file, BUG_COUNT.rstrip()) == bug_count
     text = BUG_COUNT.replace("'Posted in #' || :channel", "'Note: it''s #' || :channel  # the reply's text")
     assert load(file, text).answer == "select 'Note: it''s #' || :channel"
 
@@ -134,3 +135,41 @@ def test_the_published_schema_is_current(bug_count):
 def test_a_common_slip_is_refused_with_its_fix(file, text, fix):
     with pytest.raises(RecipeError, match=fix):
         load(file, text)
+
+
+STEP = "name: job\nsteps:\n- id: a\n  tool: X\n"
+ALIASES = "".join(f"    a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("    description: Fixes #12", "takes #12 for a comment"),
+        ("    id: #eng", "takes #eng for a comment"),
+        ("    channels:\n    - #eng", "takes #eng for a comment"),
+        ("    answer: With thanks #1", "takes #1 for a comment"),
+        pytest.param(f"    a0: &a0 x\n{ALIASES}", "100,000 values", id="aliases"),
+        ("    a: &a [*a]", "inside itself"),
+        pytest.param("    a: " + "[" * 5000, "50 levels", id="deep"),
+        pytest.param("    a: " + "x" * 1_000_000, "1,000,000 bytes", id="big"),
+    ],
+)
+def test_what_cannot_be_read_as_typed_or_quickly_is_refused(file, arguments, message):
+    with pytest.raises(RecipeError, match=message):
+        load(file, f"{STEP}  arguments:\n{arguments}\n")
+
+
+def test_blocks_descriptions_and_optional_types_are_as_typed(file):
+    line = "sql: select 'a: b' # x"
+    text = (
+        f"description: Fixes #12\n{STEP}  columns: {{a: object?, b: string?}}\n  arguments:\n    t: |\n      {line}\n"
+    )
+    loaded = load(file, text)
+    assert (loaded.description, loaded.steps[0].arguments) == ("Fixes #12", {"t": f"{line}\n"})
+    assert loaded.steps[0].columns == {"a": "object?", "b": "string?"}
+
+
+def test_a_json_object_of_many_keys_loads(file):
+    step = {"tool": "X", "arguments": dict.fromkeys(map(str, range(30_000)))}
+    loaded = load(file.with_suffix(".json"), json.dumps({"name": "job", "steps": [step]}))
+    assert len(loaded.steps[0].arguments) == 30_000
