@@ -74,7 +74,9 @@ class Engine:
         self.connections = Connections(self.catalog.toolkits, self.meta)
         files = Files(self.folder, self.catalog, client, worker.journal, self.task)
         self._sender = Sender(records, self.catalog, self.plans, rules, services, client, worker, files, self.clock)
-        self._select = partial(tables.select, records=records, limits=rules.limits, clock=self.clock)
+        self._select = partial(
+            tables.select, records=records, limits=rules.limits, clock=self.clock, timezone=services.zone_name
+        )
         self._local = LocalSteps(records, rules, services, self.clock, files, self._select)
         policy = partial(verdict_on, rules.writes, client.user_id, services.caller)
         describe_write = partial(describe, results=self.results, sender=self._sender)

@@ -46,7 +46,8 @@ def prepare(step: Call, ledger: Ledger, catalog: Catalog, rules: Rules, select: 
             transitions.add_request(ledger, step, id_, valid, row=known_by)
         else:
             request = transitions.add_request(ledger, step, id_, valid, columns=row if marks_items else None)
-            transitions.turn_page(request, begin(pages_by, valid, step.fetch, rules.paging.get(tool)))
+            progress = begin(pages_by, valid, step.fetch, rules.paging.get(tool), catalog.tools[tool]["description"])
+            transitions.turn_page(request, progress)
 
 
 def checked_arguments(schema: Schema, arguments: Json) -> dict[str, str | None]:

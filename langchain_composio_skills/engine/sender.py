@@ -35,6 +35,7 @@ from langchain_composio_skills.gateway.meta import WORKBENCH
 from langchain_composio_skills.gateway.transfers import download, downloads_in, upload
 from langchain_composio_skills.paging import Progress, advance, identities, smaller
 from langchain_composio_skills.results import Result
+from langchain_composio_skills.results.result import is_empty
 from langchain_composio_skills.results.sheets import as_table
 from langchain_composio_skills.text import Json, brief, digest
 from langchain_composio_skills.threads import concurrently
@@ -100,8 +101,8 @@ class Files:
             if reply.kind != "ok":
                 raise FileError(f"The file could not be downloaded. {reply.error}")
             return bytes(reply.data)
-        if suffix in FORMATS:
-            return encode(as_table(result).get("items", [result["data"]]), suffix)
+        if suffix in FORMATS and sum(str(file.get("name")).lower().endswith(suffix) for file in files) < 2:
+            return encode(as_table(result).get("items", [] if is_empty(result) else [result["data"]]), suffix)
         if files:
             raise FileError(f"The result has {len(files)} files. Select one with query_results, and save that.")
         raise FileError("The result has no file to download. To save its items, end the name in .csv or .jsonl.")

@@ -102,6 +102,8 @@ class Services:
     """Whether a person can be asked."""
     has_hooks = False
     """Whether `around` may change a reply."""
+    zone_name = "UTC"
+    """The user's time zone, which 'localtime' means in SQL."""
     store: Any = None
     """Where sessions and sign-in links are kept between processes."""
 

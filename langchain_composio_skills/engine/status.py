@@ -160,6 +160,10 @@ def _remarks(ledger: Ledger) -> Iterator[Shortfall]:
             yield remark("no_rows", f"{step.tool}: there were no rows, so nothing was sent.", step.tool)
         if isinstance(step, OnResults) and step.source_stop == "enough":
             yield remark("first_items", "SQL was run on only the first items of a list, as many as were asked for.")
+    for read in ledger.lists.values():
+        if read.used and read.stop_reason == "enough":
+            text = f'This counts only the first {counted(read.count, "item")} from "{in_words(read.tool)}".'
+            yield shortfall("first_items", f"{text} There may be more.", text, read.tool)
     retries = retried(ledger)
     held: Counter[tuple[str, str]] = Counter()
     for step in ledger.call_steps():

@@ -40,6 +40,7 @@ class Asked(TypedDict, total=False):
     arguments: Json
     sql: str
     fetch: Any
+    empty: str
     account: str
     collect: str
     batch_size: int
@@ -53,7 +54,6 @@ class Asked(TypedDict, total=False):
     again: bool
     tables: dict[str, str]
     parameters: Json
-    now: str
     timezone: str
 
 
@@ -96,6 +96,8 @@ class Call(Step):
     tool: str
     arguments: Json
     fetch: Any = None
+    empty: str | None = None
+    """In a recipe: the text with which the app says that there are no items."""
     account: str | None = None
     again: bool | None = None
     checked: Mapping[str, str | None] = {}
@@ -136,9 +138,8 @@ class WithSql(OnResults):
     """In a recipe: the result that each table name stands for."""
     parameters: Json | None = None
     """In a recipe: the values that are bound to the SQL."""
-    now: str | None = None
     timezone: str = "UTC"
-    """In a recipe: what 'now' (in UTC) and 'localtime' mean."""
+    """In a recipe: what 'localtime' means."""
     rows: int | None = None
     """How many the SQL gave, once it has run."""
 

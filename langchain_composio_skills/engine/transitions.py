@@ -9,7 +9,7 @@ A read is ready once it is prepared. A write gets there only through the gate, a
 answer, so an approval is never enough by itself.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from langchain_composio_skills.engine.ledger import Ledger
@@ -41,6 +41,8 @@ class Selection(NamedTuple):
     rows: list[Json]
     sources: list[str]
     source_stop: str | None
+    optional: Collection[str] = ()
+    """The columns that may be null because an input is."""
 
 
 # Steps

@@ -52,6 +52,7 @@ class Run(AbstractContextManager["Run"]):
         self.workplace = _workplace_of(settings, config)
         self.update: Json = {}
         """Further keys to write."""
+        self.services.zone_name = str(self.zone or "UTC")
         self.asked = False
         self._working = ExitStack()
         self._saved: Any = upgraded(state)

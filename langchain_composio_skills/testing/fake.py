@@ -39,6 +39,8 @@ class FakeComposio:
         connected: The toolkits that every user starts signed in to.
         emails: The size of each user's inbox.
         issues: The number of issues in each user's acme/api repository.
+        awkward: Give the real apps' awkward shapes: pull requests among the issues, a Slack search that covers one page
+            of channels, and sheets as text with their blanks left out.
         latency: Seconds that each request takes.
         api_key: The key that it accepts.
 
@@ -57,6 +59,7 @@ class FakeComposio:
         connected: Iterable[str] = ("slack", "gmail", "github", "googlesheets"),
         emails: int = 45,
         issues: int = 60,
+        awkward: bool = False,
         latency: float = 0.0,
         api_key: str = "fake-key",
     ) -> None:
@@ -67,7 +70,7 @@ class FakeComposio:
         self._world = World(
             self,
             Connections(_listed("connected", connected)),
-            partial(Apps, emails=emails, issues=issues),
+            partial(Apps, emails=emails, issues=issues, awkward=awkward),
             {tool.slug: tool for tool in (*META_TOOLS, *APP_TOOLS)},
             list(SKILLS),
         )

@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from langchain_composio_skills.engine import Engine
+from langchain_composio_skills.engine.local import OPEN_KINDS
 from langchain_composio_skills.engine.questions import REJECTED
 from langchain_composio_skills.engine.steps import Bulk, Call, Judge, Local, OnResults, Replay, Request, Save, Step
 from langchain_composio_skills.results import ResultError, fence, read, row_count, show
@@ -220,7 +221,7 @@ class Replies:
 
 def _tallies(step: Judge, rows: list[Json]) -> list[str]:
     """For each judged column with a fixed set of values, how many rows have each."""
-    names = [name for name, kind in step.fields.items() if kind not in ("number", "string")]
+    names = [name for name, kind in step.fields.items() if kind not in OPEN_KINDS]
     counts = {name: Counter(row[name] for row in rows).most_common() for name in names}
     return [f"{name}: {', '.join(f'{n:,} {brief(value)}' for value, n in counts[name])}" for name in names if rows]
 

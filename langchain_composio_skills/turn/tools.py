@@ -86,7 +86,10 @@ BUILTIN_TOOLS: dict[str, tuple[str, Json]] = {
             ["sql", "instruction", "fields"],
             sql=_TEXT,
             instruction=_TEXT,
-            fields={"type": "object", "description": 'New column: "boolean", "number", "string" or [choices].'},
+            fields={
+                "type": "object",
+                "description": 'New column: "boolean", "number", "string" or [choices]; "number?" may be null.',
+            },
             replaces=REPLACES,
         ),
     ),

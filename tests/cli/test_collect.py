@@ -101,7 +101,7 @@ def test_refused_before_fetching(cli, fake, old, arguments, out, told):
     assert told in result.stderr
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\tx", "\uff1d1", "007", "12e3", "1" * 16])
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-A1", "@SUM(A1)", " =1", "\tx", "\uff1d1", "007", "12e3", "1" * 16])
 def test_cells_stay_text(text):
     write_items(Path("a.csv"), [{text: text}])
     assert rows("a.csv") == [[f"'{text}"], [f"'{text}"]]

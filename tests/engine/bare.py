@@ -44,7 +44,7 @@ class BareDriver(Services):
         self.store = options.pop("store", InMemoryStore())
         self.settings = Settings(self.model, **{"composio": fake.client(max_retries=0), **options})
         assert not self.settings.tools, "Only a real driver runs the program's own tools."
-        self.can_ask = self.settings.interactive
+        self.can_ask, self.zone_name = self.settings.interactive, str(self.settings.zone or "UTC")
         self.threads, self.events, self.question = defaultdict(_new_thread), [], None
 
     def emit(self, type, **fields):
