@@ -65,6 +65,7 @@ class Run(AbstractContextManager["Run"]):
         )
         self.update: Json = {}
         """Further keys to write."""
+        self.services.zone_name = str(self.zone or "UTC")
         self.asked = False
         self._working = ExitStack()
         self._saved: Any = upgraded(state)
