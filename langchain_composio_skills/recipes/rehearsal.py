@@ -2,13 +2,15 @@
 
 Each read must be one that the run made, and gets its recorded reply. Each write must be one that the run made, and
 none may be left over. A judging step gets the run's verdicts. Where the run chose by eye there are none, so the draft
-is rehearsed once with each possible verdict, and calls that the run did not make are passed over.
+is rehearsed once with each possible verdict, and calls that the run did not make are passed over. After a
+call that departs from the run it goes on with the nearest one's reply, so that later faults are found too.
 """
 
 import json
 import sys
-import time
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import count, pairwise, product
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -21,15 +23,16 @@ from langchain_composio_skills.engine.local import OPEN_KINDS
 from langchain_composio_skills.engine.records import Results
 from langchain_composio_skills.engine.services import Batch, Judged
 from langchain_composio_skills.engine.steps import Call, Judge
-from langchain_composio_skills.errors import RecipeError
 from langchain_composio_skills.gateway import Gateway, Reply
 from langchain_composio_skills.limits import Limits
 from langchain_composio_skills.paging import Paging
 from langchain_composio_skills.recipes import replay
 from langchain_composio_skills.recipes.recipe import Recipe, RecipeStep, label
-from langchain_composio_skills.recipes.recording import FIRST_COMPOSED, RecordedCall, Recording, mismatch
+from langchain_composio_skills.recipes.recording import FIRST_COMPOSED, RecordedCall, Recording, mismatch, nearest_of
+from langchain_composio_skills.results import Result
 from langchain_composio_skills.results.result import listed, records
 from langchain_composio_skills.results.sheets import find_sheet
+from langchain_composio_skills.results.sql import parse
 from langchain_composio_skills.skills import ToolInfo
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.writes.worker import TaskKey, Worker
@@ -45,8 +48,34 @@ class _ChosenByEye(Exception):
     """The draft chooses among rows for which the run has no verdicts."""
 
 
-def rehearse(recipe: Recipe, recording: Recording, zone: ZoneInfo) -> str:
-    """Gives the draft's answer, if it has one. Raises `RecipeError` where the draft departs from the run."""
+@dataclass
+class AddedJudging:
+    """A judging step that the run did not have."""
+
+    rows: list[Json]
+    chooses: bool
+    """Whether it has a field with fixed choices."""
+    written: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """By field, what the run's calls had in its place."""
+
+
+@dataclass
+class Rehearsed:
+    faults: list[str] = field(default_factory=list)
+    answer: str | None = None
+    """Empty if the draft has none, and None if it did not get that far."""
+    tables: dict[str, Result] = field(default_factory=dict)
+    """By step id, those that were read."""
+    added_judging: dict[int, AddedJudging] = field(default_factory=dict)
+
+
+def rehearse(recipe: Recipe, recording: Recording, zone: ZoneInfo) -> Rehearsed:
+    if untried := [
+        f"{label(position, step)}: the run made no successful call of {step['tool']}, so this step cannot be checked"
+        for position, step in enumerate(recipe.as_json()["steps"])
+        if "tool" in step and not recording.calls_of(step["tool"])
+    ]:
+        return Rehearsed(untried)
     rehearsals: list[_Rehearsal] = []
     made: set[RecordedCall] = set()
     for rehearsal in _rehearsals(recipe, recording, zone):
@@ -54,14 +83,23 @@ def rehearse(recipe: Recipe, recording: Recording, zone: ZoneInfo) -> str:
         made.update(() if rehearsal.stopped else rehearsal.made)
         if recording.writes and made.issuperset(recording.writes):
             break
-    finished = [each for each in rehearsals if not each.stopped]
-    for each in rehearsals:  # a wrong guess may stop the draft, which is no fault if another guess gets as far
+    finished, found = [each for each in rehearsals if not each.stopped], Rehearsed()
+    for each in sorted(rehearsals, key=lambda each: len(each.made)):
+        found.faults += each.faults.values()
+        found.tables |= each.tables
+        found.added_judging |= each.added_judging
+        # A wrong guess may stop the draft, which is no fault if another guess gets as far.
         if each.stopped and not (finished and made.issuperset(each.made)):
-            raise RecipeError(each.stopped.removeprefix(f"The recipe {recipe.name} stopped. "))
+            found.faults.append(each.stopped.removeprefix(f"The recipe {recipe.name} stopped. "))
+    if not finished:
+        return Rehearsed(found.faults)
     if unmade := [call for call in recording.writes if call not in made]:
         advice = f". If a step makes it, {_AGAIN}" if unmade[0].step.get("again") else ""
-        raise RecipeError(f"The recipe leaves out {len(unmade)} of the run's writes. The first: {unmade[0]}{advice}")
-    return "\n".join(each.answer for each in finished if recipe.answer and each.answer != replay.NO_ROWS)
+        found.faults.append(f"The recipe leaves out {len(unmade)} of the run's writes. The first: {unmade[0]}{advice}")
+    for name in sorted(recording.saved.difference(*(each.saved for each in finished))):
+        found.faults.append(f"The run saved the file {name}, and the recipe does not.")
+    found.answer = "\n".join(each.answer for each in finished if recipe.answer and each.answer != replay.NO_ROWS)
+    return found
 
 
 def _rehearsals(recipe: Recipe, recording: Recording, zone: ZoneInfo) -> Iterator["_Rehearsal"]:
@@ -87,13 +125,18 @@ class _Rehearsal(Services):
         self._wildcards, self._unmade = count(FIRST_COMPOSED), recording.writes
         self._verdicts: dict[str, list[Json] | None] = {}
         self._passed_over: set[int] = set()
+        self._stands_for: dict[int, list[str]] = {}
+        self._reads_the_clock = any("now" in map(str.lower, parse(step.sql or "").texts) for step in recipe.steps)
+        self.faults: dict[int, str] = {}
+        """By position, the first of each step."""
+        self.added_judging: dict[int, AddedJudging] = {}
         self.made: dict[RecordedCall, int] = {}
         """The recorded calls that the draft has made, each with the position of its step."""
 
     def run(self, zone: ZoneInfo) -> "_Rehearsal":
-        """Leaves the draft's `answer`, and the reason if it `stopped`."""
-        steps = [self._rehearsed(position, step) for position, step in enumerate(self._recipe.steps)]
-        key = TaskKey(journal="rehearsal", origin="/", siblings=[], job="rehearsal", started=time.time())
+        """Leaves the draft's `answer`, its `tables`, the files that it `saved`, and the reason if it `stopped`."""
+        steps = list(map(self._rehearsed, self._recipe.steps))
+        key = TaskKey(journal="rehearsal", origin="/", siblings=[], job="rehearsal", started=self._recording.started)
         thread, rules = new_thread("rehearsal"), self._rules(steps)
         self._records = Records(thread, new_task(key, thread), Ledger(), Results({}, thread["results"]))
         engine = Engine(self._records, rules, self, Worker(InMemoryStore(), key, rules.limits.lease_seconds))
@@ -105,22 +148,24 @@ class _Rehearsal(Services):
                 engine.advance()
         self.answer = self._replay.answer or ""
         self.stopped = self._replay.stopped["reason"] if self._replay.stopped else ""
+        results = engine.results.by_id
+        self.tables = {name: results[id_] for name, id_ in self._replay.tables.items()}
+        saves = (id_ for id_, step in zip(self._replay.steps, self._recipe.steps, strict=False) if step.source)
+        self.saved = {row.get("name") for id_ in saves if id_ in results for row in results[id_]["items"]}
         self._check_order()
         return self
 
-    def _rehearsed(self, position: int, step: RecipeStep) -> RecipeStep:
-        """The step as it is rehearsed: it saves no file, and keeps to the run's batches."""
+    def _rehearsed(self, step: RecipeStep) -> RecipeStep:
+        """The step as it is rehearsed: it only names a file that it would save, and keeps to the run's batches."""
         if step.source:
-            return RecipeStep.model_validate({"id": step.id, "sql": "select null where false"})
+            name = str(step.name).replace("'", "''")
+            return RecipeStep.model_validate({"id": step.id, "sql": step.sql or f"select '{name}' as name"})
         # Whether a list will be whole is told from its `fetch`, and a guess gives other numbers of rows than the run.
         changes: Json = {"accept_incomplete": True, "any_order": None, "rows": None if self._guess else step.rows}
         if step.tool:
-            if not (calls := self._recording.calls_of(step.tool)):
-                why = f"the run made no successful call of {step.tool}, so this step cannot be checked"
-                raise self._refusal(position, why)
             sizes = [len(batch) for batch in self._recording.batches(step.tool, step.collect)]
             size = step.batch_size if step.batch_size in sizes else max(sizes, default=None)
-            changes |= {"tool": calls[0].tool, "batch_size": size}
+            changes |= {"tool": self._recording.calls_of(step.tool)[0].tool, "batch_size": size}
         return step.model_copy(update=changes)
 
     def _rules(self, steps: list[RecipeStep]) -> Rules:
@@ -161,21 +206,28 @@ class _Rehearsal(Services):
         calls = self._recording.calls_of(step.tool)
         open_calls = [call for call in self._unmade if call.tool == step.tool] if step.write else calls
         alike = [call for call in open_calls if call.matches(arguments, step.account)]
-        if not alike and self._guess:
+        if not alike and not step.write and self._reads_the_clock:
+            alike = [call for call in calls if call.matches_but_for_now(arguments, step.account)]
+        if not alike and not self._guess:
+            nearest = nearest_of(open_calls, arguments)
+            self._refuse(position, mismatch("write" if step.write else "read", arguments, nearest))
+            alike = [nearest] if nearest else []
+        if not alike:
             self._passed_over.add(position)
             return Reply("ok", {_PASSED_OVER: True} if step.write else {_ITEMS: []})
-        if not alike:
-            raise self._refusal(position, mismatch("write" if step.write else "read", arguments, open_calls))
+        call = alike[0]
         if step.write:
-            if (call := alike[0]).step.get("again") and not step.again:
-                raise self._refusal(position, _AGAIN)
+            if call.step.get("again") and not step.again:
+                self._refuse(position, _AGAIN)
             self._unmade.remove(call)
         elif fitting := [each for each in alike if not each.step or step.fetch in each.fetches()]:
             call = fitting[0]
         else:
-            fetch = alike[0].fetches()[0]
-            raise self._refusal(position, f"give it fetch: {fetch}" if fetch else "leave out fetch, as in the run")
+            fetch = call.fetches()[0]
+            self._refuse(position, f"give it fetch: {fetch}" if fetch else "leave out fetch, as in the run")
         self.made[call] = position
+        for wildcard, text in call.composed(arguments):
+            self._stands_for.get(wildcard, []).append(text)
         if "items" not in (result := call.result):
             return Reply("ok", result["data"])
         around_a_sheet = result["data"] if isinstance(result["data"], dict) and find_sheet(result) else {}
@@ -184,13 +236,18 @@ class _Rehearsal(Services):
     def _judge(self, batch: Batch, services: Services) -> Judged:
         step = self._records.ledger.open_steps()[0]
         assert isinstance(step, Judge)
+        position = self._replay.steps.index(step.id)
         if step.id not in self._verdicts:  # from the whole rows, since a batch's lines may be cut
             rows = self._records.results.by_id[step.id]["items"]
             self._verdicts[step.id] = self._recording.verdicts(rows, list(step.fields))
+            if not self._verdicts[step.id]:
+                chooses = any(kind not in OPEN_KINDS for kind in step.fields.values())
+                self.added_judging[position] = AddedJudging(rows, chooses)
 
         def guessed(name: str, kind: Any) -> Any:
             if kind in OPEN_KINDS:
-                return next(self._wildcards)
+                self._stands_for[wildcard := next(self._wildcards)] = self.added_judging[position].written[name]
+                return wildcard
             if not self._guess:
                 raise _ChosenByEye
             return self._guess[batch.instruction, name]
@@ -209,8 +266,7 @@ class _Rehearsal(Services):
                 first_made[position] = min(call.number, first_made.get(position, call.number))
         for earlier, position in pairwise(first_made):
             if first_made[position] < first_made[earlier]:
-                why = "the run made this write before that of an earlier step. Keep the run's order"
-                raise self._refusal(position, why)
+                self._refuse(position, "the run made this write before that of an earlier step. Keep the run's order")
 
-    def _refusal(self, position: int, why: str) -> RecipeError:
-        return RecipeError(f"{label(position, self._recipe.as_json()['steps'][position])}: {why}")
+    def _refuse(self, position: int, why: str) -> None:
+        self.faults.setdefault(position, f"{label(position, self._recipe.as_json()['steps'][position])}: {why}")

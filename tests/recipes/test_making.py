@@ -120,7 +120,7 @@ def test_an_id_cannot_hide_in_a_default(counted):
 def test_a_summary_becomes_a_judging_step_and_is_never_frozen(record):
     summary = "Mostly trouble with billing and uploads."
     output = record("Summarise the bugs of acme/api in #eng", BUGS, post(summary), "Posted.")
-    with pytest.raises(RecipeError, match="judging step"):
+    with pytest.raises(RecipeError, match="tells of what this run found"):
         make(output, LIST_BUGS, say(summary))
     judge = {"id": "written", "sql": "select group_concat(title) as titles from bugs"}
     judge |= {"instruction": "Summarise these bugs.", "fields": {"summary": "string"}}
