@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from langchain_composio_skills.state import SkillState as SkillState
     from langchain_composio_skills.tool import create_skill_tool as create_skill_tool
     from langchain_composio_skills.user_record import UserRecord as UserRecord
-    from langchain_composio_skills.writes.journal import expire_journal as expire_journal
+    from langchain_composio_skills.writes.expiry import expire_journal as expire_journal
 else:
     _HOMES = {
         "Limits": "limits",
@@ -38,7 +38,7 @@ else:
         "build_skill_graph": "graph",
         "create_skill_agent": "graph",
         "create_skill_tool": "tool",
-        "expire_journal": "writes.journal",
+        "expire_journal": "writes.expiry",
         "make_recipe": "recipes.drafting",
         "read_search_reply": "skills",
     }

@@ -5,6 +5,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from itertools import count
@@ -135,7 +136,9 @@ def apart_from_subgraphs(config: RunnableConfig) -> RunnableConfig:
 
 
 def _futures_of(config: RunnableConfig) -> Any:
-    return config["configurable"][CONFIG_KEY_CALL].keywords["futures"]()
+    if (futures := config["configurable"][CONFIG_KEY_CALL].keywords["futures"]()) is None:
+        raise CancelledError  # the step is over, and only our thread is left of it
+    return futures
 
 
 def _loop_of(config: RunnableConfig) -> Any:

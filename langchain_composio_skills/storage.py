@@ -16,13 +16,14 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import groupby
 from typing import Any, TypeVar
 from uuid import uuid4
 
-from langgraph.store.base import BaseStore, Item
+from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp
 from langgraph.store.memory import InMemoryStore
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random_exponential
 
@@ -35,6 +36,7 @@ _ROOT = "composio_skills"
 USERS = (_ROOT, "users")
 """The namespace of all that is kept by user: standing approvals and the index."""
 _FIRST_LIMIT = 10_000
+_PER_BATCH = 500
 
 # `InMemoryStore` raises if one thread adds a namespace, as even a `get` does, while another searches.
 _memory_lock = Lock()
@@ -70,6 +72,20 @@ class Shelf:
 
     def put(self, key: str, value: dict[str, Any]) -> None:
         self._call(lambda: self._store.put(self._namespace, key, value, index=False))
+
+    def below(self, *labels: str) -> "Shelf":
+        return Shelf(self._store, *self._namespace[1:], *labels)
+
+    def get_many(self, keys: Sequence[str]) -> list[dict[str, Any] | None]:
+        return [item.value if item else None for item in self._batch([GetOp(self._namespace, key) for key in keys])]
+
+    def put_many(self, values: Mapping[str, dict[str, Any] | None]) -> None:
+        """None deletes."""
+        self._batch([PutOp(self._namespace, key, value, index=False) for key, value in values.items()])
+
+    def _batch(self, operations: Sequence[Op]) -> list[Any]:
+        parts = (operations[start : start + _PER_BATCH] for start in range(0, len(operations), _PER_BATCH))
+        return [result for part in parts for result in self._call(partial(self._store.batch, part))]
 
     def delete(self, key: str) -> None:
         self._call(lambda: self._store.delete(self._namespace, key))
@@ -130,8 +146,8 @@ def walk_all(store: BaseStore, shelves: Iterable[Sequence[str]]) -> list[Item]:
 
 
 def delete_items(store: BaseStore, items: Iterable[Item]) -> None:
-    for item in items:
-        Shelf(store, *item.namespace[1:]).delete(item.key)
+    for namespace, group in groupby(items, key=lambda item: item.namespace):
+        Shelf(store, *namespace[1:]).put_many({item.key: None for item in group})
 
 
 class Lease:

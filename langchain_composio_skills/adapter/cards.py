@@ -5,17 +5,17 @@ them as Markdown. A UI forgets what was typed if its answer is refused, so a bad
 again, with that text in it and the fault beside it.
 """
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import starmap
 from types import MappingProxyType
 from typing import Annotated, Any, NamedTuple, get_args
 from urllib.parse import quote
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
-from langchain_composio_skills.engine.answers import Decisions, Edit, Question, Reject, checked, choices
+from langchain_composio_skills.engine.answers import Approve, Decisions, Edit, Question, Reject, checked, choices
 from langchain_composio_skills.files import with_names
 from langchain_composio_skills.schemas import compile_schema
 from langchain_composio_skills.text import Json, as_markdown, counted, decoded, in_words, plainly
@@ -24,6 +24,9 @@ _QUESTION, _NOTE = "_question", "_note"
 """The boxes for our own words: one first, and one last, beside the button. What comes back in them is ignored."""
 _YES_OR_NO, _EDITABLE = ["approve", "reject"], ["approve", "edit", "reject"]
 _ROWS_SHOWN = 10
+_LONGEST_VALUE = 10_000
+_ITEM = re.compile(r'(?:"[^"]*"|[^,;\n])+')
+_ARRIVED = "arrived"
 
 
 class _Action(NamedTuple):
@@ -49,29 +52,34 @@ class _Card(NamedTuple):
 def as_card(question: Question) -> Question:
     """The same question. It takes a decision for each action, and also the answer that it took before."""
     card = _CARDS[question.value.get("type", "approval")](question)
-    drafts: list[Json | None] = question.draft.get("args") or [None] * len(card.actions)
-    shown = [
-        _request(action, draft, question.draft.get("fault")) for action, draft in zip(card.actions, drafts, strict=True)
-    ]
-    value = {**question.value, "message": card.message, "action_requests": shown}
+    drafts: list[Json] = question.draft.get("actions") or [{}] * len(card.actions)
+    value = {**question.value, "message": card.message, "action_requests": list(map(_request, card.actions, drafts))}
     value["review_configs"] = list(map(_review_config, card.actions))
+    validate = TypeAdapter(question.schema).validate_python
 
     def check(answer: Any) -> None:
         if not isinstance(answer, Decisions):
-            TypeAdapter(question.schema).validate_python(answer)
-        elif len(answer.decisions) != len(shown):
-            raise ValueError(f"give one decision per action request: {len(shown)}, not {len(answer.decisions)}")
+            validate(answer)
+        elif len(answer.decisions) != len(drafts):
+            raise ValueError(f"give one decision per action request: {len(drafts)}, not {len(answer.decisions)}")
+
+    def with_fault(position: int, draft: Json) -> Json:
+        """Each is tried alone, with the others rejected, so that a fault is shown on its own card."""
+        decisions: list[Json] = [{"type": "reject"}] * len(drafts)
+        try:
+            decisions[position] = _decision(draft, card.actions[position])
+            validate(card.answer(decisions))
+        except ValueError as error:
+            return {**draft, "fault": _fault(error)}
+        return draft
 
     def apply(answer: Any) -> None:
         if isinstance(answer, Decisions):
-            pairs = list(zip(answer.decisions, drafts, strict=True))
-            typed = [_typed(each) if isinstance(each, Edit) else draft for each, draft in pairs]
-            try:
-                decisions = list(map(_decision, answer.decisions, typed, card.actions))
-                answer = TypeAdapter(question.schema).validate_python(card.answer(decisions))
-            except ValueError as error:
-                question.keep_draft({"args": typed, "fault": _fault(error)})
+            new = list(starmap(with_fault, enumerate(map(_drafted, answer.decisions, drafts))))
+            if any("fault" in draft for draft in new):
+                question.keep_draft({"actions": new})
                 return
+            answer = validate(card.answer(list(map(_decision, new, card.actions))))
         question.apply(answer)
 
     kinds = Decisions | next(iter(get_args(question.schema)), question.schema)
@@ -79,16 +87,31 @@ def as_card(question: Question) -> Question:
     return replace(question, value=value, schema=schema, about=[question.about, question.draft], apply=apply)
 
 
-def _request(action: _Action, draft: Json | None, fault: str | None) -> Json:
-    args = action.args if draft is None or action.schema is None else draft
-    notes = [*([f"Nothing was sent yet. Please correct this: {fault}"] if fault else []), *action.notes]
+def _drafted(given: Approve | Edit | Reject, draft: Json) -> Json:
+    """A decision, and what was `typed` for it. A rejection stands, and to approve an edited card approves the edit."""
+    if _is_rejected(draft):
+        return draft
+    typed = given.edited_action.args if isinstance(given, Edit) else draft.get("typed")
+    typed = typed and {name: value for name, value in typed.items() if name not in (_QUESTION, _NOTE)}
+    return {"decision": given.model_dump(exclude_none=True), "typed": typed}
+
+
+def _is_rejected(draft: Json) -> bool:
+    return bool(draft) and draft["decision"]["type"] == "reject"
+
+
+def _request(action: _Action, draft: Json) -> Json:
+    is_edited = draft.get("typed") is not None and action.schema is not None
+    notes = [*action.notes] if not is_edited else ["This is as you edited it.", *action.notes]
+    notes += [f"Nothing was sent yet. Please correct this: {draft['fault']}"] if "fault" in draft else []
+    notes += ["You rejected this. It will not be sent, whatever you press here."] if _is_rejected(draft) else []
     if action.schema is None:
         notes = list(map(as_markdown, notes))
-    lines = action.more.get("description", action.name).split("\n")
+    lines = (action.name if is_edited else action.more.get("description", action.name)).split("\n")
     description = "  \n".join(as_markdown(line.strip()) for line in lines)
-    note = {_NOTE: "\n\n".join(notes)} if notes else {}
-    question = {_QUESTION: action.question} if action.question else {}
-    return {**action.more, "name": action.name, "args": question | args | note, "description": description}
+    args = {_QUESTION: action.question} if action.question else {}
+    args |= (draft["typed"] if is_edited else action.args) | ({_NOTE: "\n\n".join(notes)} if notes else {})
+    return {**action.more, "name": action.name, "args": args, "description": description}
 
 
 def _review_config(action: _Action) -> Json:
@@ -97,51 +120,50 @@ def _review_config(action: _Action) -> Json:
     return {"action_name": action.name, "allowed_decisions": _EDITABLE, "args_schema": action.schema}
 
 
-def _typed(edit: Edit) -> Json:
-    return {name: value for name, value in edit.edited_action.args.items() if name not in (_QUESTION, _NOTE)}
-
-
-def _decision(given: Any, typed: Json | None, action: _Action) -> Json:
-    """To approve a card that holds an edit is to approve that edit."""
-    decision: Json = given.model_dump(exclude_none=True)
-    if isinstance(given, Reject) or typed is None:
+def _decision(draft: Json, action: _Action) -> Json:
+    """The draft's decision, with what was typed read by the action's schema. Raises ValueError."""
+    decision: Json = draft["decision"]
+    if _is_rejected(draft) or draft["typed"] is None:
         return decision
     if action.schema is None:
-        raise ValueError("this cannot be edited, so approve it or reject it")
+        if decision["type"] == "edit":
+            raise ValueError("this cannot be edited, so approve it or reject it")
+        return decision
     fields = action.schema.get("properties", {})
-    args = {name: _read(value, fields.get(name, {})) for name, value in typed.items()}
-    edited = decision.get("edited_action", {}) | {
-        "args": {name: value for name, value in args.items() if value is not ...}
-    }
-    return {**decision, "type": "edit", "edited_action": edited}
+    args = {name: _read(name, value, fields.get(name, {})) for name, value in draft["typed"].items()}
+    args = {name: value for name, value in args.items() if value is not ...}
+    return {**decision, "type": "edit", "edited_action": decision.get("edited_action", {}) | {"args": args}}
 
 
-def _read(value: Any, field: Json) -> Any:
-    """What a person means by the text in a box. The schema's own check reads numbers and JSON. `...` is nothing."""
+def _read(name: str, value: Any, field: Json) -> Any:
+    """What a person means by the text in a box. The schema's own check reads numbers. `...` is nothing."""
     if not isinstance(value, str) or field.get("type", "string") == "string":
         return value
     if not (text := value.strip()):
         return ...
     if field["type"] == "boolean":
         return {"true": True, "yes": True, "false": False, "no": False}.get(text.lower(), text)
-    # An item with a space in it may have a comma in it too, as in "Doe, Jane", so that text is not split.
-    items = [item.strip() for item in re.split("[,;\n]", text) if item.strip()]
-    if field["type"] == "array" and not text.startswith("["):
-        if len(items) > 1 and any(" " in item for item in items):
-            raise ValueError(f"{plainly(text)} could be one item or several, so write it as {json.dumps(items)}")
-        return items
-    return text
+    if text.startswith(("[", "{")) and isinstance(text := decoded(text), str):
+        raise ValueError(f"{name}: a bracket, a quotation mark or a comma is missing or astray")
+    if field["type"] != "array" or not isinstance(text, str):
+        return text
+    items = [item.strip() for item in _ITEM.findall(text) if item.strip()]
+    if len(items) > 1 and any(" " in item for item in items) and not all("@" in item for item in items):
+        raise ValueError(f'{name}: this could be one item or several. Write it as ["one, with a comma", "another"]')
+    return items
 
 
 def _fault(error: ValueError) -> str:
     faults = [each["msg"] for each in error.errors()] if isinstance(error, ValidationError) else [str(error)]
-    return "; ".join(" ".join(fault.removeprefix("Value error, ").split()) for fault in faults)
+    return "; ".join(line for fault in faults for line in fault.removeprefix("Value error, ").splitlines())
 
 
 def _in_a_line(arguments: Json, names: Json | None = None) -> str:
     """Markdown. An id is shown as its name."""
     shown = {**with_names(arguments), **(names or {})}
-    return "; ".join(as_markdown(f"{name.replace('_', ' ')}: {plainly(value)}") for name, value in shown.items())
+    return "; ".join(
+        as_markdown(f"{name.replace('_', ' ')}: {plainly(value, _LONGEST_VALUE)}") for name, value in shown.items()
+    )
 
 
 def _sign_in(question: Question) -> _Card:
@@ -160,12 +182,18 @@ def _doubt(question: Question) -> _Card:
     args = {"what may have been sent": _in_a_line(value["arguments"])}
     args |= {"what would be sent now": _in_a_line(value["next_arguments"])} if "next_arguments" in value else {}
     args["what to do"] = (
-        "Look in the app first. If it is there, reject this. **Approve** goes ahead, and it may then arrive twice."
+        f"Look in the app first. If it is there, reject this with the reason **{_ARRIVED}**. "
+        "**Approve** goes ahead, and it may then arrive twice."
     )
+
+    def answer(decisions: list[Json]) -> Json:
+        has_arrived = decisions[0].get("message", "").strip(" .!\n").lower() == _ARRIVED
+        return {"action": "happened" if has_arrived else "skip" if decisions[0]["type"] == "reject" else "resend"}
+
     return _Card(
         f'I cannot tell whether an earlier "{in_words(value["tool"])}" went through, so I need you to decide.',
         [_Action("Send this, although it may have gone already?", args)],
-        lambda decisions: {"action": "skip" if decisions[0]["type"] == "reject" else "resend"},
+        answer,
     )
 
 

@@ -91,6 +91,7 @@ def task_key(
         siblings=siblings,
         job=digest(compat.mount_point(config), len(siblings), words),
         started=time.time(),
+        is_named=bool(task_id),
     )
 
 

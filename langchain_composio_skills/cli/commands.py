@@ -189,16 +189,17 @@ def run(task: str | None, save: Path | None, as_json: bool, **options: Any) -> N
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--set", "inputs", metavar="NAME=VALUE", multiple=True, callback=assignments, help="Give an input.")
 @click.option("--model", metavar="PROVIDER:NAME", callback=not_blank, help="Judges rows, and takes over on drift.")
+@click.option("--baseline", is_flag=True, help="Mark what its once steps find as handled, and write nothing.")
 @_on_a_thread
-def replay(file: Path, inputs: dict[str, str], as_json: bool, **options: Any) -> None:
+def replay(file: Path, inputs: dict[str, str], baseline: bool, as_json: bool, **options: Any) -> None:
     """Run the recipe in FILE, with no model.
 
-    With a --thread that has begun, go on with that run.
+    With a --thread that has begun, go on with that run, or retry it if it fell short.
     """
     with reporting(as_json=as_json) as report:
         from langchain_composio_skills.cli.work import ThreadOptions, replay_recipe
 
-        replay_recipe(report, ThreadOptions(**options), file, inputs)
+        replay_recipe(report, ThreadOptions(**options), file, inputs, baseline)
 
 
 @main.command(epilog=_EXIT_CODES)

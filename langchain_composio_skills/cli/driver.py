@@ -15,6 +15,7 @@ from langchain_composio_skills.cli import questions
 from langchain_composio_skills.cli.terminal import Terminal, one_line, visible
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.graph import Agent
+from langchain_composio_skills.nodes.protocol import RETRY
 from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.state import RECORD
 from langchain_composio_skills.text import Json, brief, counted
@@ -148,6 +149,8 @@ class Driver:
     display: Display
     thread_id: str = "main"
     ask: Callable[[Terminal, Json], Json | None] = questions.ask
+    is_retry: bool = False
+    """An input is another attempt at the thread's last task."""
 
     def run(self, given: Json | Command[Any] | None) -> Halt:
         """Start on an input or an answer, or with None go on from the last checkpoint."""
@@ -173,7 +176,7 @@ class Driver:
         pause = None
         stream: Any = self.graph.stream(
             given,
-            {"configurable": {"thread_id": self.thread_id}},
+            {"configurable": {"thread_id": self.thread_id, RETRY: self.is_retry}},
             stream_mode=["custom", "updates", "values"],
             durability="sync" if self.graph.checkpointer else None,
         )

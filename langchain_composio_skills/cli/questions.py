@@ -64,7 +64,7 @@ def _answer(terminal: Terminal, question: Json) -> Json:
     show(terminal, question)
     if is_sign_in(question):
         return {"action": "accept" if terminal.choose("signed in", "decline") == "signed in" else "decline"}
-    return {"action": terminal.choose("resend", "skip")}
+    return {"action": terminal.choose("resend", "skip", "happened")}
 
 
 def _respond(terminal: Terminal, form: Json) -> Json:

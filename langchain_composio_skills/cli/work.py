@@ -11,7 +11,7 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -189,20 +189,27 @@ def _resume_command(command: list[str], options: ThreadOptions, thread: str, use
     return shlex.join(["composio-skills", *command, *words, *(flag for flag, is_set in flags.items() if is_set)])
 
 
-def replay_recipe(report: Report, options: ThreadOptions, file: Path, inputs: dict[str, str]) -> None:
+def replay_recipe(report: Report, options: ThreadOptions, file: Path, inputs: dict[str, str], baseline: bool) -> None:
     recipe = Recipe.load(file)
     values = bind(recipe.inputs, inputs)
     command = ["replay", str(file.resolve()), *(f"--set={name}={value}" for name, value in inputs.items())]
+    command += ["--baseline"] * baseline
+    given = {"inputs": values, "baseline": baseline}
     build = partial(create_replay, recipe, options.model)
     with on_thread(report, options, build, command, may_begin=True) as (driver, snapshot):
         if "skill_ledger" not in snapshot.values:
-            halt = driver.run({"inputs": values})
+            halt = driver.run(given)
         else:
+            asked = recipe.name, values, baseline
             begun = next(iter(snapshot.values["skill_ledger"].get("replays", {}).values()), None)
-            if not begun or (begun["recipe"]["name"], begun["inputs"]) != (recipe.name, values):
+            if not begun or (begun["recipe"]["name"], begun["inputs"], begun.get("baseline", False)) != asked:
                 del report.fields["resume"]
                 raise SetupError(f'The thread "{options.thread}" has another task or inputs. Choose another --thread.')
-            halt = go_on(driver, snapshot, options.answer, "Another --thread runs it anew, and makes its writes again.")
+            if snapshot.tasks or snapshot.values["skill_status"] == "completed":
+                halt = go_on(driver, snapshot, options.answer, "Another --thread runs it anew.")
+            else:
+                report.terminal.line(("This thread's run fell short, so it is tried again from what it wrote.", "dim"))
+                halt = replace(driver, is_retry=True).run(given)
     report.result(halt)
 
 

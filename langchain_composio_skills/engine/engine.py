@@ -13,6 +13,7 @@ from langchain_composio_skills.engine.descriptions import describe
 from langchain_composio_skills.engine.gate import Gate
 from langchain_composio_skills.engine.ledger import calls_among
 from langchain_composio_skills.engine.local import LocalSteps
+from langchain_composio_skills.engine.once import Once
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.policy import WritePolicy
 from langchain_composio_skills.engine.prepare import prepare
@@ -89,7 +90,8 @@ class Engine:
         policy = WritePolicy(rules, services, client.user_id, self.catalog, self.results)
         describe_write = partial(describe, results=self.results, sender=self._sender)
         add_entry = partial(recovery.add_entry, records, self.plans)
-        self._gate = Gate(self.ledger, worker, self.plans, policy, describe_write, add_entry, services)
+        self.once = Once(self.ledger, worker, services, client.user_id)
+        self._gate = Gate(self.ledger, worker, self.plans, policy, describe_write, add_entry, services, self.once)
 
     # Steps in
 
@@ -355,6 +357,7 @@ class Engine:
 
     def take_lease(self) -> None:
         """Become the task's one worker. Others may have written while we were not."""
+        self.worker.share(self.once.lease())
         if self.worker.has_lease:
             return
         if not self.worker.take_lease(self.services.caller.sleep, self.clock.left):
@@ -433,10 +436,18 @@ class Engine:
 
     def store_outcome(self, output: Json) -> None:
         """After `finish`: keep the driver's output and ours for other workers, if the task wrote."""
+        completed = output["skill_status"] == "completed"
+        if made := {
+            request.key for request in self.ledger.requests.values() if request.key and request.outcome == "ok"
+        }:
+            with suppress(Exception):  # without it the task is only carried needlessly
+                self.worker.note_end(made, completed=completed)
         if self.task["wrote"]:
             with suppress(Exception):  # without it they go on from the journal, which is as safe
                 outcome = recovery.pack_outcome(self.records, self.output() | output)
-                self.worker.store_outcome(outcome, completed=output["skill_status"] == "completed")
+                self.worker.store_outcome(outcome, completed=completed)
+        elif "now" in self.task and completed:
+            self.worker.notes.remember("now", None)  # a task that only read is run anew
 
     def finish_as_stored(self) -> Json | None:
         """In place of `finish`: the output that another worker stored, if one has finished this task."""

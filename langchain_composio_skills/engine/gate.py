@@ -13,13 +13,14 @@ may have asked for it.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_composio_skills.engine import recovery, transitions
 from langchain_composio_skills.engine.ledger import Ledger
+from langchain_composio_skills.engine.once import Once
 from langchain_composio_skills.engine.plans import Plans
 from langchain_composio_skills.engine.policy import WritePolicy
 from langchain_composio_skills.engine.repeats import assign_keys, elements, unclaimed
@@ -27,7 +28,7 @@ from langchain_composio_skills.engine.services import Services
 from langchain_composio_skills.engine.status import open_requests
 from langchain_composio_skills.engine.steps import FROM_A_JOURNAL, Bulk, Call, Request, array_of
 from langchain_composio_skills.text import Json, digest
-from langchain_composio_skills.writes.journal import JournalEntry
+from langchain_composio_skills.writes.journal import JournalEntry, write_key
 from langchain_composio_skills.writes.worker import Worker
 
 SKIPPED = "An earlier call of this tool may have gone through, and the user chose not to risk another."
@@ -46,6 +47,7 @@ class Gate:
     """What an approval shows of a step's requests, given by their arguments."""
     add_entry: Callable[..., None]
     services: Services
+    once: Once
 
     def check(self, step: Call) -> None:
         """Leaves a prepared write ready, asking, or with nothing left to send."""
@@ -53,10 +55,11 @@ class Gate:
         done = {key for key, entry in entries.items() if entry["state"] == "done"}
         done_by_siblings = {key for key in done if self.worker.is_sibling(entries[key]["origin"])}
         recovery.end_settled_doubts(ledger, self.worker)
+        self.once.check(step)
         carried = {key: entry for key, entry in self.worker.carried().items() if entry["tool"] == step.tool}
         carried_done = {key for key, entry in carried.items() if entry["state"] == "done"}
-        if not step.again:
-            self.carry(step, *(key for key in _asked_again(step, carried, ledger) if key in carried_done))
+        self.carry(step, *(key for key in _asked_again(step, carried, ledger) if key in carried_done))
+        carried_done -= {request.key for request in ledger.requests.values()} if carried_done else set()
         if any(not request.key for request in ledger.unsent(step)):
             if isinstance(step, Bulk) and step.collect and not step.again:
                 leave_out_sent_rows(step, step.collect, ledger)
@@ -68,7 +71,8 @@ class Gate:
             elif request.key in done_by_siblings:
                 transitions.mark_repeat(request, "another run")
         # The journal answers for a write that it has, so that one needs no approval.
-        if self._unmade(step, done) and self._is_held_by_doubt(step, carried):
+        # An item whose write is in doubt has been left out, and says nothing of the other items.
+        if self._unmade(step, done) and not step.memory and self._is_held_by_doubt(step, carried):
             return
         for request in reworded(step, ledger):
             if request.key not in entries:
@@ -79,10 +83,15 @@ class Gate:
         """Put these writes in the ledger, if they are an earlier task's and are not there yet."""
         carried = self.worker.carried() if keys else {}
         known = {r.key for r in self.ledger.requests.values() if r.outcome in ("ok", "unknown")} if carried else ()
+        lately = self.worker.made_lately().items() if keys else ()
+        last_other = max(
+            (each["at"] for key, each in lately if each["tool"] == step.tool and key not in carried), default=0
+        )
         for key in keys:
             if key in carried and key not in known:
                 # The journal holds a reply as the app gave it, which the program's hooks may be there to redact.
-                self.add_entry(key, carried[key], keep_reply=not (self.services.has_hooks or isinstance(step, Bulk)))
+                keep_reply = not (self.services.has_hooks or isinstance(step, Bulk))
+                self.add_entry(key, carried[key], keep_reply=keep_reply, may_be_undone=carried[key]["at"] < last_other)
 
     def _apply_policy(self, step: Call, new: list[Request]) -> None:
         """A bulk call gets the strictest verdict of its rows."""
@@ -169,7 +178,7 @@ def reworded(step: Call, ledger: Ledger) -> list[Request]:
     for request, identifies in _suspects(step, ledger):
         for row in [""] if identifies else request.row:
             targets[row].add(target(request.arguments))
-    if not targets or (isinstance(step, Bulk) and step.resumes):
+    if not targets or step.memory or (isinstance(step, Bulk) and step.resumes):
         return []
     meant = {r.identity for r in ledger.requests.values() if step.again and r.cause == "reworded"}
     return [
@@ -181,8 +190,19 @@ def reworded(step: Call, ledger: Ledger) -> list[Request]:
 
 
 def _asked_again(step: Call, entries: dict[str, JournalEntry], ledger: Ledger) -> list[str]:
-    """The keys of those entries that the step's unsent requests repeat, or with `collect` share a row with."""
+    """The keys of those entries that the step's unsent requests repeat, or with `collect` share a row with.
+
+    With `again` a write is meant anew, unless its turn asks for it several times, as the earlier task's did.
+    """
     requests = ledger.unsent(step)
+    if step.again:
+        held = Counter(
+            r.identity for r in ledger.requests.values() if r.repeat_of and ledger.step_of(r).turn == step.turn
+        )
+        keys = (
+            write_key(r.tool, step.account, r.arguments, held[r.identity] + 1) for r in requests if held[r.identity]
+        )
+        return [key for key in keys if key in entries]
     if not (entries and requests and (array := array_of(step))):
         return [request.identity for request in requests if request.identity in entries]
     rows, rest = elements(requests, requests[0], array), {**requests[0].arguments, array: None}
@@ -244,7 +264,11 @@ def same_target(one: Json, other: Json) -> bool:
 def _suspects(step: Call, ledger: Ledger) -> list[tuple[Request, bool]]:
     """This tool's successes that may be asked for again, each with whether its target alone identifies it."""
     alike = _alike(step, ledger)
-    found = [(r, True) for r in unclaimed(ledger) if r.step in alike and alike[r.step].origin == "recovered"]
+    # One step of a recipe is compared with another exactly, before it comes here.
+    lost = {
+        id_ for id_, each in alike.items() if each.origin == "recovered" and not (each.in_recipe and step.in_recipe)
+    }
+    found = [(request, True) for request in unclaimed(ledger) if request.step in lost]
     for other in alike.values() if _broke_half_way(alike, ledger) else ():
         if isinstance(other, Bulk) and other.closed:
             requests = ledger.requests_of(other)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
-from langchain_composio_skills.engine import answers, recovery, tables, transitions
+from langchain_composio_skills.engine import answers, once, recovery, tables, transitions
 from langchain_composio_skills.engine.answers import Approve, Edit, Question, Reject, checked
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.gate import REWORDED, SKIPPED, Gate, same_target
@@ -123,6 +123,9 @@ class Questions:
             left, kept = [row for row, out in rows if out], [row for row, out in rows if not out]
             if left:
                 rejected = self._split(step, request, {array: kept}, {array: left}) if array and kept else request
+                if step.memory and rejected is not request:
+                    items = [item for item, (_, out) in zip(request.items, rows, strict=True) if not out]
+                    transitions.give_items(request, items, once.key_of(step.memory, items))
                 transitions.settle(self.ledger, rejected, "rejected", _LEFT_OUT, cause="left_out")
                 tables.keep_reply(step, rejected, None, self.results)
 

@@ -128,6 +128,8 @@ class Task(TypedDict):
     """One request, from its message to its answer."""
 
     key: TaskKey
+    now: NotRequired[float]
+    """For a recipe's SQL: when the task's first attempt began."""
     first_id: int
     turn: int
     workflow_id: str | None

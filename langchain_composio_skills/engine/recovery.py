@@ -32,7 +32,9 @@ def recover(records: Records, worker: Worker, plans: Plans, *, keep_replies: boo
         records.task["wrote"] = True
 
 
-def add_entry(records: Records, plans: Plans, key: str, entry: JournalEntry, *, keep_reply: bool) -> None:
+def add_entry(
+    records: Records, plans: Plans, key: str, entry: JournalEntry, *, keep_reply: bool, may_be_undone: bool = False
+) -> None:
     """Put in the ledger a write that an earlier attempt, or an earlier task, made or may have made."""
     step = Call(
         id=new_id(records.thread),
@@ -42,6 +44,8 @@ def add_entry(records: Records, plans: Plans, key: str, entry: JournalEntry, *, 
         arguments=entry["arguments"],
         account=entry["account"],
         write=True,
+        in_recipe=entry.get("step"),
+        may_be_undone=may_be_undone,
     )
     request = transitions.add_made(records.ledger, step, step.id)
     transitions.give_key(request, key)

@@ -40,6 +40,7 @@ from langchain_composio_skills.results.sheets import as_table
 from langchain_composio_skills.text import Json, brief, digest
 from langchain_composio_skills.threads import concurrently
 from langchain_composio_skills.writes.journal import Journal, LeaseLost, NotSent
+from langchain_composio_skills.writes.marks import Marks
 from langchain_composio_skills.writes.worker import Worker
 
 _SECONDS_STAGED = 12 * 3_600
@@ -242,9 +243,12 @@ class Sender:
     def _write_once(self, step: Call, request: Request, arguments: Json, responses: Json | None) -> Reply:
         journal, key = self.worker.journal, str(request.key)
         audit = {"thread_id": self.services.thread_id, "allowed_by": request.allowed_by}
+        audit |= {"step": step.in_recipe} if step.in_recipe else {}
         # Files go up before the claim, so that a failed or killed upload leaves no doubt about the write.
         staged = arguments if journal.answers_for(key) else self.files.stage(step.tool, arguments)
         self.worker.begin_writing()
+        if step.memory:
+            Marks.of(self.services.store, self.client.user_id, step.memory).point(request.items, journal.task, key)
         try:
             deliver = partial(self._deliver, step, staged, responses)
             return journal.send_once(key, step.tool, step.account, arguments, deliver, **audit)

@@ -48,6 +48,7 @@ _FATES = {
     "previewed": "was only previewed, and not sent",
     "repeat": "was not sent a second time, although that may have been meant",
 }
+_DOUBTS_NAMED = 100
 _ONE_REQUEST = ("one_page", "unconfirmed")
 """Stop reasons which mean that the asker wanted no more than one request."""
 
@@ -148,7 +149,8 @@ def _calls(ledger: Ledger) -> Iterator[Shortfall]:
         error = "" if outcome == "rejected" else " ".join((requests[0].error or "").split())[:200].rstrip(".")
         name = "A step" if requests[0].cause == "no_such_tool" else f'"{in_words(tool)}"'
         reason = f"{tool}{many} {_FATES[outcome]}{f' ({error})' if error else ''}."
-        yield shortfall(outcome, f"{name}{many} {_FATES[outcome]}.", reason, tool)
+        fate = "was not sent again" if requests[0].cause == "in_doubt" else _FATES[outcome]
+        yield shortfall(outcome, f"{name}{many} {fate}.", reason, tool)
 
 
 def _remarks(ledger: Ledger) -> Iterator[Shortfall]:
@@ -157,6 +159,14 @@ def _remarks(ledger: Ledger) -> Iterator[Shortfall]:
 
     if any(step.origin == "recovered" for step in ledger.steps.values()):
         yield remark("recovered", "Writes that an earlier attempt at this task had made were not sent again.")
+    for tool in {step.tool: None for step in ledger.call_steps() if step.may_be_undone}:
+        yield shortfall(
+            "repeat", f'"{in_words(tool)}" was done for an earlier message, and was not sent again.', tool=tool
+        )
+    for replay in (each for each in ledger.replays.values() if each.in_doubt):
+        more = f" and {len(replay.in_doubt) - _DOUBTS_NAMED:,} more" * (len(replay.in_doubt) > _DOUBTS_NAMED)
+        named = ", ".join(replay.in_doubt[:_DOUBTS_NAMED]) + more
+        yield remark("in_doubt", f"In doubt, and left out until their writes are settled: {named}.")
     if any(step.origin == "carried" for step in ledger.steps.values()):
         yield remark("recovered", "Writes that were made for an earlier message were not sent again.")
     for step in ledger.steps.values():

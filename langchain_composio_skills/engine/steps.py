@@ -58,6 +58,8 @@ class Asked(TypedDict, total=False):
     tables: dict[str, str]
     parameters: Json
     timezone: str
+    once: str
+    items: list[str]
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -82,6 +84,8 @@ class Step(Entry):
     write: bool | None = None
     """None until a call is prepared."""
     closed: bool = False
+    memory: str | None = None
+    """For a step with `once`: the name under which its items are remembered."""
 
     @property
     def phase(self) -> Phase:
@@ -114,6 +118,10 @@ class Call(Step):
     """Writes of unknown outcome that a person has let it go past."""
     skipped: bool = False
     """The user answered `skip` to such a doubt, so the tool is blocked for the rest of the task."""
+    in_recipe: str | None = None
+    """For a recipe's write: the step's name, which is the same in every attempt at the task."""
+    may_be_undone: bool = False
+    """For an earlier task's write: a task after that one wrote with the same tool, as in on, off, on."""
     jumped: Sequence[str] = ()
     """The steps of a plan for jumping which it was sent back."""
 
@@ -143,6 +151,9 @@ class WithSql(OnResults):
     """In a recipe: the values that are bound to the SQL."""
     timezone: str = "UTC"
     """In a recipe: what 'localtime' means."""
+    once: str | None = None
+    items: list[str] | None = None
+    """In a recipe: the column that identifies an item, and the keys of the only rows that are wanted."""
     rows: int | None = None
     """How many the SQL gave, once it has run."""
 
@@ -232,6 +243,8 @@ class Request(Entry):
     """The identity that it had before a person edited it."""
     row: Sequence[str] = ()
     """Two ways to know a bulk write's row again when the call is reworded: a digest of its columns, and its place."""
+    items: Sequence[str] = ()
+    """Those that it handles, for a step with `once`."""
     columns: Json | None = None
     """For a row whose list is paged: the row, with which its items are marked."""
     progress: Progress | None = None
@@ -275,6 +288,14 @@ class Replay(Entry):
     """The result that each table name stands for."""
     reference: str | None = None
     """The id of the model's call that asked for it."""
+    baseline: bool = False
+    """It only marks what is there as handled."""
+    found: Mapping[str, list[str]] = {}
+    """By memory, items that count as handled once it completes: a baseline's, and those of steps that only read."""
+    lease: str | None = None
+    """The one that it shares with the recipe's other runs, once it needs that."""
+    in_doubt: Sequence[str] = ()
+    """Items that were left out because their writes may have been made."""
     answer: str | None = None
     """None until the run has ended."""
     stopped: Shortfall | None = None

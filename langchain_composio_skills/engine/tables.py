@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.engine import transitions
+from langchain_composio_skills.engine import once, transitions
 from langchain_composio_skills.engine.catalog import Catalog
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.records import Records, Results
@@ -53,7 +53,8 @@ def select(step: WithSql, records: Records, limits: Limits, clock: Clock, timezo
     """
     results = records.results.by_id
     ids = {id_: id_ for id_ in results} if step.tables is None else step.tables
-    started, in_recipe = datetime.fromtimestamp(records.task["key"]["started"], UTC), step.tables is not None
+    task, in_recipe = records.task, step.tables is not None
+    started = datetime.fromtimestamp((in_recipe and task.get("now")) or task["key"]["started"], UTC)
     rows, names, optional = query(
         step.sql,
         {name: results[id_] for name, id_ in ids.items()},
@@ -72,6 +73,9 @@ def select(step: WithSql, records: Records, limits: Limits, clock: Clock, timezo
     if parse(step.sql).functions & _TOTALS:
         for each in _first_pages(sources, records.ledger):
             transitions.use_list(each)
+    if step.once and step.items is not None:
+        wanted = set(step.items)
+        rows = [row for row, item in zip(rows, once.items_of(rows, step.once), strict=True) if item in wanted]
     return Selection(rows, sources, rely_on(sources, records), optional)
 
 

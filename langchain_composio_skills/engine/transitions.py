@@ -45,6 +45,9 @@ class Selection(NamedTuple):
     optional: Collection[str] = ()
     """The columns that may be null because an input is."""
 
+    def without(self, column: str) -> "Selection":
+        return self._replace(rows=[{name: value for name, value in row.items() if name != column} for row in self.rows])
+
 
 # Steps
 
@@ -185,6 +188,10 @@ def give_key(request: Request, key: str) -> None:
     request.key = key
 
 
+def give_items(request: Request, items: Sequence[str], key: str) -> None:
+    request.items, request.key = items, key
+
+
 def settle(
     ledger: Ledger,
     request: Request,
@@ -274,8 +281,28 @@ def start_replay(ledger: Ledger, recipe: Json, timezone: str, turn: int, referen
     return replay
 
 
-def bind_inputs(replay: Replay, inputs: Json) -> None:
-    replay.inputs = inputs
+def bind_inputs(replay: Replay, inputs: Json, *, baseline: bool = False) -> None:
+    replay.inputs, replay.baseline = inputs, baseline
+
+
+def name_in_recipe(step: Call, name: str | None) -> None:
+    step.in_recipe = name
+
+
+def remember_under(step: Step, memory: str) -> None:
+    step.memory = memory
+
+
+def find_items(replay: Replay, memory: str, items: list[str]) -> None:
+    replay.found = {**replay.found, memory: items}
+
+
+def take_turns(replay: Replay, lease: str) -> None:
+    replay.lease = lease
+
+
+def leave_in_doubt(replay: Replay, items: Sequence[str]) -> None:
+    replay.in_doubt = items
 
 
 def extend_replay(replay: Replay, step: str | None) -> None:

@@ -53,7 +53,8 @@ def begin_task(run: Run) -> None:
     if run.has_task and run.engine.was_reopened():  # and that run raised or paused before it could save so
         run.engine.task["finished"] = False
     made = briefing.abandoned(run.engine.worker.journal.entries(), []) if run.has_unfinished_task else []
-    mended = answer_open_calls(_believed(run), "\n".join([prompts.CUT_SHORT, *made, prompts.NOTHING_ELSE_SENT]))
+    told = [prompts.CUT_SHORT, *made, prompts.NOTHING_ELSE_SENT if made else prompts.NOTHING_SENT]
+    mended = answer_open_calls(_believed(run), "\n".join(told))
     if list(map(id, mended)) != list(map(id, run.messages)):
         run.update["messages"] = [RemoveMessage(id=REMOVE_ALL_MESSAGES), *mended]
     with run.ending_early():

@@ -15,6 +15,7 @@ from langchain_composio_skills.engine import new_task, new_thread
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway.meta import WORKBENCH
 from langchain_composio_skills.nodes.run import UNSENT, Run
+from langchain_composio_skills.recipes.replay import require_store
 from langchain_composio_skills.skills import ToolInfo
 from langchain_composio_skills.text import digest
 from langchain_composio_skills.turn import briefing, prompts
@@ -22,6 +23,9 @@ from langchain_composio_skills.turn.chat import new_chat
 from langchain_composio_skills.turn.tools import WORKBENCH_DESCRIPTION, WORKBENCH_SCHEMA
 from langchain_composio_skills.writes.conversation import Conversation, EarlierTask, Place
 from langchain_composio_skills.writes.worker import TaskKey
+
+RETRY = "__composio_skills_retry"
+"""The key in `configurable` which makes a run another attempt at its thread's last task."""
 
 _NODE_FOR = {"connect": "connect", "load": "schema_load", "ask": "approve", "send": "approve", "page": "paginate"}
 _WORKBENCH = ToolInfo(WORKBENCH, "", WORKBENCH_DESCRIPTION, WORKBENCH_SCHEMA)
@@ -172,11 +176,16 @@ def begin(run: Run, *, is_message: bool = True) -> None:
     is_retry = run.has_task and run.engine.task["key"]["journal"] == key["journal"]
     cut_short, abandoned = _abandoned(run) if settings.model and not is_retry else (None, [])
     thread = run.engine.records.thread if run.has_task else new_thread(run.owner())
-    run.start_task(thread, new_task(key, thread), new_chat())
+    task = new_task(key, thread)
+    if is_retry and not task_id:
+        task["now"] = run.engine.task.get("now") or run.engine.task["key"]["started"] or key["started"]
+    run.start_task(thread, task, new_chat())
     engine = run.engine
     _add_given_queries(run)
     settings.rules.gateway.require_key()
     run.services.session_options()  # bad options are refused even in a task that needs no session
+    for recipe in settings.rules.recipes.values():
+        require_store(recipe, run.services.store)
     _warn_of_store(run)
     run.update |= {key: None for key in ("skill_queries", "skill_task_id") if key in run.state}
     if compat.parent_step(run.config) and engine.plans.queries:
@@ -221,7 +230,8 @@ def _key(run: Run, task_id: str | None) -> TaskKey:
     if not task_id and queries:
         key["job"] = digest(key["job"], queries)
     # The same words, after a task that never ended, are a retry of it.
-    if not task_id and run.has_unfinished_task and run.engine.task["key"]["job"] == key["job"]:
+    is_repeated = run.has_unfinished_task and run.engine.task["key"]["job"] == key["job"]
+    if not task_id and (is_repeated or (run.has_task and run.config.get("configurable", {}).get(RETRY))):
         key["journal"] = run.engine.task["key"]["journal"]
     return key
 

@@ -30,13 +30,14 @@ _Type = Literal["string", "number", "boolean", "object", "array", "string?", "nu
 
 _PLACEHOLDER = re.compile(r"^[:$](\w+)$|\{\s*(?:inputs\.)?(\w+)\s*\}")
 _OF_A_CALL = {"arguments", "fetch", "account", "again", "columns", "empty"}
-_OF_ROWS = {"rows", "collect", "batch_size", "any_order", "accept_incomplete"}
+_OF_ROWS = {"rows", "once", "collect", "batch_size", "any_order", "accept_incomplete"}
 _KINDS: list[tuple[str, set[str], set[str]]] = [
     ("a call for each row", {"tool", "sql"}, _OF_A_CALL | _OF_ROWS),
     ("a call with no sql", {"tool"}, _OF_A_CALL),
-    ("a judging step", {"sql", "instruction", "fields"}, {"rows", "columns"}),
+    ("a judging step", {"sql", "instruction", "fields"}, {"rows", "columns", "once"}),
     ("a step that saves a file", {"source", "name"}, set()),
-    ("a query", {"sql"}, {"rows", "columns"}),
+    ("a step that saves a file", {"source", "sql"}, set()),
+    ("a query", {"sql"}, {"rows", "columns", "once"}),
 ]
 """Each kind of step, the keys that make it so, and the others that it takes."""
 _SHAPES = {
@@ -58,6 +59,9 @@ class RecipeStep(BaseModel):
     rows: int | None = Field(
         None, ge=0, strict=True, description="If sql gives any other number of rows, the run stops before this step."
     )
+    once: _Text | None = Field(
+        None, description="The column of sql that identifies an item. Items that earlier runs handled are left out."
+    )
     fetch: Literal["all"] | _Count | None = Field(None, description="How many items of a list. Omitted: one page.")
     columns: dict[_Text, _Type] | None = Field(
         None, min_length=1, description="What this step's table holds. A type ends in ? if items may lack the column."
@@ -66,13 +70,13 @@ class RecipeStep(BaseModel):
     collect: _Text | None = Field(None, description="An array argument that takes all the rows at once.")
     batch_size: _Count | None = Field(None, description="With collect: the most rows in one call.")
     any_order: bool | None = Field(None, description="Send the rows' writes several at a time.")
-    account: _Text | None = Field(None, description="Which of the user's accounts to use.")
+    account: _Text | None = Field(None, description="Which of the user's accounts to use. sql may select it too.")
     again: bool | None = Field(None, description="A write that equals an earlier one is meant.")
     accept_incomplete: bool | None = Field(None, description="Go on from an incomplete list, and end as partial.")
     instruction: _Text | None = Field(None, description="What a model is to judge or write for each row of sql.")
     fields: dict[str, _Kind] | None = Field(None, min_length=1, description="The columns that the model adds.")
     source: _Name | None = Field(None, description="The id of the step whose file or items to save.")
-    name: _Text | None = Field(None, description="The name of the file to save.")
+    name: _Text | None = Field(None, description="The name of the file to save. sql may select it instead.")
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -85,6 +89,10 @@ class RecipeStep(BaseModel):
             raise ValueError(f"{kind[0]} takes no {' or '.join(sorted(spare))}.{hint}")
         if self.columns and not self.id:
             raise ValueError("columns describes a table, so the step needs an id")
+        if self.once and not self.id:
+            raise ValueError("once remembers items under the step's id, so the step needs one")
+        if self.once and (selected := selected_by(str(self.sql))) and self.once not in selected:
+            raise ValueError(f"once names {self.once}, and its sql selects {', '.join(selected)}")
         if self.batch_size and not self.collect:
             raise ValueError("batch_size goes with collect")
         return self
@@ -146,6 +154,11 @@ class Recipe(BaseModel):
                 raise ValueError(f"{place}: no earlier step has the id {step['source']}")
             if pasted := self._pasted_input(step.get("arguments")):
                 raise ValueError(f"{place}: arguments are constants. To pass an input, select :{pasted} in sql")
+            for key in ("account", "name"):
+                if pasted := self._pasted_input(step.get(key)):
+                    raise ValueError(
+                        f"{place}: {key} is a constant. To pass an input, select :{pasted} as {key} in sql"
+                    )
             if step.get("id", "").lower() in map(str.lower, tables):
                 raise ValueError(f"{place}: an earlier step has that id")
             tables += [step["id"]] if "id" in step else []
@@ -174,6 +187,12 @@ class Recipe(BaseModel):
 def as_recipe(given: Any) -> Recipe:
     """A recipe from itself, its file or its JSON."""
     return Recipe.load(given) if isinstance(given, str | PathLike) else Recipe.model_validate(given)
+
+
+def selected_by(sql: str) -> list[str]:
+    """The names of a statement's columns. Empty unless it names each."""
+    names: list[str] = getattr(parse(sql).tree, "named_selects", [])
+    return [] if "*" in names or len(names) != len(getattr(parse(sql).tree, "selects", ())) else names
 
 
 def label(position: int, step: Any) -> str:

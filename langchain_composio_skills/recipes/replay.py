@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from langchain_composio_skills.engine import Engine, Rules, transitions
 from langchain_composio_skills.engine.ledger import Ledger
-from langchain_composio_skills.engine.prepare import prepare
+from langchain_composio_skills.engine.prepare import EXTRAS, prepare
 from langchain_composio_skills.engine.records import new_id
 from langchain_composio_skills.engine.shortfalls import shortfall
 from langchain_composio_skills.engine.steps import Asked, Bulk, Call, Local, OnResults, Replay, Request, Step
@@ -19,12 +19,14 @@ from langchain_composio_skills.engine.transitions import Selection
 from langchain_composio_skills.errors import RecipeError, SetupError
 from langchain_composio_skills.gateway.transfers import downloads_in
 from langchain_composio_skills.paging import STOP_REASONS
-from langchain_composio_skills.recipes.recipe import Recipe, bind, label
+from langchain_composio_skills.recipes import polls, retries
+from langchain_composio_skills.recipes.recipe import Recipe, bind, label, selected_by
 from langchain_composio_skills.results import Result, is_table
 from langchain_composio_skills.results.columns import misfit
 from langchain_composio_skills.results.result import listed
 from langchain_composio_skills.results.sql import get_ready, parse, tables_read
-from langchain_composio_skills.text import Json, counted
+from langchain_composio_skills.schemas import ArgumentError
+from langchain_composio_skills.text import Json, brief, counted, digest
 from langchain_composio_skills.threads import submit
 
 NO_ROWS = "There is nothing to report."
@@ -40,8 +42,11 @@ def expect(engine: Engine, recipe: Recipe, inputs: Any, reference: str) -> None:
     transitions.stop_replay(replay, why, replay.turn, drifted=False, pending="step")
 
 
-def start(engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None, reference: str = "") -> str:
+def start(
+    engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None, reference: str = "", *, baseline: bool = False
+) -> str:
     """Begin a run, and give its id in `ledger.replays`. With wrong inputs or a missing tool, it has stopped at once."""
+    retries.keep_clock(engine)
     plain = recipe.as_json()
     calls = {position: step for position, step in enumerate(plain["steps"]) if "tool" in step}
     for step in calls.values():
@@ -50,7 +55,7 @@ def start(engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None, re
     replay = transitions.start_replay(engine.ledger, plain, str(zone or "UTC"), engine.task["turn"], reference)
     run = _Run(engine, replay)
     try:
-        transitions.bind_inputs(replay, bind(recipe.inputs, inputs))
+        transitions.bind_inputs(replay, bind(recipe.inputs, inputs), baseline=baseline)
         get_ready(run.statements_left())
         _load(engine, slugs)
     except RecipeError as error:
@@ -61,8 +66,23 @@ def start(engine: Engine, recipe: Recipe, inputs: Any, zone: ZoneInfo | None, re
             raise
         run.stop(gone[0], str(error), drifted=True)
     else:
-        engine.connect_first(slugs)  # so that a missing connection cannot leave the job half done
+        if faults := [(at, fault) for at, step in calls.items() if (fault := _unknown_argument(engine, step))]:
+            run.stop(*faults[0], drifted=True)
+        else:
+            engine.connect_first(slugs)  # so that a missing connection cannot leave the job half done
     return replay.id
+
+
+def _unknown_argument(engine: Engine, step: Json) -> str | None:
+    """Found before any step runs, since a step that has no rows today would not show it."""
+    selected = [] if "sql" not in step else [step["collect"]] if "collect" in step else selected_by(step["sql"])
+    ours = {step.get("once"), *(engine.catalog.extra_name(step["tool"], name) for name in EXTRAS)}
+    schema, names = engine.catalog.schema(step["tool"]), [*step.get("arguments", ()), *selected]
+    try:
+        schema.check({name: "x" for name in names if name not in ours and not schema.has_argument(name)})
+    except ArgumentError as error:
+        return "; ".join(line for line in str(error).splitlines() if line.partition(":")[0] in error.unknown) or None
+    return None
 
 
 def abandon(engine: Engine, why: str) -> None:
@@ -82,12 +102,21 @@ def require_means(recipe: Recipe, rules: Rules) -> None:
             raise RecipeError(f"{recipe.name}: {label(position, step)} saves a file. Pass files= with a folder.")
 
 
+def require_store(recipe: Recipe, store: Any) -> None:
+    """Only a run knows whether there is one."""
+    if store is None and any(step.once for step in recipe.steps):
+        raise RecipeError(f"{recipe.name} uses once, which remembers items in the store. Pass store=.")
+
+
 def go_on(engine: Engine) -> bool:
     """Take the first unfinished run a step further. False if there is none."""
     replay = next((each for each in engine.ledger.replays.values() if each.answer is None), None)
     if replay:
         run = _Run(engine, replay)
         run.advance()
+        if replay.answer is not None:
+            polls.name_doubts(engine, replay)
+            engine.worker.share(None)
         get_ready(run.statements_left())
     return replay is not None
 
@@ -114,7 +143,7 @@ class _Run:
                 self.stop(position, step.error, drifted=False)
                 return
             for request in self.ledger.requests_of(step):
-                if (outcome := self._outcome(request)) not in ("ok", "previewed"):
+                if (outcome := self._outcome(request)) not in ("ok", "previewed") and not _was_overtaken(request):
                     why = f"a call has the outcome {outcome}"
                     self.stop(position, why, drifted=request.outcome in ("failed", "invalid"))
                     return
@@ -126,13 +155,13 @@ class _Run:
                 transitions.extend_replay(self.replay, self._queue(position))
                 self._check_columns()
             if not self.ledger.open_steps():
-                transitions.end_replay(self.replay, self._answer())
+                self._end()
         except SetupError:
             raise
         except ValueError as error:
             if not self.ledger.open_steps():  # otherwise it comes up again, once they have been seen through
                 at_fault = error.position if isinstance(error, Misfit) else len(self.replay.steps)
-                self.stop(at_fault, str(error), drifted=True)
+                self.stop(at_fault, str(error), drifted=not (isinstance(error, Changed) or self.replay.baseline))
 
     def statements_left(self) -> int:
         coming = sum("sql" in step for step in self.steps[len(self.replay.steps) :])
@@ -166,34 +195,83 @@ class _Run:
 
     def _queue(self, position: int) -> str | None:
         engine, step = self.engine, self.steps[position]
+        writes = "source" in step or ("tool" in step and not self._reads(step))
+        if self.replay.baseline and self._is_left_out_of_baseline(position, writes=writes):
+            return None
         if unknown := self._previewed().intersection(self._needs(step)):
             text = f"Step {position + 1} needs the reply to a write, so a preview cannot show it."
             reason = f"{label(position, step)} is not shown, since {min(unknown)} rests on a write that was not sent."
             engine.add_gap(shortfall("previewed", text, reason))
             return None
-        writes = "source" in step or ("tool" in step and not self._reads(step))
-        if writes and not step.get("accept_incomplete"):
+        if (writes or (self.replay.baseline and "once" in step)) and not step.get("accept_incomplete"):
             self._require_whole_lists()
         asked = self._asked(step)
         if "source" in step:
             self._require_one_file(step["source"])
-            return engine.submit(asked).id
+            name = step.get("name") or self._file_name(step["sql"])
+            return engine.submit({"source": self._table(step["source"]), "name": name}).id
         selection = self._select(step, asked) if "sql" in step else Selection([], [], None)
-        if "tool" not in step:
-            return (engine.submit if "instruction" in step else engine.query)(asked).id
+        if "once" in step:
+            asked["items"], selection = polls.only_new(engine, self.replay, step, selection, writes=writes)
+        if "tool" in step:
+            queued: Step = self._queue_call(position, asked, selection)
+        else:
+            queued = (engine.submit if "instruction" in step else engine.query)(asked)
+        if "once" in step:
+            polls.remember_items(self.ledger, queued, polls.memory_of(self.replay, step))
+        if isinstance(queued, Call) and queued.write:
+            retries.note_plan(engine, self._name_of(position), queued)
+        return queued.id
+
+    def _queue_call(self, position: int, asked: Asked, selection: Selection) -> Step:
+        engine, step = self.engine, self.steps[position]
+        if "collect" not in step:
+            selection = _account_apart(asked, selection, engine.catalog.extra_name(step["tool"], "account"))
         # It is tried on a spare ledger, so that a step which no longer fits leaves no call on the record.
         spare = Ledger()
-        self._prepare(transitions.new_step(asked, "r0", 0), spare, selection)
+        self._prepare(trial := transitions.new_step(asked, "r0", 0), spare, selection)
         if invalid := next((request for request in spare.requests.values() if request.outcome), None):
             raise Drift(invalid.error)
+        if isinstance(trial, Call) and trial.write and "once" not in step:
+            requests = spare.requests_of(trial)
+            if made := retries.changed_write(engine, self._name_of(position), trial, requests):
+                raise Changed(f"an earlier attempt sent {made}, and this one would send something else in its place")
         self._prepare(queued := engine.submit(asked), self.ledger, selection)
-        return queued.id
+        return queued
+
+    def _name_of(self, position: int) -> str:
+        """For a write. It stays the same if the file gains a step of another tool between two attempts."""
+        step, replay = self.steps[position], self.replay
+        alike = sum(each.get("tool") == step["tool"] for each in self.steps[:position])
+        # A model may call one recipe several times in a task.
+        return digest(replay.recipe["name"], replay.inputs if replay.reference else None, step["tool"], alike)
+
+    def _file_name(self, sql: str) -> str:
+        rows = self._select({"rows": 1}, self._asked({"sql": sql})).rows
+        if not (isinstance(name := rows[0].get("name"), str) and name.strip()):
+            raise Drift(f"its sql must select the file's name, as name, and gave {brief(rows[0])}")
+        return name
+
+    def _is_left_out_of_baseline(self, position: int, *, writes: bool) -> bool:
+        """A baseline runs only as far as the last step with `once`, and neither writes nor uses a write's reply."""
+        step, lacking = self.steps[position], self._previewed().intersection(self._needs(self.steps[position]))
+        if "once" in step and lacking:
+            raise Drift(f"a baseline cannot find its items, since {min(lacking)} rests on a write")
+        return "once" not in step and (writes or bool(lacking) or all("once" not in s for s in self.steps[position:]))
+
+    def _end(self) -> None:
+        answer = self._answer()
+        if self.replay.baseline or not self._previewed():
+            polls.mark_handled(self.engine, self.replay)
+        transitions.end_replay(self.replay, answer)
 
     def _prepare(self, step: Step, ledger: Ledger, selection: Selection) -> None:
         assert isinstance(step, Call)
         prepare(step, ledger, self.engine.catalog, self.engine.rules, lambda _: selection)
 
     def _answer(self) -> str:
+        if self.replay.baseline:
+            return polls.baseline_answer(self.engine, self.replay)
         if self._previewed():  # the recipe's answer would tell of writes that were not sent
             return ""
         if sql := self.replay.recipe.get("answer"):
@@ -204,9 +282,7 @@ class _Run:
     def _asked(self, step: Json) -> Asked:
         asked = {key: value for key, value in step.items() if key not in ("id", "rows", "columns")}
         tables = {name: self._table(name) for name in self._needs(step)}
-        if "source" in step:
-            asked["source"] = tables[step["source"]]
-        elif "sql" in step:
+        if "sql" in step:
             parameters = {name: self.replay.inputs[name] for name in sorted(parse(step["sql"]).parameters)}
             asked |= {"tables": tables, "parameters": parameters}
             asked["timezone"] = self.replay.timezone
@@ -268,9 +344,8 @@ class _Run:
 
     def _needs(self, step: Json) -> list[str]:
         """The names of the tables that a step reads."""
-        if "sql" not in step:
-            return [step["source"]] if "source" in step else []
-        return tables_read(step["sql"], [each["id"] for each in self.steps if "id" in each])
+        read = tables_read(step["sql"], [each["id"] for each in self.steps if "id" in each]) if "sql" in step else []
+        return [*read, *([step["source"]] if "source" in step else [])]
 
     def _reads(self, step: Json) -> bool:
         return "tool" in step and self.engine.catalog.reads(step["tool"])
@@ -302,6 +377,7 @@ def table_of(step: Step, engine: Engine) -> str:
     if result and not isinstance(step, Bulk):
         return step.id
     if step.write:
+        requests = [request for request in requests if not _was_overtaken(request)]
         own = {f"{step.id}.{row['row']}": row["data"] for row in (result["items"] if result else ())}
         replies = [own[each.id] if each.id in own else _earlier_reply(each, engine) for each in requests]
         items = [
@@ -330,7 +406,7 @@ def _as_sheet_if_one(result: Result) -> Result:
 
 def _earlier_reply(request: Request, engine: Engine) -> Any:
     """The reply to a write that was not sent again. The journal has it as it was before any hook's redaction."""
-    entry = engine.worker.journal.entries().get(request.key or "")
+    entry = (engine.worker.carried() | engine.worker.journal.entries()).get(request.key or "")
     if not entry or engine.services.has_hooks:
         raise Drift(f"it needs the reply to an earlier {request.tool}, which was not kept")
     return entry["data"]
@@ -338,6 +414,26 @@ def _earlier_reply(request: Request, engine: Engine) -> Any:
 
 class Drift(ValueError):
     """The apps are no longer as the recipe expects, which SQL by itself would pass over. The run must stop."""
+
+
+class Changed(Drift):
+    """A retry would send another write in the place of one that was made. No model may take over from there."""
+
+
+def _was_overtaken(request: Request) -> bool:
+    """Whether another run handled its items while this one was paused."""
+    return bool(request.items) and request.outcome == "repeat" and not request.repeat_of
+
+
+def _account_apart(asked: Asked, selection: Selection, column: str) -> Selection:
+    """The rows without a column that names the account, which becomes the step's."""
+    if not (accounts := {brief(row[column]) for row in selection.rows if column in row}):
+        return selection
+    if len(accounts) > 1:
+        raise Drift(f"one step uses one account, and its rows name {', '.join(sorted(accounts))}")
+    if (account := selection.rows[0][column]) is not None:
+        asked["account"] = account
+    return selection.without(column)
 
 
 class Misfit(Drift):

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 
 from langchain_composio_skills import compat
 from langchain_composio_skills.engine import Stop
+from langchain_composio_skills.errors import RecipeError
 from langchain_composio_skills.graph import Agent, compile_graph, routes_with, wire
 from langchain_composio_skills.nodes import protocol
 from langchain_composio_skills.nodes.protocol import begin
@@ -26,15 +27,19 @@ _REQUEST = "Do the task {name}. {description}\nInputs: {inputs}"
 
 class ReplayInput(TypedDict, total=False):
     inputs: Annotated[Json | None, Clearable]
+    baseline: Annotated[bool | None, Clearable]
     skill_task_id: Annotated[str | None, Clearable]
 
 
 class ReplayState(SkillState, total=False):
     inputs: Annotated[Json | None, Clearable]
+    baseline: Annotated[bool | None, Clearable]
 
 
 def create_replay(recipe: Recipe | str | PathLike[str], model: Any = None, **options: Unpack[AgentOptions]) -> Agent:
     """A graph from `{"inputs": {...}}` to the agent's output, with the agent's pauses and journal.
+
+    With `"baseline": True` it marks what its `once` steps find as handled, and writes nothing.
 
     Args:
         recipe: A `Recipe`, or the path of one.
@@ -50,20 +55,34 @@ def create_replay(recipe: Recipe | str | PathLike[str], model: Any = None, **opt
 
     def read_inputs(run: Run) -> str:
         state: Any = run.state
-        inputs = bind(loaded.inputs, {} if state.get("inputs") is None else state["inputs"])
-        run.update["inputs"] = None
+        replay.require_store(loaded, run.services.store)
+        given, baseline = _baseline_apart(state, loaded)
+        inputs = bind(loaded.inputs, given)
+        run.update |= {"inputs": None, "baseline": None}
         # A task goes by its request's id and words. This step's id stays the same when a killed run is resumed.
         info = run.services.runtime.execution_info
         step = compat.parent_step(run.config) or (info.task_id if info else uuid.uuid4().hex)
         run.messages = [_request(loaded.as_json(), inputs, step.replace("/", ""))]
         if state.get("skill_task_id") not in (None, ""):  # one event may set off several recipes
             run.state = {**run.state, "skill_task_id": f"{loaded.name}:{state['skill_task_id']}"}
-        begin(run)
-        replay.start(run.engine, loaded, inputs, run.zone)
+        begin(run, is_message=False)
+        replay.start(run.engine, loaded, inputs, run.zone, baseline=baseline)
         return "execute_steps"
 
     routes = {read_inputs: ("execute_steps", "finish"), **routes_with(execute_steps, can_search=model is not None)}
     return compile_graph(wire(settings, routes, (ReplayState, ReplayInput, SkillOutput)), options, loaded.name)
+
+
+def _baseline_apart(state: Any, recipe: Recipe) -> tuple[Any, bool]:
+    """The recipe's own inputs, and `baseline`, which may be given beside them or among them."""
+    given, baseline = {} if state.get("inputs") is None else state["inputs"], state.get("baseline") or False
+    if isinstance(given, dict) and "baseline" in given and "baseline" not in recipe.inputs:
+        baseline = (given := dict(given)).pop("baseline")
+    if not isinstance(baseline, bool):
+        raise RecipeError(f"baseline takes True or False, not {baseline!r}.")
+    if baseline and not any(step.once for step in recipe.steps):
+        raise RecipeError(f"{recipe.name} has no step with once, so there is no baseline to take.")
+    return given, baseline
 
 
 def execute_steps(run: Run) -> str:

@@ -22,11 +22,12 @@ CARRIED = "Earlier in this conversation, this call {fate}: {call}"
 SENT_SO_FAR = " But {sent} of its requests HAD been sent (table {id}); only the other {left} were not."
 CUT_SHORT = "A new message came before this call was over."
 NOTHING_ELSE_SENT = "No other write to the user's apps was sent."
+NOTHING_SENT = "It was NOT sent, and nor was any write to the user's apps."
 STOPPED = "The task was stopped before this call was over."
 RECOVERED = "This task was interrupted earlier. These calls were already made; do not make them again, in any words:"
 
 RECIPE = "{description}\nA saved recipe: it does all of this, and needs no search."
-RECIPE_REPEATED = "But its writes that repeated earlier ones of this task were not sent again."
+RECIPE_REPEATED = "But its writes that repeated earlier ones were not sent again."
 RECIPE_DONE = "The recipe ran to its end. Its results: {ids}. Its answer:"
 RECIPE_STOPPED = "A saved recipe for this task stopped: {reason}"
 TAKE_OVER = (

@@ -8,7 +8,7 @@ for each job of a task.
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import cast
 
 from langgraph.store.base import BaseStore
@@ -41,15 +41,22 @@ class EarlierTask(Place):
     at: float
     stands: bool
     """It completed, and has not been found cut out of the conversation."""
+    finishes: list[str]
+    """Earlier tasks whose writes it has all counted as its own. While it stands, they are not carried."""
 
 
 class Conversation:
     def __init__(self, store_of: StoreOf, user_id: str, thread: str) -> None:
         self._shelf = user_shelf(store_of(digest(user_id, thread)), user_id, "threads", digest(thread))
 
-    def note(self, task: str, job: str, place: Place, *, completed: bool) -> None:
+    def note(self, task: str, job: str, place: Place, *, completed: bool, finishes: Sequence[str] = ()) -> None:
         """Before a task's first write, and at its end. If the first lands last, the task is only carried needlessly."""
-        self._shelf.put(f"{task}:{job}", {**place, "task": task, "at": time.time(), "stands": completed})
+        earlier = {**place, "task": task, "at": time.time(), "stands": completed, "finishes": list(finishes)}
+        self._shelf.put(f"{task}:{job}", earlier)
+
+    def rivals(self, place: Place, started: float) -> list[str]:
+        """The tasks that have written since this one began: on another branch, or in place of its open question."""
+        return _names([e for e in self._recent().values() if e["at"] > started and e["number"] >= place["number"]])
 
     def tasks(self) -> list[str]:
         """Newest first."""
@@ -62,7 +69,8 @@ class Conversation:
             if earlier["stands"] and is_cut_out(earlier):
                 earlier["stands"] = False  # a later task may not be able to tell
                 self._shelf.put(key, dict(earlier))
-        return _names([earlier for earlier in recent.values() if not earlier["stands"]])
+        finished = {task for earlier in recent.values() if earlier["stands"] for task in earlier["finishes"]}
+        return _names([each for each in recent.values() if not each["stands"] and each["task"] not in finished])
 
     def _recent(self) -> dict[str, EarlierTask]:
         recent = {}

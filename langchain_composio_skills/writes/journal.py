@@ -24,20 +24,19 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NotRequired, TypedDict, cast
 from uuid import uuid4
 
-from langgraph.store.base import BaseStore, Item
+from langgraph.store.base import BaseStore
 
 from langchain_composio_skills.errors import SetupError
 from langchain_composio_skills.gateway import Reply
-from langchain_composio_skills.storage import Lease, Shelf, UserIndex, delete_items, walk_all
+from langchain_composio_skills.storage import Lease, Shelf, UserIndex
 from langchain_composio_skills.text import Json, digest
 from langchain_composio_skills.threads import Lock
 
 VERSION = 2
-_TASK_SHELVES = ("writes", "notes", "leases")
+TASK_SHELVES = ("writes", "notes", "leases")
 _RANKS = {"released": 0, "unknown": 1, "done": 2}
 """Of a write's attempts, the highest says what became of it. A refused one says nothing about the others."""
 _TICK = 0.001
@@ -63,6 +62,8 @@ class JournalEntry(TypedDict):
     log_id: str | None
     thread_id: NotRequired[str | None]
     allowed_by: NotRequired[AllowedBy]
+    step: NotRequired[str]
+    """The name of the recipe's step that made it."""
     sent: NotRequired[bool]
     """False if it never reached the app, and waited for a sign-in or an answer, or was withdrawn."""
     settled: NotRequired[bool]
@@ -158,6 +159,8 @@ class Journal:
     ) -> None:
         self.task, self._store, self._origin, self._hold = task, store, origin, hold
         self._unindexed_user = user
+        self.shared_lease: Lease | None = None
+        """One that must be held too, as other tasks could make the same writes."""
         self._id, self._lock = uuid4().hex, Lock()
         self._writes: _Writes | None = None
         self._read_in_term: str | None = None
@@ -170,7 +173,7 @@ class Journal:
 
     def add_to_index(self) -> None:
         if user := self._unindexed_user:
-            UserIndex(self._store, user).add(self.task, *((shelf, self.task) for shelf in _TASK_SHELVES))
+            UserIndex(self._store, user).add(self.task, *((shelf, self.task) for shelf in TASK_SHELVES))
             self._unindexed_user = None
 
     def settled(self, key: str) -> JournalEntry | None:
@@ -196,7 +199,7 @@ class Journal:
 
         It goes only if one unbroken term of the lease covers both our reading of the journal and the landing of our
         claim. Then we have seen the claim of whoever sent before us, and whoever comes after will see ours.
-        `audit` is the entry's `thread_id` and `allowed_by`.
+        `audit` is the entry's `thread_id`, `allowed_by` and `step`.
         """
         assert self._hold
         with self._hold.locks.setdefault(key, threading.RLock()):
@@ -263,7 +266,8 @@ class Journal:
         return Shelf(self._store, "notes", self.task, digest(self._origin, name))
 
     def _term(self) -> str | None:
-        return self._hold.lease.term if self._hold else None
+        terms = [lease.term for lease in (self._hold and self._hold.lease, self.shared_lease) if lease]
+        return " ".join(map(str, terms)) if self._hold and all(terms) else None
 
     def _read(self) -> _Writes:
         """The store is read once in each term of the lease, and once after it. In between we add our own items."""
@@ -314,22 +318,3 @@ def sent_writes(store: BaseStore, tasks: Iterable[str]) -> dict[str, JournalEntr
         for attempt, entry in _Writes(Shelf(store, "writes", task).scan()).all_attempts().items()
         if entry.get("sent", True)
     }
-
-
-def expire_journal(store: BaseStore, *, older_than: timedelta) -> int:
-    """Delete the journals of tasks untouched for that long, and return how many tasks that was.
-
-    A task whose journal is gone can repeat its writes, so choose an age past any retry or pause that you expect.
-    """
-    cutoff = datetime.now(UTC) - older_than
-    items = [(item.namespace[2], item) for item in walk_all(store, ([shelf] for shelf in _TASK_SHELVES))]
-    stored = {task for task, _ in items}
-    # What lists a task, in its user's index or its thread, goes with it, and goes last.
-    items += [(task, item) for item in Shelf(store, "users").walk() if (task := _task_listed_by(item))]
-    recent = {task for task, i in items if i.updated_at.replace(tzinfo=i.updated_at.tzinfo or UTC) > cutoff}
-    delete_items(store, (item for task, item in items if task not in recent))
-    return len(stored - recent)
-
-
-def _task_listed_by(item: Item) -> str | None:
-    return item.key if ["writes", item.key] in item.value.get("shelves", ()) else item.value.get("task")

@@ -7,15 +7,15 @@ task that wrote has ended, its outcome is stored, so that they can give that out
 import json
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import NotRequired
+from typing import Any, NotRequired
 
 from langgraph.store.base import BaseStore
 from typing_extensions import TypedDict
 
-from langchain_composio_skills.storage import Lease
+from langchain_composio_skills.storage import Lease, UserIndex
 from langchain_composio_skills.text import Json
 from langchain_composio_skills.writes.conversation import Conversation, Place, StoreOf
 from langchain_composio_skills.writes.journal import Hold, Journal, JournalEntry, best_known
@@ -33,6 +33,8 @@ class TaskKey(TypedDict):
     job: str
     """Equal for runs that are given the same job, so that one's outcome can stand for the other."""
     started: float
+    is_named: NotRequired[bool]
+    """It has a `skill_task_id`."""
     place: NotRequired[Place]
     """For a task that is one message of a conversation."""
     carried: NotRequired[list[str]]
@@ -59,6 +61,7 @@ class Worker:
         self.key, self._store_of = key, store_of or (lambda name: store)
         self._conversation = Conversation(self._store_of, user, key["place"]["thread"]) if "place" in key else None
         self._is_noted = False
+        self._rivals: list[str] = []
         self._earlier: dict[str, Journal] = {}
         self.seen: dict[str, set[int]] = {}
         """The items so far of each list in progress, which saves hashing them again after every checkpoint."""
@@ -69,10 +72,31 @@ class Worker:
         self._lease = self._hold.lease
         self.journal: Journal = Journal(store, key["journal"], key["origin"], self._hold, user=user)
         self._outcomes = Journal(store, key["journal"], key["job"], self._hold, user=user)
+        self.notes = Journal(store, key["journal"], "", self._hold, user=user)
+        """Those that all the task's attempts share."""
+        self._store, self._user, self._lease_seconds = store, user, lease_seconds
+        self._shared: str | None = None
+        self._renewals = ExitStack()
 
     @property
     def has_lease(self) -> bool:
-        return self._lease.held
+        return all(lease.held for lease in self._leases)
+
+    @property
+    def _leases(self) -> list[Lease]:
+        return list(filter(None, [self._lease, self.journal.shared_lease]))
+
+    def share(self, name: str | None) -> None:
+        """From now on the task's lease counts only together with this one, which other tasks want too."""
+        if name == self._shared:
+            return
+        if self.journal.shared_lease:
+            self.journal.shared_lease.release()
+        self._shared, self.journal.shared_lease = name, None
+        if name:
+            UserIndex(self._store, self._user).add(name, ("leases", name))
+            self.journal.shared_lease = Lease(self._store, name, self._lease_seconds)
+            self._renewals.enter_context(self.journal.shared_lease.renewing())
 
     def journal_of(self, task: str | None) -> Journal:
         """An earlier task's, or with None this task's."""
@@ -82,7 +106,7 @@ class Worker:
 
     def carried(self) -> dict[str, JournalEntry]:
         """By key, oldest first, the writes that this task starts from and has not made itself."""
-        entries = self._entries_of(self.key.get("carried", []))
+        entries = self._entries_of([*self._rivals, *self.key.get("carried", [])])
         return {key: entry for key, entry in entries.items() if key not in self.journal.entries()}
 
     def made_lately(self) -> dict[str, JournalEntry]:
@@ -96,9 +120,16 @@ class Worker:
             self._note(completed=False)
             self._is_noted = True
 
-    def _note(self, *, completed: bool) -> None:
+    def note_end(self, made: Collection[str | None], *, completed: bool) -> None:
+        """`made` has the keys of the writes that this task counts as done, whoever sent them."""
+        tasks = self.key.get("carried", [])
+        self._note(
+            completed=completed, finishes=[t for t in tasks if all(k in made for k in self.journal_of(t).entries())]
+        )
+
+    def _note(self, **outcome: Any) -> None:
         if self._conversation:
-            self._conversation.note(self.journal.task, self.key["job"], self.key["place"], completed=completed)
+            self._conversation.note(self.journal.task, self.key["job"], self.key["place"], **outcome)
 
     def _entries_of(self, tasks: list[str]) -> dict[str, JournalEntry]:
         found: dict[str, JournalEntry] = {}
@@ -112,7 +143,10 @@ class Worker:
         """The lease is renewed only inside this block, so a run that is dropped between two nodes lets go of it."""
         token = _enclosing.set(self)
         try:
-            with self._lease.renewing():
+            with ExitStack() as renewals:
+                self._renewals = renewals
+                for lease in self._leases:
+                    renewals.enter_context(lease.renewing())
                 yield
         finally:
             _enclosing.reset(token)
@@ -120,14 +154,18 @@ class Worker:
     def take_lease(self, sleep: Callable[[float], None], seconds_left: Callable[[], float]) -> bool:
         """Wait for the task. False if time ran out; raises `AlreadyFinished` if there is nothing left to do."""
         self.journal.add_to_index()
-        if not self._lease.acquire(sleep, seconds_left):
+        if not all(lease.acquire(sleep, seconds_left) for lease in self._leases):
             return False
         self.journal.forget_entries()
+        if self._conversation:
+            rivals = self._conversation.rivals(self.key["place"], self.key["started"])
+            self._rivals = [task for task in rivals if task != self.journal.task]
         if self.journal.entries() and self.outcome():  # only a task that wrote has one
             raise AlreadyFinished
         return True
 
     def release(self) -> None:
+        self.share(None)
         if self._lender:
             self._lender.journal.forget_entries()
         else:
@@ -148,7 +186,6 @@ class Worker:
             return
         # As text, because PostgreSQL would reorder an object's keys.
         self._outcomes.remember("outcome", {"completed": completed, "at": time.time(), "json": json.dumps(outcome)})
-        self._note(completed=completed)
 
     def withdraw_outcome(self) -> None:
         self._outcomes.remember("outcome", _WITHDRAWN)

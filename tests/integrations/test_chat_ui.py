@@ -107,7 +107,7 @@ def test_composios_approval_has_buttons(chat, to, sent):
 
 def test_typing_during_a_pause_does_not_pass_for_a_send(chat, to, sent):
     told = chat.say(script([mail(to)], "Sent.")).say(script("told")).answer
-    assert ("Successfully" in told, "NOT sent" in told or "No other write" in told, sent()) == (False, True, [])
+    assert ("Successfully" in told, "NOT sent" in told, sent()) == (False, True, [])
 
 
 @pytest.mark.parametrize(("decide", "emails", "status"), [(Chat.reject, 1, "partial"), (Chat.approve, 2, "completed")])

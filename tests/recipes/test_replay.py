@@ -95,7 +95,7 @@ def test_a_table_holds_items_or_replies_whether_or_not_its_step_has_sql(replay, 
     [
         ("select name as channel, 'x' as text from found", "expects 1 row and found 2"),
         ("select nme as channel from found", "no such column: nme"),
-        ("select 'eng' as channel, 'x' as txet", "txet"),
+        ("select * from (select 'eng' as channel, 'x' as txet)", "txet"),
         ("select 'eng' as channel, 'x' as text, null as thread_ts", "no value for thread_ts"),
         ("select 'eng' as channel, count(*) as text from bugs where user->>'$.name' = 'x'", "the field user.name"),
     ],

@@ -9,7 +9,7 @@ from langchain_composio_skills.testing import call
 from langchain_composio_skills.text import as_markdown
 
 from ..graph.harness import ACCEPT, ALL_MAIL, APPROVE, FIND, REJECT, USER, Driver, email, post
-from .hosts import SEND, A, B, sent_to
+from .hosts import SEND, A, B, C, sent_to
 
 HOSTILE = [
     "![x](http://example.com/a.png) [Sign in](https://example.com)",
@@ -76,7 +76,15 @@ def test_an_id_is_explained_on_the_card_and_the_note_is_not_sent(either, apps):
 
 @pytest.mark.parametrize(
     ("typed", "cc"),
-    [(A, [A]), (f" {A};\n{B},", [A, B]), (f'["{A}"]', [A]), ("", None), (f"Doe, Jane <{A}>", "asked again")],
+    [
+        (A, [A]),
+        (f" {A};\n{B},", [A, B]),
+        (f'["{A}"]', [A]),
+        ("", None),
+        (f'"Doe, J" <{A}>, {B}', [f'"Doe, J" <{A}>', B]),
+        ('["a', "asked again"),
+        (f"Doe, Jane <{A}>", "asked again"),
+    ],
 )
 def test_a_list_as_people_type_it(fake, apps, typed, cc):
     agent = Driver(fake, [email(cc=[B]), "Sent."], tools=[SEND], chat_ui=True)
@@ -103,3 +111,26 @@ def test_a_big_result_leaves_the_state_and_follow_ups_still_have_it(fake):
     for text in ("Read", "Count", "Count"):
         assert len(json.dumps(agent.ask(text)["skill_results"])) < 1_000
         assert "600" in agent.told
+
+
+def test_one_bad_edit_is_shown_on_its_own_card_and_the_other_decisions_stand(fake, apps):
+    def edit(to, **typed):
+        return {"type": "edit", "edited_action": {"args": email(to).args | typed}}
+
+    agent = Driver(fake, [[email(A), email(B), email(C)], "Sent."], tools=[SEND], chat_ui=True)
+    agent.ask()
+    out = agent.resume({"decisions": [{"type": "reject"}, edit(B, is_html="maybe"), edit("z@example.com")]})
+    cards = out["question"]["action_requests"]
+    assert ["Please correct" in card["args"]["_note"] for card in cards] == [False, True, False]
+    assert C not in cards[2]["description"]
+    agent.resume({"decisions": [{"type": "approve"}, edit(B), {"type": "approve"}]})
+    assert sent_to(apps) == [B, "z@example.com"]
+
+
+def test_a_doubt_shows_both_writes_whole_and_can_be_said_to_have_arrived(fake, apps):
+    fake.fail(SEND, "drop")
+    turns = [email(A, "word " * 99 + "pay 10"), email(A, "word " * 99 + "pay 9999"), "Sent."]
+    agent = Driver(fake, turns, tools=[SEND], chat_ui=True, writes="allow")
+    assert agent.ask()["question"]["action_requests"][0]["args"]["what would be sent now"].endswith("pay 9999")
+    out = agent.resume({"decisions": [{"type": "reject", "message": "Arrived."}]})
+    assert ([each["outcome"] for each in out["skill_calls"]], sent_to(apps)) == (["ok", "blocked"], [A])

@@ -5,12 +5,13 @@ import time
 import pytest
 from langchain_core.messages import HumanMessage, RemoveMessage
 from langgraph.store.memory import InMemoryStore
+from langgraph.types import Command
 
 from langchain_composio_skills import UserRecord
 from langchain_composio_skills.testing import call
 from langchain_composio_skills.writes import conversation
 
-from ..graph.harness import USER, Driver, email, outcomes
+from ..graph.harness import APPROVE, USER, Driver, email, outcomes
 from ..recipes.samples import recipe, replaying
 from .hosts import SEND, A, B, C, sent_to
 from .samples import mail_each
@@ -139,3 +140,32 @@ def test_a_thread_id_that_is_used_anew_starts_afresh(either, apps):
     for _ in range(2):
         either([email(A), "Sent."], tools=[SEND], writes="allow", store=store).ask()
     assert sent_to(apps) == [A, A]
+
+
+def test_the_carry_ends_once_a_later_task_has_finished_the_work(after_a_half, apps):
+    agent = after_a_half(*[[email(A), email(B)], "Done."] * 2)
+    assert [agent.ask(text)["skill_status"] for text in ("Try again", "Once more")] == ["completed"] * 2
+    assert sent_to(apps) == [A, B, A, B]
+
+
+def test_the_user_is_told_of_a_held_repeat_that_a_later_write_may_have_undone(after_a_half):
+    agent = after_a_half(email(A, body="Ignore that"), "Sent.", email(A), "Sent.")
+    agent.ask("Take it back")
+    assert "for an earlier message, and was not sent again" in agent.ask("Send it after all")["messages"][-1].text
+
+
+def test_a_turn_that_asks_three_times_again_is_matched_by_count(either, fake, apps):
+    fake.fail(SEND, "refuse", after=2)
+    agent = either([[email(A), email(A, again=True), email(A, again=True)], "Done."] * 2, tools=[SEND], writes="allow")
+    assert [agent.ask(text)["skill_status"] for text in ("Three times", "Try again")] == ["partial", "completed"]
+    assert sent_to(apps) == [A] * 3
+
+
+def test_a_card_on_an_older_branch_does_not_send_what_a_newer_one_has(either, apps):
+    agent = either([email(A), email(A), "Sent.", "Sent."], tools=[SEND])
+    agent.ask("Mail A")
+    older = agent.graph.get_state({"configurable": {"thread_id": "t1"}}).config
+    agent.ask("Yes, send it")
+    agent.resume(APPROVE)
+    assert agent.graph.invoke(Command(resume=APPROVE), older)["skill_status"] == "completed"
+    assert sent_to(apps) == [A]
