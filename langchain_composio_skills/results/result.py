@@ -114,10 +114,12 @@ def is_empty(result: Result) -> bool:
 
 def is_map(result: Result) -> bool:
     """Whether a record's keys are data, such as dates, ids or currencies, rather than the names of fields."""
-    data = result["data"]
-    if "items" in result or not isinstance(data, dict) or not all(_DATUM_AS_KEY.match(str(key)) for key in data):
+    data, stated = result["data"], result.get("columns", {}).keys()
+    if "items" in result or not isinstance(data, dict) or not stated <= {"key", "value"}:
         return False
-    if not result.get("columns", {}).keys() <= {"key", "value"}:
+    if "key" in stated and "key" not in data:  # names look like fields, so only a recipe can say that they are data
+        return True
+    if not all(_DATUM_AS_KEY.match(str(key)) for key in data):
         return False
     return len({float if type(value) is int else type(value) for value in data.values() if value is not None}) == 1
 

@@ -90,3 +90,10 @@ def test_a_judge_may_find_nothing_for_an_optional_field(replay):
     step = {"id": "t", "sql": "select 0 n union select 7", "instruction": "How much?", "fields": {"amount": "number?"}}
     out = replay(recipe(step, answer="select count(*), count(amount) from t"), [judge]).run({})
     assert (out["skill_status"], answer(out)) == ("completed", "2, 1")
+
+
+def test_a_map_from_names_has_a_row_for_each_if_columns_says_so(fake, replay):
+    fake.add_tool(ISSUES, lambda _: {"Backpack": "2524", "Desk Lamp": "6817"}, input_schema={"type": "object"})
+    ids = {"id": "ids", "tool": ISSUES, "columns": {"key": "string"}}
+    output = replay(recipe(ids, answer="select value from ids where key = 'Desk Lamp'")).run({})
+    assert output["messages"][-1].text == "6817"
