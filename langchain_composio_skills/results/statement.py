@@ -43,8 +43,6 @@ class Statement(NamedTuple):
     """With NULL for each parameter, for where SQLite allows none."""
     texts: list[str]
     """Its string literals."""
-    without_texts: str
-    """The rest of it, less its comments too."""
 
 
 @lru_cache(maxsize=256)
@@ -70,17 +68,7 @@ def parse(sql: str) -> Statement:
         parameters={name.text for _, name in bound},
         unbound=_spliced(sql, [(colon.start, name.end, " NULL ") for colon, name in bound]),
         texts=[token.text for token in tokens if token.token_type == TokenType.STRING and token.text],
-        without_texts=_without_texts(tokens, sql),
     )
-
-
-def _without_texts(tokens: list[Token], sql: str) -> str:
-    rest, end = "", -1
-    for token in tokens:
-        rest += " " * (token.start > end + 1)
-        rest += "''" if token.token_type == TokenType.STRING else sql[token.start : token.end + 1]
-        end = token.end
-    return rest
 
 
 def function_of(node: Node | None) -> str:
