@@ -48,7 +48,9 @@ A step's id names its table for later SQL. The table has a read's items, or else
 for each field; nested fields are col->>'$.a.b' or json_each(col). Items keep the app's order (rowid). After a call \
 with sql, each item also has its row's columns with _ before their names: query becomes _query. The run's ids, such \
 as r1, are not tables, and its tools for reading them are not yours. Leave out columns, which is filled in for you, \
-unless SQL uses a field that no item of this run has: then state just that one, as in {"pull_request": "object?"}.
+unless SQL uses a field that no item of this run has: then state just that one, as in {"pull_request": "object?"}. \
+To look a name up in a reply that maps names to values, state {"key": "string"}: its table then has a row for each, \
+with key and value.
 
 Rules:
 1. Make the run's writes exactly, in their order. Use only reads that the run made, and leave out those that were not \
@@ -69,10 +71,10 @@ with rows: 1. Where several named items must each match once, first add a query 
 Unix seconds is unixepoch('now', 'localtime', 'start of day', '-1 day', 'utc').
 9. answer is a SELECT whose rows are the lines of the reply to the user, in any wording. description states the \
 whole task, naming the inputs rather than their values.
-10. If the request is for what is new ("each new issue"), give the step that handles the items once: "number", naming \
-a selected column that identifies an item. Later runs then leave out the items that were handled. On a write that \
-column is not sent, so if the tool needs its value, select it under a second name too. Put once on a judging step \
-too, and on a query if one message lists all the new items. Otherwise use no once.
+10. If the request is for what is new ("each new issue"), give the step that handles the items an id and once: \
+"number", naming a selected column that identifies an item. Later runs then leave out the items that were handled. \
+On a write that column is not sent, so if the tool needs its value, select it under a second name too. Put once on a \
+judging step too, and on a query if one message lists all the new items. Otherwise use no once.
 11. The agent's rules, if any are given, hold for every replay. Put those that bear on the task in SQL: as a filter, \
 or as a query with rows: 0 that stops the run where a rule forbids it. Do the same for a case that this run did not \
 meet and that the steps would get wrong."""

@@ -25,6 +25,7 @@ _AN_IDENTITY = re.compile(
     r"\b((?<!label )id|uuid|key|slug|token|sku|symbol|number|login|user|username|owner|author|assignee|sender|by|to"
     r"|title|subject|name)s?$"
 )
+_A_DATUM = re.compile(r"\d{3}|@|://")
 _A_MEASURE = re.compile(r"\b(amount|total|count|sum|price|cost|quantity|balance)\b")
 _A_SIZE = re.compile(r"limit|max|size|page|count|top", re.IGNORECASE)
 _ASKS_FOR_WORDS = re.compile(
@@ -46,40 +47,46 @@ class Origins:
         self._given_numbers = set(map(plain_number, re.findall(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?", self._figures)))
         self._asks_for_words = bool(_ASKS_FOR_WORDS.search("\n".join(recording.requests).casefold()))
         self._cells: set[str] = set()
-        """Every value that a result showed, in lower case."""
+        """What results showed that the asker had not already used, in lower case."""
         self._found: set[str] = set()
-        """Those that identify or measure something, and that the asker had not already used."""
+        """Those of them that identify or measure something, as they were spelt."""
+        self._texts: set[str] = set()
+        """Those of them that are free text from a read."""
         self._vocabulary = {"now", *_stated_values(recording)}
         """The apps' own words: their fields' names, and the values that their tools' definitions list."""
         self.sent: list[str] = []
         """The values of the calls that came after a result."""
         self._written: list[str] = []
+        self._follow(recording)
+        self._found = {value for value in self._found if value.casefold() not in self._vocabulary}
+        self._prose = {word for text in self._texts for word in _WORD.findall(text) if len(word) > 4}
+
+    def _follow(self, recording: Recording) -> None:
         used: set[str] = set()
         for read in recording.earlier.values():
-            self._note([read], row_count(read), used)
+            self._note([read], row_count(read), used, is_read=True)
         for step in recording.steps:
-            calls = [call for call in recording.calls if call.step is step]
+            calls, writes = [call for call in recording.calls if call.step is step], step.get("write")
             values = [_spelt(value) for call in calls for _, value in _scalars(call.arguments)]
             if self._cells:
                 self.sent += values
-                self._written += values if step.get("write") else []
-            used.update(values)
+                self._written += values if writes else []
+            used.update(values, parse(step.get("sql", "")).texts)
             if result := recording.results.get(step["id"]):
-                count = row_count(result) if "items" in result and not step.get("write") else None
-                self._note([call.result for call in calls] or [result], count, used)
-        self._found = {value for value in self._found if value.casefold() not in self._vocabulary}
-        self._texts = [value.casefold() for value in self._found if " " in value]
-        self._prose = {word for text in self._texts for word in _WORD.findall(text) if len(word) > 4}
+                count = row_count(result) if "items" in result and not writes else None
+                self._note([call.result for call in calls] or [result], count, used, is_read=bool(calls) and not writes)
 
-    def _note(self, results: list[Result], count: int | None, used: set[str]) -> None:
+    def _note(self, results: list[Result], count: int | None, used: set[str], *, is_read: bool) -> None:
         shown = [("count", count)] if count is not None else []
         for result in results:
             shown += _scalars(result.get("items", result["data"]), result["tool"].rpartition("_")[2])
         for field, value in set(shown):
-            self._vocabulary.add(field.casefold())
-            self._cells.add((text := _spelt(value)).casefold())
-            if text and text not in used and not is_category(field, text):
-                self._found.add(text)
+            self._vocabulary.update(() if _A_DATUM.search(field) else [field.casefold()])
+            if (text := _spelt(value)) and text not in used:
+                self._cells.add(text.casefold())
+                if not is_category(field, text):
+                    self._found.add(text)
+                    self._texts.update([text.casefold()] if is_read and " " in text else ())
 
     def faults_of(self, constant: Any, field: str = "", *, in_a_read: bool = False) -> Iterator[str]:
         """Those of arguments, or of an input's default."""
@@ -102,6 +109,12 @@ class Origins:
             elif not (in_a_read and _A_SIZE.search(field)):
                 yield from self._faults_of_number(number, field, outputs if is_output else [])
 
+    def findings_in(self, text: str) -> set[str]:
+        """The numbers in a text that the user did not give, and the results' own values in it."""
+        return (numbers_in(text) - self._given_numbers) | {
+            value for value in self._found if self._is_taken(value, text)
+        }
+
     def took_a_model(self, texts: list[str]) -> bool:
         """Whether the run's texts for one field hold more than SQL can build from the tables and a few fixed words."""
         own = {self._own_part(text) for text in texts}
@@ -118,7 +131,7 @@ class Origins:
     def _own_part(self, text: str) -> str:
         """What is left of a text without the results' values and the request's words."""
         text = text.casefold()
-        for cell in sorted((cell for cell in self._cells if cell and cell in text), key=len, reverse=True):
+        for cell in sorted((cell for cell in self._cells if cell in text), key=len, reverse=True):
             text = re.sub(_whole(cell), " ", text)
         parts = re.findall(r"\w+(?:[.,]\d+)*", text)
         return " ".join(part for part in parts if not self._is_given(part) and part not in self._vocabulary)
@@ -172,7 +185,7 @@ class Origins:
 
 def is_category(field: str, text: str) -> bool:
     """Whether a value is one of an app's few words for a kind of thing, rather than one thing's own."""
-    is_plain = len(text.split()) <= _MOST_NEW_WORDS and not re.search(r"\d{3}|@|://", text)
+    is_plain = len(text.split()) <= _MOST_NEW_WORDS and not _A_DATUM.search(text)
     if _A_CATEGORY.search(name := words(field)):
         return is_plain
     return is_plain and not re.search(r"\d", text) and not _AN_IDENTITY.search(name)
@@ -222,7 +235,7 @@ def _scalars(value: Any, field: str = "") -> Iterator[tuple[str, Any]]:
     """Each text and number, with its field. A label's `name` is a `labels name`, and a key that is an id is a value."""
     if isinstance(value, dict):
         for name, member in value.items():
-            yield from [("key", name)] if re.search(r"\d{4}", name) else ()
+            yield from [("key", name)] if _A_DATUM.search(name) else ()
             yield from _scalars(member, f"{field} name" if name == "name" else name) if name != "_row" else ()
     elif isinstance(value, list):
         for member in value:

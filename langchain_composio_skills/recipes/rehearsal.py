@@ -121,6 +121,7 @@ class _Rehearsal(Services):
 
     def __init__(self, recipe: Recipe, recording: Recording, guess: dict[Any, Any]) -> None:
         super().__init__()
+        self.store = InMemoryStore()  # empty, so that under `once` every item is new
         self._recipe, self._recording, self._guess = recipe, recording, guess
         self._wildcards, self._unmade = count(FIRST_COMPOSED), recording.writes
         self._verdicts: dict[str, list[Json] | None] = {}
@@ -139,7 +140,7 @@ class _Rehearsal(Services):
         key = TaskKey(journal="rehearsal", origin="/", siblings=[], job="rehearsal", started=self._recording.started)
         thread, rules = new_thread("rehearsal"), self._rules(steps)
         self._records = Records(thread, new_task(key, thread), Ledger(), Results({}, thread["results"]))
-        engine = Engine(self._records, rules, self, Worker(InMemoryStore(), key, rules.limits.lease_seconds))
+        engine = Engine(self._records, rules, self, Worker(self.store, key, rules.limits.lease_seconds))
         engine.begin(list(rules.own_tools.values()))
         id_ = replay.start(engine, self._recipe.model_copy(update={"steps": steps}), {}, zone)
         self._replay = engine.ledger.replays[id_]

@@ -9,7 +9,6 @@ from langchain_composio_skills.recipes.origins import Origins, is_category
 from langchain_composio_skills.recipes.recipe import Recipe, label
 from langchain_composio_skills.recipes.recording import COMPOSED, Recording
 from langchain_composio_skills.recipes.rehearsal import Rehearsed, rehearse
-from langchain_composio_skills.recipes.spellings import numbers_in
 from langchain_composio_skills.results.sql import parse
 from langchain_composio_skills.text import brief, leaves
 
@@ -31,7 +30,7 @@ def review(recipe: Recipe, recording: Recording, zone: ZoneInfo) -> Recipe:
     rehearsed = rehearse(recipe, recording, zone) if has_defaults else Rehearsed()
     faults += [*rehearsed.faults, *_of_judging(recipe, recording, rehearsed, origins)]
     if rehearsed.answer is not None and not recording.writes and not recording.saved:
-        faults += _of_the_answer(rehearsed.answer, recording)
+        faults += _of_the_answer(rehearsed.answer, recording, origins)
     if faults:
         raise RecipeError("\n".join(list(dict.fromkeys(faults))[:_FAULTS_SHOWN]))
     stated = with_columns(recipe, rehearsed.tables)
@@ -69,9 +68,11 @@ def _of_literals(recipe: Recipe, recording: Recording, origins: Origins) -> Iter
 
 
 def _of_judging(recipe: Recipe, recording: Recording, rehearsed: Rehearsed, origins: Origins) -> Iterator[str]:
-    """A judging step that the run did not have must stand for words that its model wrote, or read to choose by."""
+    """If the run had no judging step, one must stand for words that its model wrote, or read to choose by."""
+    if any("instruction" in step for step in recording.steps):
+        return
     statements = [call.step.get("sql") for call in recording.writes]
-    chose_with_sql = bool(statements) and all(sql and not _picks_by_hand(sql, origins) for sql in set(statements))
+    chose_with_sql = bool(statements) and all(sql and not _picks_by_eye(sql, origins) for sql in set(statements))
     for position, added in rehearsed.added_judging.items():
         written = [text for texts in added.written.values() for text in texts]
         has_words = any(_is_wording(field, value) for field, value in leaves(added.rows))
@@ -84,7 +85,8 @@ def _of_judging(recipe: Recipe, recording: Recording, rehearsed: Rehearsed, orig
             yield f"{label(position, recipe.as_json()['steps'][position])}: {_NEEDS_NO_MODEL.format(what)}"
 
 
-def _picks_by_hand(sql: str, origins: Origins) -> bool:
+def _picks_by_eye(sql: str, origins: Origins) -> bool:
+    """Whether a statement of the run may only list the rows that its model had chosen."""
     return not parse(sql).names.isdisjoint({"in", "rowid", "values"}) or any(origins.faults_of_sql(sql, origins.sent))
 
 
@@ -93,9 +95,9 @@ def _is_wording(field: str, value: object) -> bool:
     return isinstance(value, str) and not is_category(field, value) and bool(re.search(r"\b[^\W\d_]{2,}\b", value))
 
 
-def _of_the_answer(answer: str, recording: Recording) -> Iterator[str]:
-    found = numbers_in(recording.answer) - numbers_in("\n".join(recording.requests))
+def _of_the_answer(answer: str, recording: Recording, origins: Origins) -> Iterator[str]:
+    found = origins.findings_in(recording.answer)
     if not answer:
         yield "The run made no write, so the recipe needs an answer that tells what it found."
-    elif found and not COMPOSED.search(answer) and found.isdisjoint(numbers_in(answer)):
-        yield f"The answer is {brief(answer)}, which has none of the numbers in the run's answer."
+    elif found and not COMPOSED.search(answer) and found.isdisjoint(origins.findings_in(answer)):
+        yield f"The answer is {brief(answer)}, which has none of the numbers, names or ids in the run's answer."
