@@ -12,13 +12,9 @@ steps:
     arguments: {labels: bug}
     sql: select :owner as owner, :repo as repo
     fetch: all
-  - id: found
-    tool: SLACK_FIND_CHANNELS
-    sql: select :channel as query
-  - tool: SLACK_SEND_MESSAGE
+    columns: {pull_request: object?} # GitHub lists pull requests among issues, and only they have this
+  - tool: SLACK_SEND_MESSAGE # it takes a channel's name as well as its id
     sql: |
-      select id as channel, (select count(*) from bugs) || ' open bugs' as markdown_text
-      from found where name = :channel
-    rows: 1
+      select :channel as channel, count(*) || ' open bugs' as markdown_text from bugs where pull_request is null
 answer: |
   select 'Posted in #' || :channel

@@ -9,12 +9,7 @@ inputs:
     required: [sender]
   channel: {type: string, default: support}
 steps:
-  - id: found
-    tool: SLACK_FIND_CHANNELS
-    sql: select :channel as query
-  - tool: SLACK_SEND_MESSAGE
+  - tool: SLACK_SEND_MESSAGE # it takes a channel's name as well as its id
     sql: |
-      select id as channel,
+      select :channel as channel,
              'Email from ' || (:event->>'$.sender') || ': ' || coalesce(:event->>'$.subject', '') as markdown_text
-      from found where name = :channel
-    rows: 1
