@@ -161,10 +161,15 @@ def erase_saved_answer(config: RunnableConfig) -> bool:
     return True
 
 
+def give_back_answer(config: RunnableConfig) -> None:
+    """Before a node fails, drop the answer that it took. LangGraph would give it that one again, and not the next."""
+    config["configurable"][CONFIG_KEY_SEND]([(RESUME, [])])
+
+
 def erase_saved_question(config: RunnableConfig) -> None:
     """From inside a subgraph, erase the interrupt from the root graph's checkpoint.
 
-    It stays there until the root's step ends, so after a cancel it would be shown again, though it has been answered.
+    It stays there until the root's step ends, so after a cancel or an error it would seem open, though answered.
     """
     configurable, task_id = config["configurable"], parent_step(config).partition("|")[0].partition(":")[2]
     if task_id and (saver := checkpointer_of(config)):

@@ -159,6 +159,25 @@ def test_erase_saved_question(erase):
     assert bool(parent.get_state(THREAD).interrupts) != erase
 
 
+@pytest.mark.parametrize(("give_back", "answers"), [(False, ["yes", "yes"]), (True, ["yes", "no"])])
+def test_give_back_answer(give_back, answers):
+    given = []
+
+    def ask(state: State, config: RunnableConfig):
+        given.append(interrupt("Go on?"))
+        if len(given) == 1:
+            if give_back:
+                compat.give_back_answer(config)
+            raise TimeoutError
+
+    graph = graph_of(ask, checkpointer=InMemorySaver())
+    (pause,) = graph.invoke({}, THREAD)["__interrupt__"]
+    with pytest.raises(TimeoutError):
+        graph.invoke(Command(resume={pause.id: "yes"}), THREAD)
+    graph.invoke(Command(resume={pause.id: "no"}), THREAD)
+    assert given == answers
+
+
 def test_has_checkpoint():
     seen = []
     graph = graph_of(noting(lambda each: each, seen), checkpointer=InMemorySaver())

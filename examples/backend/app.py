@@ -1,11 +1,15 @@
 """An assistant for several companies: one agent with the middleware, behind FastAPI.
 
-A run is streamed as JSON lines. The last is a `question`, the `answer`, or `refused` for an answer that does not fit.
+A run is streamed as JSON lines. The last is a `question`, the `answer`, an `error`, or `refused` for an answer that
+does not fit or has come too late.
 """
 
+import asyncio
 import json
+import logging
 from collections.abc import AsyncIterator, Callable
 from typing import Annotated, Any
+from weakref import WeakValueDictionary
 
 from fastapi import Body, Depends, FastAPI, HTTPException
 from fastapi.responses import StreamingResponse
@@ -23,6 +27,7 @@ from langchain_composio_skills import SetupError, UserRecord
 from langchain_composio_skills.middleware import SkillMiddleware
 
 Json = dict[str, Any]
+_STALE = "That question is no longer open, so this answer did nothing."
 
 
 def create_app(
@@ -35,6 +40,25 @@ def create_app(
     agent = create_agent(model, middleware=[skills], context_schema=Member, checkpointer=checkpointer, store=store)
     app = FastAPI()
     Caller = Annotated[Member, Depends(authenticate)]
+    # With several processes, use a lock that they share, such as an advisory lock of PostgreSQL's.
+    locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+
+    async def is_open(question_id: str, member: Member, thread: str) -> bool:
+        """A resume that finds no open question gives the thread's last output, which would pass for a success."""
+        return question_id in (pause.id for pause in (await agent.aget_state(_config(member, thread))).interrupts)
+
+    async def in_turn(given: Any, member: Member, thread: str, question_id: str = "") -> AsyncIterator[Json]:
+        """One run of a thread at a time, or else an approval and a rejection of one question could both count."""
+        async with locks.setdefault((member.user_id, thread), asyncio.Lock()):
+            try:
+                if question_id and not await is_open(question_id, member, thread):
+                    yield {"type": "refused", "reasons": [_STALE]}
+                    return
+                async for event in events(given, member, thread):
+                    yield event
+            except Exception:
+                logging.exception("A run failed")
+                yield {"type": "error", "text": "The run failed. /audit lists whatever it sent."}
 
     async def events(given: Any, member: Member, thread: str) -> AsyncIterator[Json]:
         config = _config(member, thread)
@@ -57,15 +81,13 @@ def create_app(
 
     @app.post("/threads/{thread}/messages")
     async def send(thread: str, text: Annotated[str, Body(embed=True, min_length=1)], member: Caller) -> Any:
-        return _as_lines(events({"messages": [("user", text)]}, member, thread))
+        return _as_lines(in_turn({"messages": [("user", text)]}, member, thread))
 
     @app.post("/threads/{thread}/questions/{question_id}")
     async def answer(thread: str, question_id: str, given: Json, member: Caller) -> Any:
-        # A resume that finds no open question gives the thread's last output, which would pass for a success.
-        state = await agent.aget_state(_config(member, thread))
-        if question_id not in (pause.id for pause in state.interrupts):
-            raise HTTPException(409, "That question is no longer open, so this answer did nothing.")
-        return _as_lines(events(Command(resume={question_id: given}), member, thread))
+        if not await is_open(question_id, member, thread):
+            raise HTTPException(409, _STALE)
+        return _as_lines(in_turn(Command(resume={question_id: given}), member, thread, question_id))
 
     @app.get("/audit")
     async def audit(member: Caller) -> Any:

@@ -66,8 +66,8 @@ class NodeServices(Services):
         return cast("Pitfalls", self._option("pitfalls"))
 
     def _option(self, name: str) -> Any:
-        if name not in self._options:
-            self._options[name] = self._per_run[name](self.user_id, self.context, self.caller)
+        if not self._options:  # all at once, so that none fails only after a write
+            self._options |= {key: get(self.user_id, self.context, self.caller) for key, get in self._per_run.items()}
         return self._options[name]
 
     def emit(self, type: str, **fields: Any) -> None:

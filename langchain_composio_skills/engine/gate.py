@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from langchain_composio_skills.engine import recovery, transitions
+from langchain_composio_skills.engine.answers import Always
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.once import Once
 from langchain_composio_skills.engine.plans import Plans
@@ -98,6 +99,7 @@ class Gate:
         arguments = [request.arguments for request in new]
         verdicts = self.policy.verdicts(step, arguments) if new else []
         asking = [request.arguments for request, verdict in zip(new, verdicts, strict=True) if verdict == "ask"]
+        approved = step.approved and step.approved_for in (None, self.policy.accounts(step))
         if "deny" in verdicts:
             transitions.refuse(self.ledger, step, "blocked", _DENIED, "denied")
         elif new and not step.approved and (jumped := self._jumped_steps(step)):
@@ -106,12 +108,14 @@ class Gate:
             for request in new:
                 transitions.settle(self.ledger, request, "previewed")
             transitions.admit(step)
-        elif asking and not step.approved and not self.policy.is_granted(step, asking):
-            shown = self.describe(step, arguments)
+        elif asking and not approved and not self.policy.is_granted(step, asking):
+            shown = self.describe(step, arguments) | {"accounts": self.policy.accounts(step)}
             transitions.ask(step, {"type": "approval", "requests": [request.id for request in new], **shown})
         else:
             for request, verdict in zip(new, verdicts, strict=True):
-                transitions.allow(request, "policy" if verdict == "allow" else "approval" if step.approved else "grant")
+                transitions.allow(request, "policy" if verdict == "allow" else "approval" if approved else "grant")
+            if new and approved and step.always:
+                self.policy.grant(step, arguments, Always(**step.always))
             transitions.admit(step)
 
     def _unmade(self, step: Call, done: set[str]) -> list[Request]:

@@ -1,6 +1,7 @@
 """Whether a write is allowed: the program's policy, and then the user's standing approvals."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,13 +55,17 @@ class WritePolicy:
     def grant(self, step: Call, requests: list[Json], always: Always) -> None:
         self._grants.give(*self._place(step), requests[0], self._vary(step, always), always.days)
 
+    def accounts(self, step: Call) -> Any:
+        """Whatever in the session decides which account of the app the step reaches."""
+        toolkit = self.catalog.toolkit_of(step.tool)
+        return self.catalog.scope.identity(toolkit) if toolkit else None
+
     @property
     def _grants(self) -> Grants:
         return Grants(self.services.store, self.user_id)
 
     def _place(self, step: Call) -> tuple[str, str | None, Any]:
-        toolkit = self.catalog.toolkit_of(step.tool)
-        return step.tool, step.account, self.catalog.scope.identity(toolkit) if toolkit else None
+        return step.tool, step.account, self.accounts(step)
 
     def _vary(self, step: Call, always: Always) -> list[str]:
         return list(map(self.catalog.schema(step.tool).real_name, always.vary))
@@ -70,7 +75,7 @@ class WritePolicy:
         for arguments, own in zip(requests, names, strict=True):
             yield WriteCall(
                 tool=step.tool,
-                arguments=arguments,
+                arguments=deepcopy(arguments),  # the function must not change what is sent
                 account=step.account,
                 user_id=self.user_id,
                 context=context,

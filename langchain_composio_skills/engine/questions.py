@@ -105,10 +105,7 @@ class Questions:
             request, arguments = self.ledger.unsent(step)[0], self._edited(step, decision)
             if arguments != request.arguments:
                 transitions.edit(step, request, arguments)
-        if decision.always:
-            approved = [self.ledger.requests[id_].arguments for id_ in asked["requests"]]
-            self.gate.policy.grant(step, approved, decision.always)
-        transitions.approve(step)
+        transitions.approve(step, asked.get("accounts"), decision.always.model_dump() if decision.always else None)
 
     def _edited(self, step: Call, edit: Edit) -> Json:
         if edit.edited_action.name not in (None, step.tool):

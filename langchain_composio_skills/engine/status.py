@@ -170,7 +170,7 @@ def _remarks(ledger: Ledger) -> Iterator[Shortfall]:
     if any(step.origin == "carried" for step in ledger.steps.values()):
         yield remark("recovered", "Writes that were made for an earlier message were not sent again.")
     for step in ledger.steps.values():
-        if isinstance(step, Bulk) and step.write and step.rows == 0 and not ledger.requests_of(step):
+        if isinstance(step, Bulk) and step.write and step.rows == 0 and not step.once and not ledger.requests_of(step):
             yield remark("no_rows", f"{step.tool}: there were no rows, so nothing was sent.", step.tool)
         if isinstance(step, OnResults) and step.source_stop == "enough":
             yield remark("first_items", "SQL was run on only the first items of a list, as many as were asked for.")

@@ -114,6 +114,10 @@ class Call(Step):
     question: Json | None = None
     """What a person must answer before it can go on."""
     approved: bool = False
+    approved_for: Any = None
+    """The accounts that the session had when the approval was asked for. With others it does not count."""
+    always: Json | None = None
+    """A standing approval that came with it, which is given once the write is admitted."""
     doubts_cleared: Sequence[str] = ()
     """Writes of unknown outcome that a person has let it go past."""
     skipped: bool = False

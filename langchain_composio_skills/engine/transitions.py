@@ -10,7 +10,7 @@ answer, so an approval is never enough by itself.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from langchain_composio_skills.engine.ledger import Ledger
 from langchain_composio_skills.engine.shortfalls import Shortfall
@@ -95,7 +95,7 @@ def rest_on(step: OnResults, sources: Sequence[str], source_stop: str | None) ->
 
 
 def admit(step: Call) -> None:
-    step.admitted = True
+    step.admitted, step.always = True, None
 
 
 def allow(request: Request, by: AllowedBy) -> None:
@@ -140,8 +140,8 @@ def ask(step: Call, question: Json) -> None:
     step.question = question
 
 
-def approve(step: Call) -> None:
-    step.question, step.approved = None, True
+def approve(step: Call, approved_for: Any = None, always: Json | None = None) -> None:
+    step.question, step.approved, step.approved_for, step.always = None, True, approved_for, always
     return_to_gate(step)
 
 

@@ -236,8 +236,8 @@ def reply(run: Run) -> str:
     is_over = engine.is_stopped or _calls(run)[0].get("idle")
     calls = [call for call in _calls(run) if is_over or run.turn.has_ended(call.get("awaits", {}))]
     run.chat["answered"] = [*run.chat.get("answered", ()), *(call["id"] for call in calls)]
-    # Release 0.2 gave a call that it refused its reply at once.
-    awaited = [call["awaits"] if "awaits" in call else Awaited(refused=call["reply"][0]) for call in calls]
+    # Release 0.2 gave a call that it refused its reply at once. One with neither was never started.
+    awaited = [call.get("awaits", Awaited(refused=call.get("reply", [prompts.STOPPED])[0])) for call in calls]
     turns_left = engine.rules.limits.model_turns - engine.task["turn"]
     replies = run.turn.replies(awaited, turns_left, cast("BatchState", run.state).get("skill_share", 1))
     texts = [briefing.after_plans(engine, each.plans, each.text, run.settings.for_model.workbench) for each in replies]

@@ -51,11 +51,17 @@ def work(node: Node, run: Run) -> Any:
     trace, status = NodeTrace(run.services.config, run.engine if run.has_task else None), "error"
     try:
         route = _route(node, run)
+        if run.asked:
+            compat.erase_saved_question(run.config)
         # The next node corrects this. If there is none, the graph has stopped short of `finish`.
         status = run.update.get("skill_status") or "paused"
         return route
     except GraphBubbleUp:
         status = "paused"
+        raise
+    except Exception as error:
+        if run.asked and not is_invalid_resume(error):
+            compat.give_back_answer(run.config)
         raise
     finally:
         trace.end(

@@ -157,8 +157,6 @@ class Run(AbstractContextManager["Run"]):
             journal.remember(UNSENT, briefing.unsent(self.engine.ledger))
         question = as_card(question) if self.settings.chat_ui else question
         pauses.ask(question, journal, self.config, from_checkpoint=self._handover["graph"] != self.settings.id)
-        if self.settings.chat_ui:
-            compat.erase_saved_question(self.config)
 
     def announce(self, question: Question) -> None:
         """Say that we are about to pause, since a chat UI draws a pause only under a message of the assistant's."""

@@ -54,6 +54,9 @@ def start(
     slugs = list(dict.fromkeys(step["tool"] for step in calls.values()))
     replay = transitions.start_replay(engine.ledger, plain, str(zone or "UTC"), engine.task["turn"], reference)
     run = _Run(engine, replay)
+    if ruled_out := [position for position, step in calls.items() if not engine.catalog.permits(step["tool"])]:
+        run.stop(ruled_out[0], "this tool is not allowed for this user", drifted=False)
+        return replay.id
     try:
         transitions.bind_inputs(replay, bind(recipe.inputs, inputs), baseline=baseline)
         get_ready(run.statements_left())

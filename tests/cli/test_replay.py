@@ -8,7 +8,7 @@ from langchain_composio_skills import Recipe
 from langchain_composio_skills.testing import call
 
 from ..graph.harness import APPROVE, FIND, SEARCH_SLACK, post
-from ..recipes.samples import BUG_COUNT, posts
+from ..recipes.samples import BUG_COUNT, POST, posts, recipe, say
 
 REPLAY = ("replay", "bugs.yaml", "--set", "repo=api")
 TASK = ("run", "Post 'deploy done' in #eng")
@@ -74,3 +74,16 @@ def test_a_preview_shows_the_write_and_sends_nothing(cli, provider, apps, comman
 def test_mistakes_are_named_before_any_request(cli, fake, words, code, message):
     result = cli(*words)
     assert (result.exit_code, message in result.stderr, fake.requests) == (code, True, [])
+
+
+def test_a_thread_that_fell_short_is_retried_from_its_journal(cli, fake, apps):
+    recipe(say("First"), {"tool": POST, "sql": "select 'eng' as channel, 'Second' as text"}).save("two.yaml")
+    fake.fail(POST, "refuse", after=1)
+    codes = [cli("replay", "two.yaml", "--thread", "t", "--writes", "allow").exit_code for _ in range(3)]
+    assert (codes, posts(apps)) == ([3, 0, 0], [("eng", "First"), ("eng", "Second")])
+
+
+def test_a_baseline(cli, apps):
+    recipe(say("Hi", id="hi", sql="select 1 as n", once="n")).save("once.yaml")
+    assert "Marked 1 item" in cli("replay", "once.yaml", "--baseline").stdout
+    assert (cli("replay", "once.yaml", "--writes", "allow").exit_code, posts(apps)) == (0, [])

@@ -215,3 +215,42 @@ def test_no_write_goes_unless_it_is_allowed_approved_or_granted(seed, monkeypatc
             goes = reply is not REJECT
             agent.resume(reply, thread=str(turn))
         assert fake.calls(SEND)[before:] == (rows if goes else [])
+
+
+@pytest.mark.parametrize(("option", "value"), [("session_options", {}), ("pitfalls", {}), ("writes", "ask")])
+def test_after_a_resume_that_raised_it_is_the_next_answer_that_counts(either, store, record, apps, option, value):
+    down = []
+
+    def function(*_):
+        if down:
+            raise ConnectionError
+        return value
+
+    agent = either([email(A), "Fine."], tools=[SEND], store=store, **{option: function})
+    agent.ask()
+    down.append(True)
+    with pytest.raises(ConnectionError):
+        agent.resume(always())
+    down.clear()
+    assert (outcomes(agent.resume(REJECT)), sent_to(apps), record.grants()) == ([(SEND, "rejected")], [], [])
+
+
+@pytest.mark.parametrize("change", [{"toolkits": ["slack"]}, {"auth_configs": {"gmail": "ac_other"}}], ids=str)
+def test_an_approval_for_an_account_that_has_changed_sends_and_grants_nothing(fake, store, record, apps, change):
+    options = {}
+    agent = Driver(fake, [email(A), "Sent."], tools=[SEND], store=store, session_options=lambda *_: options)
+    agent.ask()
+    options |= change
+    assert (bool(agent.resume(always())["question"]), sent_to(apps), record.grants()) == (
+        "auth_configs" in change,
+        [],
+        [],
+    )
+
+
+def test_a_policy_cannot_change_what_is_sent(fake):
+    def policy(write):
+        return write["arguments"].pop("body") and "allow"
+
+    Driver(fake, [email(A), "Sent."], tools=[SEND], writes=policy).ask()
+    assert fake.calls(SEND) == [email(A).args]

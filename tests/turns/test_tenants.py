@@ -21,6 +21,7 @@ from ..graph.harness import (
     SEARCH_SLACK,
     USER,
     Driver,
+    HostDriver,
     answer,
     email,
     outcomes,
@@ -242,3 +243,14 @@ def test_a_tenants_pitfalls_reach_the_model_and_the_state(either, found_by):
 def test_usage_has_the_cached_tokens_that_the_provider_reports(either):
     usage = {"input_tokens": 90, "output_tokens": 2, "total_tokens": 92, "input_token_details": {"cache_read": 64}}
     assert either([AIMessage("Hello.", usage_metadata=usage)]).ask("Hi")["skill_usage"]["cached_tokens"] == 64
+
+
+def test_a_recipe_that_is_called_though_ruled_out_costs_only_that_call(either, monkeypatch):
+    monkeypatch.setattr(HostDriver, "model_class", ScriptedModel)  # which calls it by name, as from the history
+    options = {"tools": [POST], "recipes": [FORWARD], "session_options": WITHOUT_GMAIL, "writes": "allow"}
+    out = either([call("forward", to=A), post(), "Done."], **options).ask()
+    assert (out["skill_status"], outcomes(out), "not allowed" in out["skill_reason"]) == (
+        "partial",
+        [(POST, "ok")],
+        True,
+    )
