@@ -23,6 +23,7 @@ _TOO_BIG = (
     f"it is over {MAX_BYTES:,} bytes or {MAX_VALUES:,} values, counting each use of an alias. Pass data as an input."
 )
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep."
+_COMMENT = "line {line}: YAML takes {tag} for a comment. Put the value in quotes, or a space after #."
 _NOT_TEXT = {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -34,6 +35,7 @@ _TYPE_IN_BRACES = re.compile(r"(string|number|boolean|object|array)\?(?=\s*[,}])
 _KEY_OF_SQL = re.compile(r"[ -]*(sql|answer): +")
 _SQL = re.compile(r"""(?i:select|with)\b(?:'[^'\n]*+'|"[^"\n]*+"|[^'"\s\0]|[ \t]++(?![#\n]|\0))*+(?=[ \t]*[#\n\0])""")
 _HASHTAG = re.compile(r"[ \t]*(#[^\s#\0]+)[^\n\0]*")
+_HASHTAG_AS_MEMBER = re.compile(r"\s*[\[,]" + _HASHTAG.pattern)
 _ONE_WORD = ("id", "tool", "sql", "answer", "fetch", "type")
 """Keys of the format whose value cannot go on with a hashtag."""
 
@@ -140,6 +142,10 @@ class _Loader(yaml.SafeLoader):
                 line = key.start_mark.line + 1
                 raise ValueError(f"line {line}: the key {key.value} is given twice. Does a step lack its dash?")
             seen.add(str(key.value))
+        if isinstance(node, yaml.SequenceNode) and node.flow_style:
+            for mark in (node.start_mark, *(member.end_mark for member in node.value)):
+                if lost := _HASHTAG_AS_MEMBER.match(self.buffer, mark.pointer):
+                    raise ValueError(_COMMENT.format(line=mark.line + 1, tag=lost[1]))
         is_plain_text = isinstance(node, yaml.ScalarNode) and not node.style and node.tag.endswith(("str", "null"))
         if not (cut := is_plain_text and _HASHTAG.match(self.buffer, node.end_mark.pointer)):
             return
@@ -147,10 +153,7 @@ class _Loader(yaml.SafeLoader):
         if is_ours and self._keys[-1] == "description":
             node.value += cut[0].rstrip()
         elif not (is_ours and self._keys[-1] in _ONE_WORD):
-            line = node.end_mark.line + 1
-            raise ValueError(
-                f"line {line}: YAML takes {cut[1]} for a comment. Put the value in quotes, or a space after #."
-            )
+            raise ValueError(_COMMENT.format(line=node.end_mark.line + 1, tag=cut[1]))
 
 
 class _Dumper(yaml.SafeDumper):
