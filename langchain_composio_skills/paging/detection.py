@@ -365,11 +365,14 @@ _CAP = re.compile(
     rf"[ :.]*(?:the )?\b({_NUMBER}|{'|'.join(_SMALL_NUMBERS)})\b"
     r"(?! ?(?:[kmg]b|bytes?|char|sec|min|hours?|days?|weeks?|months?|years?|digits?|levels?|%))"
 )
+_OF_EACH_ITEM = re.compile(
+    r"\beach (?!call|request|page|re(?:sponse|ply)|search|query)(?:\w+ ){0,2}(?:has|have|with) [^.;,]*"
+)
 
 
 def stated_caps(description: str) -> list[int]:
     """The numbers that may be the most items a tool gives, as in "returns at most 5 matches"."""
-    numbers = (found[1].replace(",", "") for found in _CAP.finditer(description.lower()))
+    numbers = (found[1].replace(",", "") for found in _CAP.finditer(_OF_EACH_ITEM.sub("", description.lower())))
     return [cap for number in numbers if (cap := _SMALL_NUMBERS.get(number) or int(number[:9])) > 1]
 
 

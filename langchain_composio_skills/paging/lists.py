@@ -22,6 +22,20 @@ _ENVELOPE = re.compile(
     r"|(\w+_)?(page|pages|cursor|token|offset|limit|count|size|more|next|prev|previous|total)(_\w+)?|skip|start|done"
 )
 _COUNT = re.compile(r"count|total(_(count|results|size))?|result_size_estimate")
+_LISTS = re.compile(r"(^|_)(list|search|find|fetch|query)(_|$)|(^|_)get_\w+[^su]s$")
+_DOES_MORE = re.compile(r"(^|_)(create|add|update|delete|remove|count|stats|totals?|metrics|details)(_|$)")
+
+
+def names_a_list(tool: str) -> bool:
+    """Whether a tool's name says that it gives a list, for a reply that does not show it."""
+    return bool(_LISTS.search(tool.lower())) and not _DOES_MORE.search(tool.lower())
+
+
+def lone_text(data: Any) -> str | None:
+    """The sentence that is all a reply has to say."""
+    given = [(snake(path[-1]) if path else "", value) for path, value in leaves(data) if value not in (None, "")]
+    said = [value for name, value in given if name == "message" or not _ENVELOPE.fullmatch(name)]
+    return said[0] if len(said) == 1 and isinstance(said[0], str) and " " in said[0] else None
 
 
 def own_fields(holder: dict[str, Any]) -> list[str]:
@@ -30,8 +44,11 @@ def own_fields(holder: dict[str, Any]) -> list[str]:
     return [name for name in names if not _ENVELOPE.fullmatch(name)]
 
 
-def holds_nothing(data: Any) -> bool:
-    """Whether a reply has only a null in place of its list, or a count of none, beside remarks about the request."""
+def holds_nothing(data: Any, *, is_list: bool = False) -> bool:
+    """Whether a reply has only a null in place of its list, or a count of none, beside remarks about the request.
+
+    A count by itself may be what was asked for, unless the reply `is_list`.
+    """
     if not isinstance(data, dict) or not data:
         return data in (None, "", {})
     fields = [(snake(path[-1]), value) for path, value in leaves(data)]
@@ -43,7 +60,8 @@ def holds_nothing(data: Any) -> bool:
     blanks = [name for name, _ in fields if not _ENVELOPE.fullmatch(name) and not _DECOY.fullmatch(name)]
     if blanks:
         return any(_USUAL.fullmatch(name) or re.search("[^su]s$|list$", name) for name in blanks)
-    return not given or (len(fields) > 1 and any(_COUNT.fullmatch(name) for name, _ in given))
+    has_count = any(_COUNT.fullmatch(name) for name, _ in given)
+    return not given or (has_count and (is_list or len(fields) > 1)) or (is_list and "etag" in data)
 
 
 def own_id(item: Any, list_path: Path = ()) -> str | int | None:

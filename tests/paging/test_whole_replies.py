@@ -3,6 +3,7 @@
 import pytest
 
 from langchain_composio_skills.paging import advance, begin
+from langchain_composio_skills.paging.detection import stated_caps
 from tests.paging.apps import rows
 from tests.paging.test_detection import number, schema, text
 
@@ -96,6 +97,18 @@ def test_real_signs_of_more_count(fetch, beside, reason):
 )
 def test_filling_the_tools_own_limit_is_a_sign_of_more(tool, reply, reason):
     assert answer(tool, reply)[1] == reason
+
+
+@pytest.mark.parametrize(
+    ("description", "caps"),
+    [
+        ("Lists items. Each has at most 5 tags.", []),
+        ("Gives up to 20 items, each with at most 5 tags.", [20]),
+        ("Each page has at most 5 items.", [5]),
+    ],
+)
+def test_a_cap_within_each_item_is_none_on_the_list(description, caps):
+    assert stated_caps(description) == caps
 
 
 def test_a_record_from_a_tool_that_takes_a_page():
