@@ -61,7 +61,7 @@ def select(step: WithSql, records: Records, limits: Limits, clock: Clock, timezo
         parameters=step.parameters,
         clock=(f"{started:%Y-%m-%d %H:%M:%S}", step.timezone if in_recipe else timezone),
         unattended=in_recipe,
-        blanks_are_null=in_recipe and isinstance(step, Bulk) and not step.collect,
+        blanks_are_null=isinstance(step, Bulk) and not step.collect,
         seconds=max(1.0, min(_SQL_SECONDS, clock.left())),
         max_rows=limits.items,
         max_bytes=limits.bytes,

@@ -1,21 +1,22 @@
-"""Read a cell as a number, a date or a truth value, or refuse. A blank is none of them, and reads as null.
+"""Read a cell as a number, a date or a truth value, or refuse. As a number or a date, a blank is null.
 
 It runs in the SQL worker too, so it imports only the standard library.
 """
 
 import re
 from collections.abc import Callable, Collection
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 
-LEAVE_OUT = "To leave such cells out, use nullif(x, 'N/A') or filter them first."
 SAY_THE_MARK = "Say which mark is the decimal point: to_number(x, '.') or to_number(x, ',')."
 SAY_THE_FORMAT = "Say how it is written, as in to_date(x, '%d/%m/%Y')."
 SAY_THE_UNIT = "For Unix seconds write datetime(x, 'unixepoch'), and for milliseconds x / 1000 in place of x."
+SHEET_DAYS = "If it is a sheet's count of days, write datetime('1899-12-30', x || ' days')."
 
 
 class Unreadable(ValueError):
-    """Its arguments are what is wrong with the cell, and the way out."""
+    """Its arguments are what is wrong with the cell, and the way out unless `way_out` is to find it."""
 
 
 class Ambiguous(Unreadable):
@@ -24,6 +25,19 @@ class Ambiguous(Unreadable):
 
 def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def way_out(cell: Any) -> str:
+    """For a cell that is not of the kind that was asked for. Advice is not fenced, so it quotes only a short word."""
+    if is_like(moment, cell) or is_like(time_of_day, cell):
+        return "Read it as a time: unixepoch(x) gives seconds and julianday(x) days."
+    quoted = f"'{cell}'" if re.fullmatch(r"[\w /#!?.\u2013\u2014-]{1,16}", str(cell)) else "<that text>"
+    leave_out = f"To leave such cells out, use nullif(x, {quoted}) or filter them."
+    return f"Cut the value out of it with replace() or substr(). {leave_out}" if _has_digits(cell) else leave_out
+
+
+def _has_digits(cell: Any) -> bool:
+    return any(map(str.isdigit, str(cell))) and not is_placeholder(str(cell))
 
 
 # Numbers
@@ -66,7 +80,7 @@ def amount(text: str, mark: str | None = None) -> tuple[int | float, str | None]
                 whole = re.sub("[^0-9]", "", parts["whole"])
                 readings[each] = _numeral(f"{whole}.{parts['part']}" if parts["part"] else whole)
     if not found or not readings:
-        raise Unreadable("is not a number", LEAVE_OUT)
+        raise Unreadable("is not a number")
     if found["after"] == "%":
         raise Ambiguous("is a percentage", "Take the sign off, as in rtrim(x, '%'), and divide by 100.0 if need be.")
     if len(set(readings.values())) > 1 and not (found["before"] in ("$", "£", "¥", "₹") and "," in text):
@@ -90,7 +104,13 @@ def are_numerals(cells: list[Any]) -> bool:
 def to_number(cell: Any, mark: Any) -> Any:
     if mark not in (".", ","):
         raise Unreadable("was given to to_number() with no decimal mark", SAY_THE_MARK)
-    return None if is_blank(cell) else amount(cell, mark)[0] if isinstance(cell, str) else cell
+    try:
+        return None if is_blank(cell) else amount(cell, mark)[0] if isinstance(cell, str) else cell
+    except Unreadable as error:
+        if isinstance(error, Ambiguous) or not is_like(amount, cell):
+            raise
+        advice = "Give to_number() the other mark, or choose for each cell with CASE."
+        raise Unreadable(f"does not have {mark!r} as its decimal mark", advice) from None
 
 
 # Truth values
@@ -99,8 +119,9 @@ TRUTHS = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0}
 
 
 def truth(cell: Any) -> Any:
+    """A blank stays as it is, which to SQLite is false as a condition, and equal to neither `true` nor `false`."""
     if not isinstance(cell, str) or is_blank(cell):
-        return None if is_blank(cell) else cell
+        return cell
     if (word := cell.strip().lower()) in TRUTHS:
         return TRUTHS[word]
     if _PLAIN.fullmatch(word):
@@ -138,8 +159,15 @@ def moment(cell: Any) -> datetime:
         raise
     except (TypeError, ValueError):
         if _PLAIN.fullmatch(str(cell)):
-            raise Unreadable("is a number, and not a date", SAY_THE_UNIT) from None
-        raise Unreadable("is not a date", f"{SAY_THE_FORMAT} {LEAVE_OUT}") from None
+            raise Unreadable("is a number, and not a date", _unit_of(float(cell))) from None
+        advice = [SAY_THE_FORMAT] if _has_digits(cell) else []
+        raise Unreadable("is not a date", *advice) from None
+
+
+def _unit_of(number: float) -> str:
+    if 1900 <= number <= 2100 or 1900_01_01 <= number <= 2100_12_31:
+        return f"Say how it is written, as in to_date(x, '{'%Y' if number <= 2100 else '%Y%m%d'}')."
+    return SHEET_DAYS if 0 < number < 100_000 else SAY_THE_UNIT
 
 
 def _respelt(cell: str) -> str:
@@ -188,18 +216,29 @@ def day(cell: Any) -> str | None:
     return cell if isinstance(cell, str) and len(cell) < 8 and YEAR_OR_MONTH.fullmatch(cell) else iso(cell)
 
 
-_EPOCH, _EPOCH_IN_UTC, _MICROSECOND = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
-
-
-def instant(cell: Any, *, zoned: bool = True) -> int | None:
-    """A key that puts times in order. One with no zone is in UTC, as in SQLite. Unless `zoned`, all are."""
+def instant(cell: Any, zone: tzinfo | None = UTC) -> str | None:
+    """A text that puts times in order: what the clock says in `zone`, or with None what the cell's own says."""
     if is_blank(cell):
         return None
     is_short = isinstance(cell, str) and len(cell) < 8 and YEAR_OR_MONTH.fullmatch(cell)
     time = moment(f"{cell}-01-01"[:10] if is_short else cell)
-    if time.tzinfo and zoned:
-        return (time - _EPOCH_IN_UTC) // _MICROSECOND
-    return (time.replace(tzinfo=None) - _EPOCH) // _MICROSECOND
+    if zone and time.tzinfo and 1 < time.year < 9999:  # Python has no year before or after those
+        time = time.astimezone(zone)
+    return time.isoformat(timespec="microseconds")[:26]
+
+
+_CLOCK = re.compile(r"(\d\d?)(?::([0-5]\d)(:[0-5]\d(?:\.\d+)?)?|(?= ?[ap]m))(?:\s?([ap])m)?", re.IGNORECASE)
+
+
+def time_of_day(cell: Any) -> str | None:
+    """The likes of 9:30 and 1:00 PM, as SQLite spells them."""
+    if is_blank(cell):
+        return None
+    if not (found := _CLOCK.fullmatch(str(cell).strip())):
+        raise Unreadable("is no time of day")
+    hour, minute, second, half = found.groups()
+    hour = int(hour) % 12 + 12 * (half in "pP") if half else int(hour)
+    return f"{hour:02}:{minute or '00'}{second or ':00'}"
 
 
 def to_date(cell: Any, layout: Any) -> str | None:
@@ -208,7 +247,8 @@ def to_date(cell: Any, layout: Any) -> str | None:
     try:
         return datetime.strptime(str(cell).strip(), str(layout)).isoformat(" ").removesuffix(" 00:00:00")
     except (ValueError, re.error):
-        raise Unreadable("does not fit the format given to to_date()", f"{SAY_THE_FORMAT} {LEAVE_OUT}") from None
+        advice = ["Give the format that it has, or choose one for each cell with CASE."] if _has_digits(cell) else []
+        raise Unreadable(f"does not fit the format {layout!r:.40}", *advice) from None
 
 
 # Order
@@ -218,9 +258,15 @@ _SORTS_AS_TEXT = re.compile(r"0+(\.(0{1,2}|0{4,}))?|0000-00(-00([T ]00:00(:00(\.
 _MAY_BE_A_VALUE = re.compile(
     r'\x00\s*+(?:[^\x00\d]{0,6}+\d|\{"|(?i:' + "|".join([*(name[:3] for name in _MONTHS.split()), _WEEKDAYS]) + "))"
 )
-_HOLDS_A_NUMBER = re.compile(r'\{".*|\d+([.,]\d+)?( [A-Za-z]{1,2}|[kKM])|\d:\d\d(:\d\d)?|\d\d?:\d\d ?[AaPp][Mm]')
-"""Objects, measures and times of day, whose order as text would pass for their order by value."""
+_HOLDS_A_NUMBER = re.compile(r'\{".*|\d+([.,]\d+)?( [A-Za-z]{1,2}|[kKM])')
+"""Objects and measures, whose order as text would pass for their order by value."""
+_PHONE = re.compile(r"[+0][\d ]{7,}")
 _NO_VALUE = re.compile(r"\W*|#[a-z/0]+[!?]?|n/?a|n\.a\.|nan|null|none|nil|tb[acd]|unknown|pending", re.IGNORECASE)
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether it is what people and sheets write where there is no value, such as N/A."""
+    return bool(_NO_VALUE.fullmatch(text.strip()))
 
 
 def _shapes(texts: Collection[str]) -> set[str]:
@@ -235,28 +281,56 @@ def sort_as_text(texts: Collection[str]) -> bool:
     return bool(_SORTS_AS_TEXT.fullmatch(next(iter(texts)).translate(_ZEROS))) and len(_shapes(texts)) == 1
 
 
-def kind_to_sort_by(cells: Collection[Any]) -> str | None:
-    """Gives "number" or "instant", if that is what at least half of the cells are. None leaves them to SQLite."""
+def kind_to_sort_by(cells: Collection[Any], *, may_be_names: bool) -> str | None:
+    """One of `_ORDERS`, if at least half of the cells are values. None leaves them to SQLite.
+
+    If they `may_be_names`, as 1984, 2001 and Dune are, they are also left where it has the values in order anyway.
+    """
     texts = [cell for cell in cells if isinstance(cell, str)]
-    if any(isinstance(cell, int | float) for cell in cells):
-        return "number" if texts else None
+    numbers = sorted(cell for cell in cells if isinstance(cell, int | float))
     shapes = _shapes(texts)
     are_ids = len(set(map(len, shapes))) == 1 and all(shape.isalnum() and "0" in shape for shape in shapes)
-    if are_ids or sort_as_text(texts):
+    if not texts or (not numbers and (are_ids or sort_as_text(texts))):
         return None
-    sample = sorted(texts)[:: len(texts) // 500 + 1]
-    kinds = [_kind(text) for text in sample if not is_blank(text)]
-    kinds = [kind for kind in kinds if kind != "no value"]
-    best = max(("instant", "number"), key=kinds.count)
-    return best if kinds and 2 * (len(kinds) - kinds.count("text")) >= len(kinds) else None
+    texts.sort()
+    kinds = [kind_of(text) for text in texts[:: len(texts) // 500 + 1] if not is_placeholder(text)]
+    best = "number" if numbers else max(_ORDERS, key=kinds.count)
+    if not numbers and (not kinds or 2 * kinds.count("text") > len(kinds)):
+        return None
+    if may_be_names and "text" in kinds:
+        with suppress(Unreadable):
+            keys = numbers + [_ORDERS[best](text) for text in texts if kind_of(text) != "text"]
+            if keys == sorted(keys):
+                return None
+    return best
 
 
-def _kind(text: str) -> str:
-    if is_like(amount, text) or _HOLDS_A_NUMBER.fullmatch(text):
+def share_a_clock(cells: Collection[Any], *, days_only: bool) -> bool:
+    """Whether times of one offset stand beside days, or other times with no zone, which then go by that clock."""
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    times = []
+    for text in texts if len(_shapes(texts)) > 1 else ():
+        with suppress(Unreadable):
+            times.append(moment(text))
+    has_bare_times = any(not each.tzinfo and (each.hour or each.minute) for each in times)
+    return len({each.utcoffset() for each in times} - {None}) == 1 and not (days_only and has_bare_times)
+
+
+_ORDERS: dict[str, Callable[[Any], Any]] = {
+    "instant": instant,
+    "time of day": time_of_day,
+    "number": lambda text: amount(text)[0],
+}
+
+
+def kind_of(text: str) -> str:
+    if is_blank(text) or _PHONE.fullmatch(text):
+        return "text"
+    if is_like(amount, text):
         return "number"
-    if is_like(moment, text):
-        return "instant"
-    return "no value" if _NO_VALUE.fullmatch(text.strip()) else "text"
+    if is_like(time_of_day, text):
+        return "time of day"
+    return "instant" if is_like(moment, text) else "number" if _HOLDS_A_NUMBER.fullmatch(text) else "text"
 
 
 def is_like(read: Callable[[Any], Any], cell: Any) -> bool:

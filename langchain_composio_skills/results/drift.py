@@ -17,7 +17,8 @@ def fault_of(statement: Statement, lineage: Lineage) -> str | None:
 def _faults(node: Node, lineage: Lineage) -> Iterator[str]:
     for place in lineage.reached_by(node):
         if (lost := _lost_field(place, lineage)) and not any(_stands_in(lost, node, lineage)):
-            yield f"no item has the field {lost}; if all may lack it, state that in columns"
+            what = "an array at" if lost.path[-1] == ELEMENT else "the field"
+            yield f"no item has {what} {_stated_as(lost)}; if all may lack it, state it in columns, with ?"
     if isinstance(node, exp.EQ | exp.NEQ | exp.In):
         sides = list(node.iter_expressions())
         texts = [text for text in map(lineage.constant, sides) if isinstance(text, str) and text]
@@ -27,11 +28,16 @@ def _faults(node: Node, lineage: Lineage) -> Iterator[str]:
                 yield f"{place} holds objects or arrays, and is compared with a text"
 
 
+def _stated_as(place: Place) -> str:
+    """Its name in a recipe's `columns`."""
+    return str(place).replace("[]", "")
+
+
 def _lost_field(place: Place, lineage: Lineage) -> Place | None:
     """The first step on the way that none of the values before it has. Where there are none, nothing is lost."""
     for depth, step in enumerate(place.path):
         before = place._replace(path=place.path[:depth])
-        if step == MEMBER or lineage.tables[place.table].is_optional(str(before.within(step)).replace("[]", "")):
+        if step == MEMBER or lineage.tables[place.table].is_optional(_stated_as(before.within(step))):
             continue
         kept = (
             isinstance(holder, list) if step == ELEMENT else isinstance(holder, dict) and step in holder

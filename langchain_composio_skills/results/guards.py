@@ -7,7 +7,7 @@ shows that SQLite is right by itself. What is selected is not guarded, so values
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from sqlglot import exp
@@ -41,7 +41,11 @@ _CURRENT: dict[type, str] = {exp.CurrentDate: "date", exp.CurrentTime: "time", e
 _BUILD_JSON = {"json_array", "json_object", "json_group_array", "json_group_object", "json_set", "json_insert"}
 _CONVERSION = re.compile(r"%[-+ #0,!]*(\*?)[0-9]*(?:\.(\*?)[0-9]*)?l*([a-zA-Z%])")
 _DAY = re.compile(r"\d{4}-\d\d(-\d\d)?")
+_SPELT = {"date": "2000-01-01", "time": "01:01:01"}
 _NUMBERS = {"number", "boolean"}
+_FILL_IN = ("printf", "format", "concat")
+"""These make a text even of null."""
+_KEEP_TEXT = ("trim", "ltrim", "rtrim", "lower", "upper", "substr", "substring", "cast as text")
 
 
 class Guarded(NamedTuple):
@@ -49,6 +53,8 @@ class Guarded(NamedTuple):
     """None if the statement cannot be guarded, and so must not be run."""
     guards: list[Guard]
     needs_zone: bool = False
+    merged: Sequence[int] = ()
+    """The places of the selected texts that are null if a cell within them is missing."""
 
 
 def guard(statement: Statement, lineage: Lineage, *, blanks_are_null: bool) -> Guarded:
@@ -67,20 +73,52 @@ class _Guards:
         self._changes: dict[int, list[Callable[[str], str]]] = defaultdict(list)
         self._names: dict[int, str] = {}
         self.guards: list[Guard] = []
+        self._filled_in: set[int] = set()
+        self._tested: set[int] = set()
 
     def put_in(self, tree: Node, blanks_are_null: bool) -> Guarded:
-        for part in (part for _, given in self._lineage.outputs(tree) for part in given) if blanks_are_null else ():
-            for column in () if isinstance(part, Place) else _passed_on(part):
-                self._blank_as_null(column)
+        merged = []
+        if blanks_are_null:
+            columns = (each for each in tree.find_all(exp.Column) if not _is_tested_for_null(each))
+            tested = (each for each in columns if each.find_ancestor(exp.Predicate))
+            self._tested = {id(origin) for each in tested for origin in self._lineage.origins(each)}
+            outputs = enumerate(self._lineage.outputs(tree))
+            merged = [at for at, (_, given) in outputs if self._require_cells(given, set(), is_merged=False)]
         for node in reversed(list(tree.walk())):  # from the inside out
             self._visit(node)
-        return Guarded(self._text(tree, (0, len(self._source))), self.guards, self._needs_zone)
+        return Guarded(self._text(tree, (0, len(self._source))), self.guards, self._needs_zone, merged)
+
+    def _require_cells(self, given: Sequence[Origin], seen: set[int], *, is_merged: bool) -> bool:
+        """Make values null if a missing cell goes into them. Gives whether a longer text can become null that way.
+
+        What the statement tests under an alias is left as it is, since null there would change which rows pass.
+        """
+        found = False
+        for node in (bare(each) for each in given if not isinstance(each, Place)):
+            if id(node) in seen or id(node) in self._tested:
+                continue
+            seen.add(id(node))
+            name, parts = function_of(node), _passed_on(node)
+            if isinstance(node, exp.Column):
+                origins = self._lineage.origins(node)
+                if all(isinstance(each, Place) or id(each) in self._tested for each in origins):
+                    found |= self._blank_as_null(node, at_any_depth=True) and is_merged
+                else:
+                    found |= self._require_cells(self._lineage.resolve(node), seen, is_merged=is_merged)
+            elif name in _FILL_IN and node.find(exp.Column):
+                self._filled_in.add(id(node))
+                found = True
+            merges = is_merged or isinstance(node, exp.DPipe) or name in (*_FILL_IN, "replace")
+            found |= self._require_cells(parts, seen, is_merged=merges)
+        return found
 
     def _visit(self, node: Node) -> None:
         if isinstance(node, ARITHMETIC):
             self._numbers(*node.iter_expressions())
         elif isinstance(node, exp.Where | exp.Having | exp.Not | exp.And | exp.Or):
             self._truths(*node.iter_expressions())
+            if isinstance(node, exp.Connector) and type(node.parent) is not type(node):
+                self._filter_first(node)
         elif isinstance(node, exp.Join) and node.args.get("on"):
             self._truths(node.args["on"])
         elif isinstance(node, exp.Case):
@@ -102,7 +140,8 @@ class _Guards:
             self._keep_names(node)
         elif isinstance(node, exp.Order) and not isinstance(node.parent, exp.Query):
             for term in node.expressions:
-                self._order(term.this)
+                if self._needs_order(term.this):
+                    self._sort_by(term.this, [term.this], self._typed(term.this))
         elif type(node) in _CURRENT:
             self._tell_time(node, _CURRENT[type(node)], [])
         elif name := function_of(node):
@@ -117,6 +156,13 @@ class _Guards:
             self._guard("leading number", arguments[0])
         elif name in TAKE_NUMBERS:
             self._numbers(*arguments)
+        elif name in ("to_number", "to_date") and len(arguments) == 2:
+            self._replace(node, self._read(name, *arguments))
+        elif name == "nullif" and len(arguments) == 2:
+            cell, other = arguments
+            if self._lineage.kinds(other) == {"number"} and not self._lineage.kinds(cell) <= _NUMBERS:
+                test = f"{self._read('number', cell, lenient=True)} = ({self._text(other)})"
+                self._replace(node, f"CASE WHEN {test} THEN NULL ELSE {self._text(cell)} END")
         elif name == "iif":
             self._truths(arguments[0])
         elif name in ("min", "max") and (guard := self._order(*arguments)) is not None:
@@ -133,6 +179,19 @@ class _Guards:
         elif name in _BUILD_JSON:
             for argument in (each for each in arguments if self._lineage.kinds(each) == {"boolean"}):
                 self._wrap(argument, "json(CASE ", " WHEN 1 THEN 'true' WHEN 0 THEN 'false' END)")
+        if id(node) in self._filled_in:
+            missing = " OR ".join(f"({self._text(each)}) IS NULL" for each in arguments if each.find(exp.Column))
+            self._wrap(node, f"CASE WHEN {missing} THEN NULL ELSE ", " END ")
+
+    def _filter_first(self, chain: exp.Connector) -> None:
+        """Put the conditions that can refuse a cell last, so that one which leaves it out works on either side."""
+        terms = list(chain.flatten(unnest=False))
+        if all(map(span_of, terms)):
+            texts = [self._text(each) for each in terms]
+            strict = [f"_read{number}(" for number, (_, _, lenient, _) in enumerate(self.guards) if not lenient]
+            in_order = sorted(texts, key=lambda text: any(call in text for call in strict))
+            for term, text in zip(terms, in_order, strict=True) if in_order != texts else ():
+                self._replace(term, text)
 
     # What is taken as what
 
@@ -148,22 +207,31 @@ class _Guards:
     def _truths(self, *operands: Node) -> None:
         for operand in operands:
             if not self._lineage.kinds(operand) <= _NUMBERS:
+                if isinstance(bare(operand), exp.Column) and self._is_from_sheet(operand):
+                    self._wrap(operand, "coalesce(", ", '')")  # among numbers, a blank was loaded as null
                 self._guard("truth", operand)
 
     def _compare(self, *operands: Node) -> None:
         """One side that is surely a number or a date says what the other is. Otherwise their values do."""
-        if self._dates(operands, lenient=False):
+        if rows := _row_values(operands):
+            for alike in rows:
+                self._compare(*alike)
+            return
+        is_against_blank = len(operands) == 2 and "" in map(self._lineage.constant, operands)
+        if is_against_blank or self._dates(operands, lenient=False):
             return
         if any(kinds and kinds <= _NUMBERS for kinds in map(self._lineage.kinds, operands)):
             self._numbers(*operands)
-        else:
-            self._order(*operands)
+        elif self._needs_order(*operands):
+            self._guard("comparison", *operands, given=operands)
 
     def _equate(self, *given: Origin) -> None:
         """Text that is no number or date at all is simply unequal to one, so only an ambiguous cell is refused.
 
         Two columns of one type each are left as they are: SQLite converts between them, and a join keeps its index.
         """
+        for alike in _row_values(given):
+            self._equate(*alike)
         operands = [each for each in given if not isinstance(each, Place | exp.Tuple)]
         fixed = [each for each in operands if not each.find(exp.Column) and not isinstance(each, exp.Null)]
         varying = [each for each in operands if each.find(exp.Column)]
@@ -185,7 +253,8 @@ class _Guards:
     def _dates(self, operands: Sequence[Node], *, lenient: bool) -> bool:
         """Guard a comparison that has a date on one side, and say whether it has."""
         kinds = [self._date_kind(each) for each in operands]
-        kind = next((kind for kind in ("instant", "wall clock", "day") if kind in kinds), None)
+        kind = next((kind for kind in ("local time", "instant", "wall clock", "day") if kind in kinds), None)
+        self._needs_zone |= kind == "local time"
         pairs = list(zip(operands, kinds, strict=True))
         if kind in ("day", "instant") and all(self._is_iso(operand, own) for operand, own in pairs):
             for operand in operands if kind == "instant" else ():
@@ -193,7 +262,7 @@ class _Guards:
             return True
         for operand, own in pairs:
             if kind and not isinstance(bare(operand), exp.Collate) and not kind == own == "day":
-                self._guard(kind, operand, lenient=lenient)
+                self._guard(kind, operand, lenient=lenient, given=[operand])
         return kind is not None
 
     def _is_iso(self, operand: Node, own_kind: str | None) -> bool:
@@ -203,21 +272,35 @@ class _Guards:
 
     def _date_kind(self, node: Node) -> str | None:
         """A bound with no zone is held against a cell's own clock, as it is when they are compared as text."""
-        node, text = bare(node), self._lineage.constant(node)
-        if isinstance(text, str):
-            if _DAY.fullmatch(text):
-                return "day"
-            if cells.ISO.fullmatch(text):
-                return "instant" if re.search(r"(Z|[-+]\d\d:\d\d)$", text) else "wall clock"
+        kinds = {None if isinstance(each, Place) else self._made_date(each) for each in self._lineage.origins(node)}
+        return kinds.pop() if len(kinds) == 1 else None
+
+    def _made_date(self, node: Node) -> str | None:
+        if isinstance(text := self._lineage.constant(node), str):
+            return _spelt_date(text)
+        if isinstance(node, exp.DPipe):
+            parts = map(bare, node.flatten(unnest=False))
+            return _spelt_date("".join(_SPELT.get(function_of(p)) or str(self._lineage.constant(p)) for p in parts))
+        if function_of(node) == "replace" and list(map(self._word, node.expressions[1:])) == [" ", "t"]:
+            return self._made_date(bare(node.expressions[0]))
         name = _CURRENT.get(type(node)) or function_of(node)
-        if name == "datetime":
-            zones = [word for word in map(self._word, node.expressions) if word in ("localtime", "utc")]
-            return "wall clock" if zones[-1:] == ["localtime"] else "instant"
-        return "day" if name == "date" else None
+        if name not in ("datetime", "strftime"):
+            return "day" if name == "date" else None
+        arguments, spelt = node.expressions, "wall clock"
+        if name == "strftime":
+            layout = str(self._lineage.constant(arguments[0])) if arguments else ""
+            arguments, spelt = arguments[1:], _spelt_date(re.sub("%[mdHMSf]", "01", layout.replace("%Y", "2000"))) or ""
+        if spelt != "wall clock":
+            return spelt or None
+        if zones := [word for word in map(self._word, arguments) if word in ("localtime", "utc")]:
+            return "local time" if zones[-1] == "localtime" else "instant"
+        inner = bare(arguments[0]) if arguments else None
+        kind = self._made_date(inner) if inner else None
+        return "wall clock" if kind == "day" else kind or "instant"
 
     def _order(self, *operands: Node) -> int | None:
         """Have the operands ordered by what their values prove to be. Gives the guard's number, if they need one."""
-        return self._guard("order", *operands) if self._needs_order(*operands) else None
+        return self._guard("order", *operands, given=operands) if self._needs_order(*operands) else None
 
     def _needs_order(self, *operands: Origin) -> bool:
         kinds, origins = (
@@ -255,7 +338,7 @@ class _Guards:
         if self._are_all(cells.are_numerals, *given):
             self._wrap(term, "(nullif(", ", '') + 0)")
         else:
-            self._guard("order", term, label=label)
+            self._guard("order", term, lenient=True, label=label, given=given)
 
     def _written_out(self, query: exp.Query, position: int) -> str:
         table, name, (given, *_) = list(self._lineage.selected_by(query))[position]
@@ -274,7 +357,8 @@ class _Guards:
         elif not unit and self._are_all(cells.are_iso, time):
             first = self._text(time)
         else:
-            first = self._read(unit or ("date" if name in ("date", "datetime") else "time"), time)
+            kind = unit or ("date" if name in ("date", "datetime") else "time")
+            first = self._read(kind, time, lenient=_is_tested_for_null(node))
         so_far = [first]
         for at, (modifier, word) in enumerate(zip(modifiers, words, strict=True)):
             if word in ("localtime", "utc"):
@@ -290,24 +374,37 @@ class _Guards:
         origins = (origin for operand in operands for origin in self._lineage.origins(operand))
         return all(isinstance(each, Place) and test(self._lineage.values(each)) for each in origins)
 
-    def _blank_as_null(self, node: Node) -> None:
-        if any(map(self._lineage.is_in_sheet, self._lineage.places(node))):
-            self._wrap(node, "nullif(", ", '')")
+    def _is_from_sheet(self, node: Node) -> bool:
+        return any(map(self._lineage.is_in_sheet, self._lineage.places(node)))
+
+    def _blank_as_null(self, node: Node, *, at_any_depth: bool = False) -> bool:
+        made = [each for each in self._lineage.origins(node) if at_any_depth and not isinstance(each, Place)]
+        columns = [node, *(column for each in made for column in each.find_all(exp.Column))]
+        if is_from_sheet := any(map(self._is_from_sheet, columns)):
+            self._wrap(node, "_filled(", ")")
+        return is_from_sheet
 
     def _word(self, node: Node) -> str:
         return str(self._lineage.constant(node)).lower()
 
     # The text
 
-    def _add(self, kind: str, label: str, *, lenient: bool = False) -> int:
-        self.guards.append((kind, label[:100], lenient))
+    def _add(self, kind: str, label: str, *, lenient: bool = False, given: Sequence[Origin] = ()) -> int:
+        made = (each for operand in given for each in self._lineage.origins(operand) if not isinstance(each, Place))
+        written = [value for value in map(self._lineage.constant, made) if isinstance(value, str | int | float)]
+        self.guards.append((kind, label[:100], lenient, written))
         return len(self.guards) - 1
 
-    def _read(self, kind: str, node: Node) -> str:
-        return f"_read{self._add(kind, self._typed(node))}({self._text(node)})"
+    def _read(self, kind: str, *arguments: Node, lenient: bool = False) -> str:
+        guard = self._add(kind, self._typed(arguments[0]), lenient=lenient)
+        return f"_read{guard}({', '.join(map(self._text, arguments))})"
 
-    def _guard(self, kind: str, *operands: Node, lenient: bool = False, label: str = "") -> int:
-        guard = self._add(kind, label or " or ".join(map(self._typed, operands)), lenient=lenient)
+    def _guard(
+        self, kind: str, *operands: Node, lenient: bool = False, label: str = "", given: Sequence[Origin] = ()
+    ) -> int:
+        """`given` is where to look for constants that are to be compared as the asker wrote them."""
+        label = label or " or ".join(map(self._typed, [e for e in operands if e.find(exp.Column)] or operands))
+        guard = self._add(kind, label, lenient=lenient, given=given)
         for operand in operands:
             self._wrap(operand, f"_read{guard}(", ")")
         return guard
@@ -363,11 +460,31 @@ def _position(term: Node, names: list[str], is_compound: bool) -> int | None:
     return next((at for at, name in enumerate(names) if is_name and name.lower() == term.name.lower()), None)
 
 
-def _passed_on(node: Node) -> Iterator[Node]:
-    """The columns whose text goes into a value, as opposed to those that are tested, counted or given a fallback."""
-    node = bare(node)
-    if isinstance(node, exp.Column):
-        yield node
-    elif isinstance(node, exp.DPipe) or function_of(node) in ("trim", "lower", "upper", "replace", "substr"):
-        for part in node.iter_expressions():
-            yield from _passed_on(part)
+def _is_tested_for_null(node: Node) -> bool:
+    return isinstance(node.parent, exp.Is) and isinstance(node.parent.expression, exp.Null)
+
+
+def _row_values(operands: Sequence[Origin]) -> list[tuple[Node, ...]]:
+    """Of `(a, b) > (1, 2)`, the pairs that are compared."""
+    rows = [each.expressions for each in operands if isinstance(each, exp.Tuple)]
+    return list(zip(*rows, strict=False)) if len(rows) == len(operands) else []
+
+
+def _spelt_date(text: str) -> str | None:
+    if _DAY.fullmatch(text):
+        return "day"
+    if cells.ISO.fullmatch(text):
+        return "instant" if re.search(r"(Z|[-+]\d\d:\d\d)$", text) else "wall clock"
+    return None
+
+
+def _passed_on(node: Node) -> list[Node]:
+    """The parts whose text goes into a value, as opposed to those that are tested, counted or given a fallback."""
+    name = function_of(node)
+    if isinstance(node, exp.Case):
+        return [*(branch.args["true"] for branch in node.args["ifs"]), *filter(None, [node.args.get("default")])]
+    if isinstance(node, exp.Subquery):
+        return list(node.this.expressions[:1])
+    if isinstance(node, exp.DPipe) or name in (*_KEEP_TEXT, *_FILL_IN, "replace"):
+        return list(node.iter_expressions())
+    return node.expressions[1:] if name == "iif" else node.expressions[-1:] if name in FALLBACKS else []

@@ -141,7 +141,7 @@ class Lineage:
     def _trace(self, node: Node) -> Iterator[Origin]:
         name, parts = function_of(node), list[Origin]()
         if isinstance(node, exp.Column):
-            parts = self._resolve(node)
+            parts = self.resolve(node)
         elif isinstance(node, exp.Subquery):
             parts = [part for _, given in self.outputs(node)[:1] for part in given]
         elif isinstance(node, exp.Case):
@@ -161,13 +161,14 @@ class Lineage:
     def reached_by(self, call: Node) -> list[Place]:
         """The places that a JSON function's paths lead to."""
         name = function_of(call)
-        if name not in (*_EXTRACTS, "json_each", "json_tree", "json_array_length") or not call.expressions:
+        if name not in (*_EXTRACTS, "json_each", "json_tree", "json_array_length", "json_type") or not call.expressions:
             return []
         holder, *paths = call.expressions
         steps = [_steps(self.constant(path)) for path in paths] or [()]
         return [place.within(*each) for place in self.places(holder) for each in steps if each is not None]
 
-    def _resolve(self, column: exp.Column) -> list[Origin]:
+    def resolve(self, column: exp.Column) -> list[Origin]:
+        """One step back: what gives the column, in the table or query that it is taken from."""
         name, query = column.name.lower(), column.parent_select
         while query:
             for source in _sources(query, column.table):

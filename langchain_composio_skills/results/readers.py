@@ -4,6 +4,7 @@ It imports only the standard library and `cells`.
 """
 
 import io
+import math
 import re
 import sqlite3
 from collections.abc import Callable, Iterable
@@ -15,6 +16,7 @@ from langchain_composio_skills.results.cells import (
     POINT_MAY_GROUP,
     SAY_THE_MARK,
     SAY_THE_UNIT,
+    SHEET_DAYS,
     THREE_DECIMALS,
     TRUTHS,
     Ambiguous,
@@ -25,18 +27,22 @@ from langchain_composio_skills.results.cells import (
     is_blank,
     is_like,
     iso,
+    kind_of,
     kind_to_sort_by,
     moment,
+    share_a_clock,
+    time_of_day,
     to_date,
     to_number,
     truth,
+    way_out,
 )
 
-Guard = tuple[str, str, bool]
-"""What is read (a kind in `Readers._reading`, or "order"), the SQL of the cell, and whether other text may pass."""
+Guard = tuple[str, str, bool, list[Any]]
+"""What is read (a kind in `Readers._reading`, "order" or "comparison"), the SQL of the cell, whether other text may
+pass, and the constants that the asker wrote there. One with no reading, such as '9999-99-99', is compared as it is."""
 
-AS_TEXT = "To order it as text, add COLLATE BINARY."
-_TIME_OF_DAY = re.compile(r"([01]\d|2[0-4]):[0-5]\d(:[0-5]\d(\.\d+)?)?")
+AS_TEXT = "If the column is meant as text, add COLLATE BINARY."
 _BOOLEANS = {"true": 1, "false": 0}
 _JULIAN_DAYS, _UNIX_SECONDS = (1_721_060, 5_373_484), (-62_167_219_200, 253_402_300_799)
 _UNIX_EPOCH, _DAY_MS = 2_440_587.5, 86_400_000
@@ -47,31 +53,38 @@ class Readers:
 
     def __init__(self, db: sqlite3.Connection, columns: Iterable[list[Any]], now: str, zone_file: bytes | None) -> None:
         self._db, self._columns, self._now, self._zone_file = db, columns, now, zone_file
-        self._unsettled: dict[int, tuple[str, dict[Any, Any]]] = {}
+        self._unsettled: dict[int, tuple[Guard, dict[Any, Any]]] = {}
         self.refusal: tuple[str, str] | None = None
         """What could not be read, and the way out. SQLite itself only says that a function failed."""
         self._define("to_number", 2, self._explained(to_number, "A cell"))
         self._define("to_date", 2, self._explained(to_date, "A cell"))
+        self._define("_filled", 1, lambda cell: None if is_blank(cell) else cell)
         for zone in ("localtime", "utc"):
             self._define(f"_{zone}", 2, self._shift_to(zone))
 
     def add(self, guards: list[Guard]) -> None:
-        for number, (kind, label, lenient) in enumerate(guards):
-            if kind == "order":
+        for number, guard in enumerate(guards):
+            kind, label, lenient, written = guard
+            if kind in ("order", "comparison"):
                 seen: dict[Any, Any] = {}
-                self._unsettled[number] = label, seen
+                self._unsettled[number] = guard, seen
                 self._define(f"_read{number}", 1, lambda cell, note=seen.setdefault: note(cell, cell))
                 self._define(f"_cell{number}", 1, lambda cell: cell)
             else:
-                self._define(f"_read{number}", 1, self._explained(self._reading(kind), label, lenient=lenient))
+                read = _keeping(written, self._reading(kind), kind)
+                self._define(f"_read{number}", -1, self._explained(read, label, lenient=lenient))
 
     def settle_order(self) -> bool:
         """After a run: have cells that proved to be numbers or dates ordered as such. True if it must run again."""
-        kinds = {number: kind_to_sort_by(seen) for number, (_, seen) in self._unsettled.items()}
-        for number, kind in kinds.items():
-            if kind:
-                self._order_by(number, self._explained(self._reading(kind), self._unsettled.pop(number)[0], AS_TEXT))
-        return any(kinds.values())
+        waiting = len(self._unsettled)
+        for number, ((use, label, lenient, written), seen) in list(self._unsettled.items()):
+            words = {each for each in written if lenient and isinstance(each, str) and kind_of(each) == "text"}
+            if kind := kind_to_sort_by(seen.keys() - words, may_be_names=lenient):
+                if kind == "instant" and share_a_clock(seen, days_only=use == "order"):
+                    kind = "wall clock"
+                self._order_by(number, self._explained(_keeping(written, self._reading(kind), kind), label, AS_TEXT))
+                del self._unsettled[number]
+        return len(self._unsettled) < waiting
 
     def _order_by(self, number: int, read: Callable[[Any], Any]) -> None:
         cells: dict[Any, Any] = {None: None}
@@ -96,26 +109,31 @@ class Readers:
             except Unreadable as error:
                 if lenient and not isinstance(error, Ambiguous):
                     return arguments[0]
-                wrong, way_out = error.args
-                self.refusal = f"{label} holds {arguments[0]!r:.60}, which {wrong}", f"{way_out} {advice}".strip()
+                wrong, *known = error.args
+                ways = [*(known or [way_out(arguments[0])]), "" if isinstance(error, Ambiguous) else advice]
+                self.refusal = f"{label} holds {arguments[0]!r:.60}, which {wrong}.", " ".join(ways).strip()
                 raise
 
         return explained
 
-    def _reading(self, kind: str) -> Callable[[Any], Any]:
-        readings: dict[str, Callable[[Any], Any]] = {
+    def _reading(self, kind: str) -> Callable[..., Any]:
+        readings: dict[str, Callable[..., Any]] = {
+            "to_number": to_number,
+            "to_date": to_date,
             "number": partial(self._number, set()),
             "leading number": lambda cell: self._number(set(), _leading(cell)),
             "truth": truth,
             "true or false": lambda cell: _BOOLEANS.get(str(cell).lower(), cell),
             "day": day,
             "instant": instant,
-            "wall clock": partial(instant, zoned=False),
+            "wall clock": partial(instant, zone=None),
+            "local time": lambda cell: instant(cell, self._zone),
+            "time of day": time_of_day,
             "date": self._date,
-            "time": lambda cell: cell if _TIME_OF_DAY.fullmatch(str(cell)) else self._date(cell),
+            "time": self._time,
             "unixepoch": self._seconds,
             "julianday": partial(self._number, set()),
-            "auto": lambda cell: self._seconds(cell) if is_like(amount, str(cell)) else self._date(cell),
+            "auto": self._auto,
             "layout": cache(_layout),
             "modifier": cache(_modifier),
         }
@@ -160,6 +178,19 @@ class Readers:
                 return cell
             raise
 
+    def _time(self, cell: Any) -> Any:
+        if isinstance(cell, str) and ":" in cell[:3] and is_like(time_of_day, cell):
+            clock = str(time_of_day(cell))
+            return clock if clock < "25" else self._date(cell)
+        return self._date(cell)
+
+    def _auto(self, cell: Any) -> Any:
+        if not is_like(amount, str(cell)):
+            return self._date(cell)
+        if 0 < (number := self._seconds(cell)) < _JULIAN_DAYS[0]:
+            raise Unreadable("would be a day before the year 0", SHEET_DAYS)
+        return number
+
     def _seconds(self, cell: Any) -> Any:
         seconds = self._number(set(), cell)
         if seconds is not None and not _UNIX_SECONDS[0] <= seconds <= _UNIX_SECONDS[1]:
@@ -190,6 +221,13 @@ class Readers:
         from zoneinfo import ZoneInfo
 
         return ZoneInfo.from_file(io.BytesIO(self._zone_file)) if self._zone_file else UTC
+
+
+def _keeping(written: list[Any], read: Callable[..., Any], kind: str) -> Callable[..., Any]:
+    """Dates are compared as text, so what the asker wrote falls among them where it would have."""
+    least = -math.inf if kind == "number" else ""
+    kept = {each: least if is_blank(each) else each for each in written if is_blank(each) or not is_like(read, each)}
+    return (lambda cell: kept[cell] if cell in kept else read(cell)) if kept else read
 
 
 def _leading(cell: Any) -> Any:

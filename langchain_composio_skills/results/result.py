@@ -11,7 +11,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from langchain_composio_skills.paging import STOP_REASONS
-from langchain_composio_skills.paging.lists import holds_nothing
+from langchain_composio_skills.paging.lists import holds_nothing, lone_text, names_a_list
 from langchain_composio_skills.results.text import shorten
 from langchain_composio_skills.results.worker import quote
 
@@ -51,7 +51,8 @@ def headline(id: str, result: Result, shown: int, fetch: str | None) -> str:
         return f"{id}: {counts}; {_ending(result)}.{unseen}"
     reason = result.get("stop_reason") or "the end of the list was not confirmed"
     if reason == "enough" and count:
-        return f"{id}: {counts}, the first {count} as asked for; more may exist.{unseen}"
+        part = "from only the first items of a list" if result["data"] is None else f"the first {count} as asked for"
+        return f"{id}: {counts}, {part}; more may exist.{unseen}"
     why = STOP_REASONS.get(reason, reason) + _advice(result, fetch)
     if not count:
         return f"{id}: INCOMPLETE: {why}. Nothing fetched so far, but items may exist."
@@ -109,7 +110,12 @@ def records(result: Result, limit: int | None = None) -> list[dict[str, Any]]:
 
 def is_empty(result: Result) -> bool:
     """Whether a reply with no list stands for a list of nothing, as `{}` and `{"items": null, "total": 0}` do."""
-    return "items" not in result and holds_nothing(result["data"])
+    return "items" not in result and holds_nothing(result["data"], is_list=names_a_list(result["tool"]))
+
+
+def text_for_a_list(result: Result) -> str | None:
+    """The words, such as "No events found.", that a tool which lists things has sent in place of its list."""
+    return lone_text(result["data"]) if "items" not in result and names_a_list(result["tool"]) else None
 
 
 def is_map(result: Result) -> bool:

@@ -6,11 +6,11 @@ by the look of the sheet. Where that is not clear the sheet is `unsure`, and is 
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
-from langchain_composio_skills.results.cells import is_blank
+from langchain_composio_skills.results.cells import is_blank, is_placeholder
 from langchain_composio_skills.results.result import Result, distinct_names, is_empty
 
 RANGE = "_range"
@@ -100,7 +100,7 @@ def _header_place(rows: list[list[Any]], stated: Collection[str], used: Collecti
         looks = not by_letter or len(by_text) > len(by_letter)
     elif looks is False and by_text and not by_letter:
         looks = True
-    elif looks and by_letter and not by_text and len(by_letter) == len(used):
+    elif looks and by_letter and not by_text and len(by_letter) == len(used) and not has_header(rows[:1]):
         looks = False
     return None if looks is None else 0 if looks else -1
 
@@ -109,6 +109,8 @@ def _grids(result: Result) -> list[_Grid]:
     items, data = result.get("items"), result["data"]
     if items is None:
         return list(_search(data, DEPTH))
+    if items and all(row == [] for row in items):
+        return [([], {})]
     if not _is_grid(items):
         return list(_search(items, 2))
     # The items of all pages, with what the first page says around them.
@@ -122,7 +124,9 @@ def _search(value: Any, depth: int) -> Iterator[_Grid]:
             # An object with an id is a record that has a grid among its fields.
             if key == "values" or "id" not in value:
                 yield value[key], value
-        elif {"range", "majorDimension"} <= value.keys() and not any(value.get("values") or ()):
+        elif value.get("values") == [[]] or (
+            {"range", "majorDimension"} <= value.keys() and not any(value.get("values") or ())
+        ):
             yield [], value
         # Nor is the row of a bulk call, which has an `outcome`, replaced by the reply that it holds.
         elif "id" not in value and "outcome" not in value:
@@ -196,14 +200,18 @@ def has_header(rows: Sequence[Sequence[Any]]) -> bool | None:
 
 def _verdict(rows: Sequence[Sequence[Any]]) -> bool | None:
     body = rows[1:HEADER_SAMPLE]
-    votes = [
-        _vote(str(head).strip(), [str(row[index]) for row in body if index < len(row) and row[index] not in ("", None)])
-        for index, head in enumerate(rows[0])
-        if head not in ("", None)
-    ]
-    is_title = 2 * len(votes) < max(map(len, body), default=0)
-    if is_title or 2 * votes.count(False) >= max(1, votes.count(True)):
+    heads = {index: str(head).strip() for index, head in enumerate(rows[0]) if head not in ("", None)}
+    years = [int(head) for head in heads.values() if re.fullmatch(r"(19|20)\d\d", head)]
+    are_periods = len(years) > 1 and all(abs(first - second) == 1 for first, second in pairwise(years))
+    votes = []
+    for index, head in heads.items():
+        below = [str(row[index]) for row in body if index < len(row) and row[index] not in ("", None)]
+        votes.append(None if are_periods and head in map(str, years) else _vote(head, below))
+    if 2 * len(votes) < max(map(len, body), default=0):  # a title
         return False
+    if 2 * votes.count(False) >= max(1, votes.count(True)):
+        is_named = any(vote and _WORDS.match(head.lower()) for head, vote in zip(heads.values(), votes, strict=True))
+        return None if is_named else False
     return True if True in votes else None
 
 
@@ -211,6 +219,8 @@ def _vote(head: str, below: list[str]) -> bool | None:
     """Whether a column's first cell is its name, or None if the column does not tell."""
     if _DATUM.fullmatch(head) or head in below or _pattern(head) in map(_pattern, below):
         return False
+    if is_placeholder(head) and head != "#":
+        return None
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", head).lower()
     if _WORDS.search(words) and len(words.split()) <= 3:
         return True

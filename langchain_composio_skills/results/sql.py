@@ -18,7 +18,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langchain_composio_skills.results import cells, readers, worker
-from langchain_composio_skills.results.result import Result, ResultError, distinct_names, shape
+from langchain_composio_skills.results.result import Result, ResultError, distinct_names, shape, text_for_a_list
 from langchain_composio_skills.results.sheets import as_table
 from langchain_composio_skills.results.tables import Table, column, readings
 from langchain_composio_skills.results.text import fence, shorten
@@ -39,6 +39,10 @@ OLD_SQLITE = (
 UNSURE_HEADER = (
     "It is not known whether the first row of {id} is a header. Name a column to say so: by that row's text if it is, "
     "and by its letter if it is not, as in count(A). A recipe can state `columns`."
+)
+MISSING_CELL = (
+    "Row {row} has no value for {name}, since a cell that goes into it is missing. Filter such rows out, or give the "
+    "cell a fallback, as in coalesce(x, '')."
 )
 _RUN_WORKER = """
 import marshal, sys
@@ -84,7 +88,7 @@ def query(
 
     `parameters` are bound to `:name`. `clock` is the time in UTC that 'now' means, and the IANA zone of 'localtime'.
     If it is `unattended`, a nested field that no item has is a fault. With `blanks_are_null`, a sheet's blank cell is
-    null where it is selected.
+    null where it is selected, and so is a text with a missing cell in it, which is a fault unless it is `unattended`.
     Blocks until it ends. `max_bytes` bounds the output and, beyond what the tables take, SQLite's working memory.
     Passing a limit raises `ResultError`, as any fault in the statement does.
     """
@@ -110,6 +114,8 @@ def query(
     labels, columns, sources = reply
     for id in sources:
         _require_known_header(id, tables[id], may_show_all=statement.all_columns and not unattended)
+        if unattended and not statement.all_columns and not tables[id].has(statement.columns):
+            _require_list(id, tables[id].result)
     if unattended and (fault := drift.fault_of(statement, origins)):
         raise ResultError(fault)
     names = distinct_names(labels)
@@ -119,7 +125,9 @@ def query(
         if origins.kinds(*given) == {"boolean"}:
             columns[at] = [cell if cell is None else cell in (1, True) for cell in columns[at]]
         elif blanks_are_null and all(isinstance(each, lineage.Place) and origins.is_in_sheet(each) for each in given):
-            columns[at] = [None if cell == "" else cell for cell in columns[at]]
+            columns[at] = [None if cells.is_blank(cell) else cell for cell in columns[at]]
+        if at in guarded.merged and not unattended and None in columns[at]:  # the call would go without that text
+            raise ResultError(MISSING_CELL.format(row=columns[at].index(None) + 1, name=fence(names[at])))
     optional = [name for name, (_, given) in zip(names, outputs, strict=False) if drift.is_left_out(given, origins)]
     rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
     return Rows(rows, [id for id in options if id in sources], optional)
@@ -128,6 +136,11 @@ def query(
 def _require_known_header(id: str, table: Table, *, may_show_all: bool) -> None:
     if table.sheet and table.sheet.unsure and not may_show_all:
         raise ResultError(f"{UNSURE_HEADER.format(id=id)} The row: {fence(shorten(str(table.sheet.unsure), 300))}")
+
+
+def _require_list(id: str, result: Result) -> None:
+    if text := text_for_a_list(result):
+        raise ResultError(f"{id} is no list but the text {fence(shorten(text, 100))}; if that means none, state empty")
 
 
 def tables_read(sql: str, tables: Collection[str]) -> list[str]:

@@ -172,6 +172,7 @@ class _Parser(SQLiteParser):
     _parse_atom = _placed(SQLiteParser._parse_atom)
     _parse_unary = _placed(SQLiteParser._parse_unary)
     _parse_factor_operand = _placed(SQLiteParser._parse_factor_operand)
+    _parse_equality = _placed(SQLiteParser._parse_equality)
     _parse_disjunction = _placed(SQLiteParser._parse_disjunction)
     _parse_order = _placed(SQLiteParser._parse_order)
     _parse_select = _placed(SQLiteParser._parse_select)

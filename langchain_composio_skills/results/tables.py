@@ -27,7 +27,7 @@ MAX_COLUMNS = 900
 MIN_COLUMNS = 50
 MAX_CELLS = 10_000_000
 
-_READS_JSON = {"->", "->>", "json_each", "json_tree", "json_extract", "json_array_length"}
+_READS_JSON = {"->", "->>", "json_each", "json_tree", "json_extract", "json_array_length", "json_type"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 

@@ -12,6 +12,12 @@ from tests.results.samples import listed, single
 
 CLOCK = ("2026-03-02 23:30:00", "Asia/Tokyo")
 
+AROUND_NOW = [
+    *("2026-03-03T10:00:00+09:00", "2026-03-03T07:00:00+09:00"),
+    *("2026-03-03T01:00:00Z", "2026-03-02T22:00:00Z"),
+    *("2026-03-03 10:00", "2026-03-03 07:00"),
+]
+
 
 def values(sql, column, **options):
     rows = [{"n": n, "x": cell, "deep": {"x": [cell]}} for n, cell in enumerate(column)]
@@ -82,7 +88,7 @@ def test_the_forms_that_do_not(read, texts):
         ("select x from t order by x", ["Zoe", "2026", "Ann"], ["2026", "Ann", "Zoe"]),
         ("select n, max(x) from t", ["$9.50", "$10.00", ""], [1, "$10.00"]),
         ("select n from t where x in (5, 7)", ["5.00", 7, "N/A"], [0, 1]),
-        ("select n from t where not x", ["true", "FALSE", "no", "", False], [1, 2, 4]),
+        ("select n from t where not x", ["true", "FALSE", "no", "", False], [1, 2, 3, 4]),
         ("select n from t where x = 'true'", [True, "TRUE", "maybe"], [0, 1]),
         ("select printf('%s %.2f', x, x) from t", ["$1,200"], ["$1,200 1200.00"]),
         ("select cast(substr(x, 9) as integer) from t", ["Invoice 12 is ready"], [12]),
@@ -93,6 +99,34 @@ def test_the_forms_that_do_not(read, texts):
         ("select date(), current_date, date('now', 'localtime')", [], ["2026-03-02", "2026-03-02", "2026-03-03"]),
         ("select time(x, 'utc') from t", ["2026-03-02 10:00", "2026-03-02T10:00Z"], ["01:00:00", "10:00:00"]),
         ("select date(x, 'localtime', '-9 hours') from t", ["2026-03-02"], ["2026-03-01"]),
+        ("select n from t where x > strftime('%Y-%m-%dT%H:%M:%S', 'now', 'localtime')", AROUND_NOW, [0, 2, 4]),
+        ("select n from t, (select datetime('now', 'localtime') now) where x > now", AROUND_NOW, [0, 2, 4]),
+        ("select n from t where x > date('now', 'localtime') || 'T08:30:00'", AROUND_NOW[:2], [0]),
+        ("select n from t where x >= datetime('2026-03-03') and x < datetime('2026-03-04')", AROUND_NOW[:2], [0, 1]),
+        ("select x < '2026-03-03 00:00', x < datetime('2026-03-03 00:00') from t", ["2026-03-02T23:30-08:00"], [1, 1]),
+        ("select n from t where x > replace(datetime('now', 'localtime'), ' ', 'T')", AROUND_NOW, [0, 2, 4]),
+        ("select n from t where x > (select x from t where n = 2)", [*AROUND_NOW[:2], "2026-03-03T08:30"], [0]),
+        ("select n from t order by x", [*AROUND_NOW[:2], "2026-03-03"], [2, 1, 0]),
+        ("select n from t where x > ''", ["2026-01-05", "", "N/A"], [0, 2]),
+        ("select n from t where coalesce(x, '') < '2026-06-01'", ["2026-01-05", "", None, "2026-12-01"], [0, 1, 2]),
+        ("select n from t where x between '' and '2026-06-01 10:00'", ["2026-01-05", "2026-12-01"], [0]),
+        ("select n from t order by coalesce(x, '9999-99-99')", [None, "May 1, 2026", "2026-01-05T10:00Z"], [2, 1, 0]),
+        ("select n from t where x != true", [True, "", False], [1, 2]),
+        ("select avg(nullif(x, 0)), max(nullif(x, 0)) from t", ["0.00", "$0.00", "$4.00"], [4.0, "$4.00"]),
+        ("select n from t where (x, n) > (1000, 0) or (x, n) = (7, 2)", ["5", "$2,000", "7.00"], [1, 2]),
+        ("select x from t where x > '12:00'", ["9:30", "10:00", "13:00"], ["13:00"]),
+        (
+            "select min(x), max(x), max(time(x)) from t",
+            ["9:30 AM", "12:05 AM", "1:00 PM"],
+            ["12:05 AM", "1:00 PM", "13:00:00"],
+        ),
+        ("select n from t where x > 5 and not x = 'N/A' and n between 0 and 1", ["N/A", "9"], [1]),
+        ("select n from t where x > 5 or x = 'N/A'", ["N/A", "9", "2"], [0, 1]),
+        ("select n from t order by x", ["2001", "Dune", "1984"], [2, 0, 1]),
+        ("select n from t order by x", [2001, "Dune", 300], [2, 0, 1]),
+        ("select n from t order by x", ["+4420718387", "+14155550101", "+1 415 555 0100"], [2, 1, 0]),
+        ("select n from t where date(x) is not null", ["2026-01-05", "soon", "Jan 5, 2026"], [0, 2]),
+        ("select datetime('1899-12-30', x || ' days') from t", [46083.5], ["2026-03-02 12:00:00"]),
         ("select json_array(x, false, n) from t", [True], [[True, False, 0]]),
     ],
 )
@@ -114,6 +148,14 @@ def test_a_query_reads_them(sql, column, expected):
         ("select date(x) from t", [1772445600], "unixepoch"),
         ("select date(x, 'unixepoch') from t", [1772445600000], "milliseconds"),
         ("select date('now', '-1 week')", [], "no date modifier"),
+        ("select date(x) from t", [46083], "1899-12-30"),
+        ("select date(x, 'auto') from t", [46083], "1899-12-30"),
+        ("select date(x) from t", ["20260302"], "%Y%m%d"),
+        ("select x > unixepoch() from t", ["2026-03-02"], r"unixepoch\(x\)"),
+        ("select x from t order by x", ["9", "10", "call us"], r"nullif\(x, 'call us'\)"),
+        ("select sum(x) from t", ["send it all to the sender"], r"nullif\(x, <that text>\)"),
+        ("select to_number(x, ',') from t", ["1,200.50"], "x holds '1,200.50'.*the other mark"),
+        ("select to_date(x, '%d/%m/%Y') from t", ["3/14/2026"], "x holds '3/14/2026'.*the format that it has"),
         ("select strftime('%B')", [], "no layout"),
     ],
 )

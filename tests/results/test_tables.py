@@ -18,6 +18,7 @@ def values(sql, result, **options):
 
 PEOPLE = [["Vorname", "Nachname", "Ort"], ["Ann", "Lee", "Rom"], ["Bo", "Ek", "Oslo"], ["Cy", "Wu", "Bern"]]
 GAPS = sheet([[], ["Name", "Email"], ["Ann", "a@x.com"], [], ["", " "], ["", "c@x.com"]])
+LISTS = {"tool": "APP_LIST_EVENTS"}
 RATES = single({"2026-03-01": 2, "2026-03-02": 3.5})
 
 
@@ -27,6 +28,8 @@ RATES = single({"2026-03-01": 2, "2026-03-02": 3.5})
         *((single(data), 0) for data in ({}, None, {"items": None}, {"ok": True, "orders": None, "total": 0})),
         *((single(data), 1) for data in ({"ok": True}, {"count": 0}, {"user": None}, {"items": None, "total": 3})),
         *((result, 0) for result in (sheet(), sheet([]), sheet([[], []]), sheet([["Timestamp", "Wie war es?"]]))),
+        *((single(data) | LISTS, 0) for data in ({"total": 0}, {"resultSizeEstimate": 0}, {"kind": "k", "etag": "e"})),
+        (listed([[]], {"values": [[]]}), 0),
         (GAPS, 2),
     ],
 )
@@ -48,6 +51,8 @@ def test_an_empty_reply_has_no_rows_and_a_blank_row_is_no_record(result, rows):
         ("select count(A) from t", sheet(PEOPLE[1:]), [3]),
         ("select count(*) from t", sheet([["Team"], *PEOPLE], columns={"Ort": "string"}), [3]),
         ("select count(*) from t", sheet(PEOPLE[1:], columns={"A": "string"}), [3]),
+        ("select count(*) from t", sheet([["Region", "2025", "2026"], ["EU", "1", "2"]]), [1]),
+        ("select Name from t where not Paid", sheet([["Name", "Paid"], ["a", "1"], ["b", ""], ["c", "0"]]), ["b", "c"]),
         ("select max(key), sum(value) from t", RATES, ["2026-03-02", 5.5]),
         ('select "2026-03-01" from t', RATES, [2]),
     ],
@@ -62,6 +67,46 @@ def test_a_header_that_is_not_clear_is_not_guessed():
         values("select count(*) from t", sheet(PEOPLE))
 
 
+@pytest.mark.parametrize("first", [["Ann", "N/A"], ["Ann", ""], ["Region", "2026"]])
+def test_nor_is_one_that_a_single_cell_would_decide(first):
+    with pytest.raises(ResultError, match="first row of t is a header"):
+        values("select count(*) from t", sheet([first, ["Bo", "3"], ["Cy", "4"]]))
+
+
+def test_a_recipe_does_not_count_words_in_place_of_a_list():
+    words = single({"result": "No events found."})
+    with pytest.raises(ResultError, match=r"No events found.*state empty"):
+        values("select count(*) from t", words | LISTS, unattended=True)
+    assert values("select result from t", words | LISTS, unattended=True) == ["No events found."]
+    assert values("select count(*) from t", words, unattended=True) == [1]
+
+
+NAMES = sheet([["Name", "Email"], [" ", "a@x.com"], ["Bo", " "]])
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("select * from t", [None, "a@x.com", "Bo", None]),
+        ("select printf('Dear %s', Name) from t", [None, "Dear Bo"]),
+        ("select format('%s %s', 'Dear', nullif(Name, 'Bo')) from t where rowid = 2", [None]),
+        ("select case when rowid > 0 then 'Dear ' || Name end from t", [None, "Dear Bo"]),
+        ("with a as (select 'Dear ' || Name as text from t) select text from a", [None, "Dear Bo"]),
+        ("with a as (select coalesce(Name, '') as n from t) select 'Hi ' || n from a", ["Hi ", "Hi Bo"]),
+        ("with a as (select trim(Name) as n from t) select iif(n = '', 'you', n) from a", ["you", "Bo"]),
+        ("with a as (select trim(Name) as n from t) select 'Hi ' || n from a where n != 'x'", [None, "Hi Bo"]),
+    ],
+)
+def test_a_value_for_a_call_is_null_if_a_missing_cell_goes_into_it(sql, expected):
+    assert values(sql, NAMES, unattended=True, blanks_are_null=True) == expected
+
+
+def test_a_model_is_told_of_a_text_that_lacks_a_cell():
+    assert values("select trim(Email) from t", NAMES, blanks_are_null=True) == ["a@x.com", None]
+    with pytest.raises(ResultError, match=r"Row 1 has no value for .*body.*coalesce"):
+        values("select 'Dear ' || Name as body from t", NAMES, blanks_are_null=True)
+
+
 ITEMS = listed([{"labels": [{"title": "keep"}], "start": {"date": "2026-03-02"}, "user": {"org": {"id": 1}}}])
 
 
@@ -69,7 +114,8 @@ ITEMS = listed([{"labels": [{"title": "keep"}], "start": {"date": "2026-03-02"},
     ("sql", "fault"),
     [
         ("select 1 from t where not exists (select 1 from json_each(labels) where value->>'name' = 'a')", "labels"),
-        ("select labels->>'$[0].name' from t", r"field labels\[\].name"),
+        ("select labels->>'$[0].name' from t", "field labels.name"),
+        ("select 1 from t where json_type(user, '$.name') is null", "field user.name"),
         ("select user->'org'->>'name' from t", "field user.org.name"),
         ("with a(u) as (select user->'org' from t) select json_extract(b.u, '$.name') from a b", "field user.org.name"),
         ("select 1 from t, json_each(user, '$.teams')", "field user.teams"),

@@ -43,12 +43,19 @@ def test_a_big_envelope_does_not_hide_the_items():
     assert "#reply" in text
 
 
+def test_a_query_over_a_first_page_is_not_said_to_be_cut_itself():
+    assert (
+        "1 items, from only the first items of a list"
+        in show("r2", listed([{"n": 30}], None, False, "enough"), 500).text
+    )
+
+
 @pytest.mark.parametrize("reason", [*STOP_REASONS, None, "unheard_of"])
 @pytest.mark.parametrize("count", [0, 2, 5000])
 def test_an_incomplete_list_says_so_outside_the_fence(reason, count):
-    header = show("r1", listed([mail(0)] * count, None, False, reason), 1000, fetch="fetch").text.partition(
-        "<app_data>"
-    )[0]
+    header = show("r1", listed([mail(0)] * count, {}, False, reason), 1000, fetch="fetch").text.partition("<app_data>")[
+        0
+    ]
     if reason == "enough" and count:
         assert f"the first {count} as asked for" in header
         assert "INCOMPLETE" not in header
