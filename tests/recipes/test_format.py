@@ -147,6 +147,8 @@ ALIASES = "".join(f"    a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range
         ("    description: Fixes #12", "takes #12 for a comment"),
         ("    id: #eng", "takes #eng for a comment"),
         ("    channels:\n    - #eng", "takes #eng for a comment"),
+        ("    channels: [a, #eng\n      b]", "takes #eng for a comment"),
+        ("    channels: [#eng,\n      b]", "takes #eng, for a comment"),
         ("    answer: With thanks #1", "takes #1 for a comment"),
         pytest.param(f"    a0: &a0 x\n{ALIASES}", "100,000 values", id="aliases"),
         ("    a: &a [*a]", "inside itself"),
