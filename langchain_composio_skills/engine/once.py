@@ -11,6 +11,7 @@ from langchain_composio_skills.text import Json, brief, digest
 from langchain_composio_skills.writes.marks import Marks
 from langchain_composio_skills.writes.worker import Worker
 
+_RESERVED = "A recipe stopped before this write, and only that recipe may make it."
 _OVERTAKEN = "Another run has handled some of these items meanwhile. The others will come back."
 
 
@@ -20,7 +21,7 @@ def items_of(rows: list[Json], column: str) -> list[str]:
     for number, row in enumerate(rows, 1):
         if column not in row:
             raise ValueError(f"once names {column}, and its sql selects only {', '.join(row)}")
-        key = int(row[column]) if isinstance(row[column], float) and row[column].is_integer() else row[column]
+        key = whole_if_it_is(row[column])
         if type(key) not in (str, int, float) or not str(key).strip():
             raise ValueError(f"once needs a text or a number in {column}, and row {number} has {brief(key, 60)}")
         items.append(str(key))
@@ -29,6 +30,10 @@ def items_of(rows: list[Json], column: str) -> list[str]:
             f"once needs a column that tells items apart, and several have the {column} {brief(repeated[0], 60)}"
         )
     return items
+
+
+def whole_if_it_is(value: object) -> object:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def key_of(memory: str, items: list[str]) -> str:
@@ -52,13 +57,17 @@ class Once:
 
     def check(self, step: Call) -> None:
         """At the gate. A run lets go of its lease while it is paused, and another may have had a turn."""
-        if not (replay := next((each for each in self.ledger.replays.values() if step.id in each.steps), None)):
-            return
-        for memory, items in replay.found.items():
-            if set(self.marks(memory).taken(items).handled.values()) - {self.worker.journal.task}:
-                transitions.refuse(self.ledger, step, "blocked", _OVERTAKEN, "denied")
+        replays = self.ledger.replays.values()
+        replay = next((each for each in replays if step.id in each.steps), None)
         if step.memory:
             self._leave_out_taken(step, step.memory)
+        elif replay and any(self._by_another(memory, items) for memory, items in replay.found.items()):
+            transitions.refuse(self.ledger, step, "blocked", _OVERTAKEN, "denied")
+        elif not replay and any(step.tool in each.reserved for each in replays):
+            transitions.refuse(self.ledger, step, "blocked", _RESERVED, "denied")
+
+    def _by_another(self, memory: str, items: list[str]) -> bool:
+        return any(task != self.worker.journal.task for task in self.marks(memory).taken(items).handled.values())
 
     def _leave_out_taken(self, step: Call, memory: str) -> None:
         # The journal answers for a write that it has.

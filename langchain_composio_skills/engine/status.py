@@ -100,7 +100,8 @@ def _replays(ledger: Ledger) -> Iterator[Shortfall]:
                 each.recipe["name"] == replay.recipe["name"] and replay.inputs.items() <= each.inputs.items()
                 for each in reruns
             )
-            if not (went_on if replay.steps else was_run or (went_on and replay.drifted)):
+            anyone_may_go_on = replay.steps and not replay.reserved
+            if not (went_on if anyone_may_go_on else was_run or (went_on and replay.drifted)):
                 yield replay.stopped
 
 

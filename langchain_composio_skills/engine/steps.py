@@ -86,6 +86,8 @@ class Step(Entry):
     closed: bool = False
     memory: str | None = None
     """For a step with `once`: the name under which its items are remembered."""
+    made_by: Mapping[str, str] = {}
+    """For a write with `once`: by key, the tasks that made some of its requests, and left later steps undone."""
 
     @property
     def phase(self) -> Phase:
@@ -124,6 +126,8 @@ class Call(Step):
     """The user answered `skip` to such a doubt, so the tool is blocked for the rest of the task."""
     in_recipe: str | None = None
     """For a recipe's write: the step's name, which is the same in every attempt at the task."""
+    no_longer_asks: str | None = None
+    """For a recipe's write: one that an earlier attempt at this step made, and that has left its rows since."""
     may_be_undone: bool = False
     """For an earlier task's write: a task after that one wrote with the same tool, as in on, off, on."""
     jumped: Sequence[str] = ()
@@ -305,6 +309,8 @@ class Replay(Entry):
     stopped: Shortfall | None = None
     drifted: bool = False
     """It stopped because the apps have changed, not at a refusal or a doubt, so a model may go on from there."""
+    reserved: Sequence[str] = ()
+    """Tools of the writes that it stopped before, if only the recipe can tell which of those are still to be made."""
     owes: Literal["write", "step"] | None = None
     """What is pending: it must succeed after `turn` before the rest of a stopped run can count as done."""
     turn: int = 0

@@ -285,12 +285,12 @@ def bind_inputs(replay: Replay, inputs: Json, *, baseline: bool = False) -> None
     replay.inputs, replay.baseline = inputs, baseline
 
 
-def name_in_recipe(step: Call, name: str | None) -> None:
-    step.in_recipe = name
+def name_in_recipe(step: Call, name: str, no_longer_asks: str | None) -> None:
+    step.in_recipe, step.no_longer_asks = name, no_longer_asks
 
 
-def remember_under(step: Step, memory: str) -> None:
-    step.memory = memory
+def remember_under(step: Step, memory: str, made_by: Mapping[str, str]) -> None:
+    step.memory, step.made_by = memory, made_by
 
 
 def find_items(replay: Replay, memory: str, items: list[str]) -> None:
@@ -321,6 +321,10 @@ def stop_replay(
     replay: Replay, why: Shortfall, turn: int, *, drifted: bool, pending: Literal["write", "step"] | None
 ) -> None:
     replay.answer, replay.stopped, replay.turn, replay.drifted, replay.owes = "", why, turn, drifted, pending
+
+
+def reserve(replay: Replay, tools: Sequence[str]) -> None:
+    replay.reserved = tools
 
 
 def add_gap(ledger: Ledger, shortfall: Shortfall) -> None:

@@ -189,6 +189,25 @@ def as_recipe(given: Any) -> Recipe:
     return Recipe.load(given) if isinstance(given, str | PathLike) else Recipe.model_validate(given)
 
 
+def needs(steps: list[Json], step: Json) -> list[str]:
+    """The names of the tables that a step reads."""
+    read = tables_read(step["sql"], [each["id"] for each in steps if "id" in each]) if "sql" in step else []
+    return [*read, *([step["source"]] if "source" in step else [])]
+
+
+def rests_on(steps: list[Json], position: int) -> set[str]:
+    """Those, and the tables that they were made from."""
+    found = set(needs(steps, steps[position]))
+    for earlier in reversed(steps[:position]):
+        found.update(needs(steps, earlier) if earlier.get("id") in found else ())
+    return found
+
+
+def resting_on(steps: list[Json], position: int) -> list[Json]:
+    """The later steps that rest on this step's table."""
+    return [steps[at] for at in range(position + 1, len(steps)) if steps[position]["id"] in rests_on(steps, at)]
+
+
 def selected_by(sql: str) -> list[str]:
     """The names of a statement's columns. Empty unless it names each."""
     names: list[str] = getattr(parse(sql).tree, "named_selects", [])

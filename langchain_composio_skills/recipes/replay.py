@@ -20,13 +20,13 @@ from langchain_composio_skills.errors import RecipeError, SetupError
 from langchain_composio_skills.gateway.transfers import downloads_in
 from langchain_composio_skills.paging import STOP_REASONS
 from langchain_composio_skills.recipes import polls, retries
-from langchain_composio_skills.recipes.recipe import Recipe, bind, label, selected_by
+from langchain_composio_skills.recipes.recipe import Recipe, bind, label, needs, selected_by
 from langchain_composio_skills.results import Result, is_table
 from langchain_composio_skills.results.columns import misfit
 from langchain_composio_skills.results.result import listed
-from langchain_composio_skills.results.sql import get_ready, parse, tables_read
+from langchain_composio_skills.results.sql import get_ready, parse
 from langchain_composio_skills.schemas import ArgumentError
-from langchain_composio_skills.text import Json, brief, counted, digest
+from langchain_composio_skills.text import Json, brief, counted
 from langchain_composio_skills.threads import submit
 
 NO_ROWS = "There is nothing to report."
@@ -146,7 +146,8 @@ class _Run:
                 self.stop(position, step.error, drifted=False)
                 return
             for request in self.ledger.requests_of(step):
-                if (outcome := self._outcome(request)) not in ("ok", "previewed") and not _was_overtaken(request):
+                outcome = self._outcome(request)
+                if outcome not in ("ok", "previewed") and not (outcome == "repeat" and request.items):
                     why = f"a call has the outcome {outcome}"
                     self.stop(position, why, drifted=request.outcome in ("failed", "invalid"))
                     return
@@ -164,13 +165,14 @@ class _Run:
         except ValueError as error:
             if not self.ledger.open_steps():  # otherwise it comes up again, once they have been seen through
                 at_fault = error.position if isinstance(error, Misfit) else len(self.replay.steps)
-                self.stop(at_fault, str(error), drifted=not (isinstance(error, Changed) or self.replay.baseline))
+                self.stop(at_fault, str(error), drifted=True, changed=isinstance(error, retries.Changed))
 
     def statements_left(self) -> int:
         coming = sum("sql" in step for step in self.steps[len(self.replay.steps) :])
         return 0 if self.replay.answer is not None else coming + ("answer" in self.replay.recipe)
 
-    def stop(self, position: int, why: str, *, drifted: bool) -> None:
+    def stop(self, position: int, why: str, *, drifted: bool, changed: bool = False) -> None:
+        """A model knows neither what `once` has handled nor what a `changed` write stands for, so it may not go on."""
         name, catalog = self.replay.recipe["name"], self.engine.catalog
         made = self.replay.steps
         left = [step for at, step in enumerate(self.steps) if at == position or at >= len(made)]
@@ -178,13 +180,15 @@ class _Run:
         text = f"The recipe stopped at step {position + 1} of {len(self.steps)}." if self.steps[position:] else ""
         why = why.replace("<app_data>", "").replace("</app_data>", "").replace("\n", "; ")  # a person reads this
         reason = f"The recipe {name} stopped. {place}: {' '.join(why.split()).rstrip('.')}."
-        writes = any("tool" in step and not catalog.reads(step["tool"]) for step in left)
+        writes = [step["tool"] for step in left if "tool" in step and not catalog.reads(step["tool"])]
+        if is_reserved := changed or polls.has_once(self.replay):
+            transitions.reserve(self.replay, writes)
         acts = any(step.keys() & {"tool", "source"} for step in left)
         transitions.stop_replay(
             self.replay,
             shortfall("not_done", text or "The recipe could not work out its answer.", reason),
             self.engine.task["turn"],
-            drifted=drifted,
+            drifted=drifted and not is_reserved,
             pending="write" if writes else "step" if acts else None,
         )
 
@@ -214,16 +218,15 @@ class _Run:
             name = step.get("name") or self._file_name(step["sql"])
             return engine.submit({"source": self._table(step["source"]), "name": name}).id
         selection = self._select(step, asked) if "sql" in step else Selection([], [], None)
+        made_by: dict[str, str] = {}
         if "once" in step:
-            asked["items"], selection = polls.only_new(engine, self.replay, step, selection, writes=writes)
+            asked["items"], selection, made_by = polls.only_new(engine, self.replay, position, selection, writes=writes)
         if "tool" in step:
             queued: Step = self._queue_call(position, asked, selection)
         else:
             queued = (engine.submit if "instruction" in step else engine.query)(asked)
         if "once" in step:
-            polls.remember_items(self.ledger, queued, polls.memory_of(self.replay, step))
-        if isinstance(queued, Call) and queued.write:
-            retries.note_plan(engine, self._name_of(position), queued)
+            polls.remember_items(self.ledger, queued, polls.memory_of(self.replay, step), made_by)
         return queued.id
 
     def _queue_call(self, position: int, asked: Asked, selection: Selection) -> Step:
@@ -232,22 +235,17 @@ class _Run:
             selection = _account_apart(asked, selection, engine.catalog.extra_name(step["tool"], "account"))
         # It is tried on a spare ledger, so that a step which no longer fits leaves no call on the record.
         spare = Ledger()
-        self._prepare(trial := transitions.new_step(asked, "r0", 0), spare, selection)
+        trial = self._prepared(transitions.new_step(asked, "r0", 0), spare, selection)
         if invalid := next((request for request in spare.requests.values() if request.outcome), None):
             raise Drift(invalid.error)
-        if isinstance(trial, Call) and trial.write and "once" not in step:
-            requests = spare.requests_of(trial)
-            if made := retries.changed_write(engine, self._name_of(position), trial, requests):
-                raise Changed(f"an earlier attempt sent {made}, and this one would send something else in its place")
-        self._prepare(queued := engine.submit(asked), self.ledger, selection)
+        is_compared = trial.write and "once" not in step
+        lost = retries.compare(engine, self.replay, position, trial, spare.requests_of(trial)) if is_compared else None
+        queued = self._prepared(engine.submit(asked), self.ledger, selection)
+        if is_compared:
+            retries.note_plan(engine, retries.name_of(self.replay, position), queued, lost)
+        elif queued.write:
+            transitions.name_in_recipe(queued, retries.name_of(self.replay, position), None)
         return queued
-
-    def _name_of(self, position: int) -> str:
-        """For a write. It stays the same if the file gains a step of another tool between two attempts."""
-        step, replay = self.steps[position], self.replay
-        alike = sum(each.get("tool") == step["tool"] for each in self.steps[:position])
-        # A model may call one recipe several times in a task.
-        return digest(replay.recipe["name"], replay.inputs if replay.reference else None, step["tool"], alike)
 
     def _file_name(self, sql: str) -> str:
         rows = self._select({"rows": 1}, self._asked({"sql": sql})).rows
@@ -268,9 +266,10 @@ class _Run:
             polls.mark_handled(self.engine, self.replay)
         transitions.end_replay(self.replay, answer)
 
-    def _prepare(self, step: Step, ledger: Ledger, selection: Selection) -> None:
+    def _prepared(self, step: Step, ledger: Ledger, selection: Selection) -> Call:
         assert isinstance(step, Call)
         prepare(step, ledger, self.engine.catalog, self.engine.rules, lambda _: selection)
+        return step
 
     def _answer(self) -> str:
         if self.replay.baseline:
@@ -346,9 +345,7 @@ class _Run:
                 raise Drift(f"the list of step {positions[read.step] + 1} is incomplete: {why}")
 
     def _needs(self, step: Json) -> list[str]:
-        """The names of the tables that a step reads."""
-        read = tables_read(step["sql"], [each["id"] for each in self.steps if "id" in each]) if "sql" in step else []
-        return [*read, *([step["source"]] if "source" in step else [])]
+        return needs(self.steps, step)
 
     def _reads(self, step: Json) -> bool:
         return "tool" in step and self.engine.catalog.reads(step["tool"])
@@ -380,9 +377,9 @@ def table_of(step: Step, engine: Engine) -> str:
     if result and not isinstance(step, Bulk):
         return step.id
     if step.write:
-        requests = [request for request in requests if not _was_overtaken(request)]
+        requests = [request for request in requests if not polls.was_overtaken(step, request)]
         own = {f"{step.id}.{row['row']}": row["data"] for row in (result["items"] if result else ())}
-        replies = [own[each.id] if each.id in own else _earlier_reply(each, engine) for each in requests]
+        replies = [own[each.id] if each.id in own else _earlier_reply(step, each, engine) for each in requests]
         items = [
             marked(reply, number, request.arguments if isinstance(step, Bulk) and not step.collect else {})
             for number, (request, reply) in enumerate(zip(requests, replies, strict=True), 1)
@@ -407,9 +404,10 @@ def _as_sheet_if_one(result: Result) -> Result:
     return {**result, "data": {"values": rows}, "items": rows} if is_grid else result
 
 
-def _earlier_reply(request: Request, engine: Engine) -> Any:
+def _earlier_reply(step: Step, request: Request, engine: Engine) -> Any:
     """The reply to a write that was not sent again. The journal has it as it was before any hook's redaction."""
-    entry = (engine.worker.carried() | engine.worker.journal.entries()).get(request.key or "")
+    key = request.key or ""
+    entry = (engine.worker.carried() | engine.worker.journal_of(step.made_by.get(key)).entries()).get(key)
     if not entry or engine.services.has_hooks:
         raise Drift(f"it needs the reply to an earlier {request.tool}, which was not kept")
     return entry["data"]
@@ -417,15 +415,6 @@ def _earlier_reply(request: Request, engine: Engine) -> Any:
 
 class Drift(ValueError):
     """The apps are no longer as the recipe expects, which SQL by itself would pass over. The run must stop."""
-
-
-class Changed(Drift):
-    """A retry would send another write in the place of one that was made. No model may take over from there."""
-
-
-def _was_overtaken(request: Request) -> bool:
-    """Whether another run handled its items while this one was paused."""
-    return bool(request.items) and request.outcome == "repeat" and not request.repeat_of
 
 
 def _account_apart(asked: Asked, selection: Selection, column: str) -> Selection:

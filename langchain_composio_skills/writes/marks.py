@@ -10,7 +10,7 @@ Runs take turns under a lease, which `Worker.take_lease` takes with the task's o
 | Namespace under `("composio_skills", "users", digest of the user)` | Key | Value |
 |---|---|---|
 | `"pending", memory` | Random | The `task` and the `write` that is for some `items` |
-| `"handled", memory` | Digest of an item | The task that it was handled `by` |
+| `"handled", memory` | Digest of an item | The task that it was handled `by`; `open` until a run with it completes |
 
 `memory` is a digest of the recipe's name, its inputs and the step's id.
 """
@@ -32,6 +32,8 @@ class Taken(NamedTuple):
     """By item, the task that handled it."""
     in_doubt: dict[str, str]
     """The same for items whose write may or may not have been made. They need not be among those asked about."""
+    open: set[str]
+    """Those of the handled items that no run has taken to its end."""
 
 
 class Marks:
@@ -53,9 +55,13 @@ class Marks:
     def taken(self, items: Sequence[str], *, alone: bool = False) -> Taken:
         """`alone` says that no other worker can be about to write, so that a pointer to no entry can be dropped."""
         in_doubt = self.follow_pointers(alone=alone)  # first, since a mark is put before its pointer is deleted
-        marks = zip(items, self._handled.get_many(list(map(digest, items))), strict=True)
-        handled = {item: mark["by"] for item, mark in marks if mark}
-        return Taken(handled, {item: task for item, task in in_doubt.items() if item not in handled})
+        found = zip(items, self._handled.get_many(list(map(digest, items))), strict=True)
+        marks = {item: mark for item, mark in found if mark}
+        return Taken(
+            {item: mark["by"] for item, mark in marks.items()},
+            {item: task for item, task in in_doubt.items() if item not in marks},
+            {item for item, mark in marks.items() if mark.get("open")},
+        )
 
     def follow_pointers(self, *, alone: bool = False) -> dict[str, str]:
         """Mark the items whose writes were made. Gives those in doubt, each with its task."""
@@ -68,7 +74,7 @@ class Marks:
             if entry and entry["state"] != "done":
                 in_doubt |= dict.fromkeys(pointer["items"], pointer["task"])
             elif entry or alone:
-                made |= {digest(item): {"by": pointer["task"]} for item in pointer["items"] if entry}
+                made |= {digest(item): {"by": pointer["task"], "open": True} for item in pointer["items"] if entry}
                 over.append(key)
         self._handled.put_many(made)
         self._pending.put_many(dict.fromkeys(over))

@@ -208,3 +208,50 @@ def test_a_retry_gives_later_steps_the_items_that_it_had_handled(poller, fake, a
 def test_as_a_models_tool(fake, feed, apps, kind):
     agent = kind(fake, [call("job"), "Done."] * 2, recipes=[recipe(READ, EACH)], writes="allow")
     assert ([agent.ask()["skill_status"] for _ in range(2)], texts(apps)) == (["completed"] * 2, ["a", "b", "c"])
+
+
+def test_no_model_takes_over_since_its_writes_would_mark_nothing(fake, feed, store, apps):
+    fake.fail(POST, "refuse", after=1)
+    job = Driver(fake, [], factory=replaying(recipe(READ, EACH), with_model=True), store=store, writes="allow")
+    assert [job.run({})["skill_status"] for _ in range(2)] == ["partial", "completed"]
+    assert texts(apps) == ["a", "c", "b"]
+
+
+@pytest.mark.parametrize("kind", [Driver, HostDriver])
+@pytest.mark.parametrize(("then", "status", "sent"), [([], "partial", "ac"), ([call("job")], "completed", "acb")])
+def test_a_model_cannot_make_the_write_that_its_recipe_stopped_at(fake, feed, apps, kind, then, status, sent):
+    fake.fail(POST, "refuse", after=1)
+    turns = [call("job"), call(POST, channel="eng", text="b"), *then, "Done."]
+    out = kind(fake, turns, recipes=[recipe(READ, EACH)], writes="allow").ask()
+    assert (out["skill_status"], texts(apps)) == (status, list(sent))
+
+
+def test_an_item_that_did_not_happen_comes_back_through_an_earlier_once(poller, fake, store, apps):
+    job = poller(NEW, EACH | {"sql": "select id, 'eng' as channel, title as text from new"})
+    fake.fail(POST, "drop", after=1)
+    assert [job.run({})["skill_status"] for _ in range(2)] == ["partial", "completed"]
+    record = UserRecord(store, USER)
+    record.settle(next(w["id"] for w in record.writes() if w["outcome"] == "unknown"), happened=False)
+    job.run({})
+    job.run({})
+    assert texts(apps) == ["a", "b", "c", "b"]
+
+
+@pytest.mark.parametrize("failing", ["DESK_CREATE_TICKET", POST])
+def test_replies_wait_for_a_later_write_that_has_once(poller, fake, store, apps, failing):
+    takes = {"properties": {"title": {"type": "string"}}}
+    fake.add_tool("DESK_CREATE_TICKET", lambda given: {"key": given["title"].upper()}, input_schema=takes, no_auth=True)
+    create = {"id": "made", "tool": "DESK_CREATE_TICKET", "sql": "select id, title from feed", "once": "id"}
+    create["columns"] = {"key": "string"}
+    job = poller(create, EACH | {"sql": "select key as id, 'eng' as channel, key as text from made"})
+    fake.fail(failing, "refuse", after=1)
+    assert [job.run({})["skill_status"] for _ in range(2)] == ["partial", "completed"]
+    assert [step["items"] for step in job.run({})["skill_steps"] if "once" in step] == [[], []]
+    tickets = [each.arguments["title"] for each in fake.requests if each.target == create["tool"] and each.ran]
+    assert (sorted(tickets), sorted(texts(apps))) == (["a", "b", "c"], ["A", "B", "C"])
+
+
+def test_an_input_of_5_and_of_5_point_0_share_a_memory(poller, apps):
+    for least in (5, 5.0, "5.0"):
+        poller(EACH, keys={"inputs": {"least": {"type": "number"}}}).run({"inputs": {"least": least}})
+    assert texts(apps) == ["a", "b", "c"]

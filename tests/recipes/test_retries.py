@@ -7,8 +7,9 @@ import pytest
 
 from langchain_composio_skills import RecipeError
 from langchain_composio_skills.adapter import identity
+from langchain_composio_skills.testing import call
 
-from ..graph.harness import USER, answer
+from ..graph.harness import USER, Driver, answer
 from .samples import POST, posts, recipe, say
 
 PAY, DUE = "BANK_CREATE_PAYMENT", "BANK_LIST_DUE"
@@ -47,6 +48,23 @@ def test_a_write_that_would_now_differ_stops_it(replay, fake, due, apps, turns):
     out = job.run(MONDAY)
     assert (out["skill_status"], paid(fake), posts(apps)) == ("partial", [("a", 100)], [])
     assert "an earlier attempt sent" in out["skill_reason"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_it_stops_where_changed_data_takes_another_branch(replay, fake, due, order):
+    branches = [{"tool": PAY, "sql": f"select * from due where amount {test} 100"} for test in ("<=", ">")]
+    job = replay(recipe({"id": "due", "tool": DUE}, *branches[::order], say("Paid")))
+    job.run(MONDAY)
+    due[0]["amount"] = 105
+    assert ("an earlier attempt sent" in job.run(MONDAY)["skill_reason"], paid(fake)) == (True, [("a", 100)])
+
+
+def test_a_model_cannot_go_round_that_stop(fake, due):
+    turns = [call("job"), "It failed.", call("job"), call(PAY, payee="a", amount=105), "Done."]
+    agent = Driver(fake, turns, recipes=[paying()], writes="allow")
+    agent.ask(**MONDAY)
+    due[0]["amount"] = 105
+    assert (agent.ask(**MONDAY)["skill_status"], paid(fake)) == ("partial", [("a", 100)])
 
 
 def test_a_further_row_goes_even_to_the_same_address(replay, fake, due):
