@@ -1,3 +1,17 @@
+"""A test of a whole task takes the fixture `drive`, whose driver depends on the folder.
+
+| Folder | Holds | By default | As `slow` tests |
+|---|---|---|---|
+| `engine` | The rules | `bare.py`: the engine and a model loop, with no graph | Both drivers, sync and async |
+| `drivers/test_contract.py` | One case of each kind of work, pause and ending | Both drivers, sync and async | |
+| The rest of `drivers` | Options, users, retries and usage | The graph sync, the middleware async | The other two |
+| `graph`, and others | What only the graph has, and what is built on it | The graph, sync | The graph, async |
+
+The mark `by_default` changes which drivers are slow, and `graph_only` leaves out the middleware. `turns` plays the same
+seeded turns through both drivers. `durability` has kills, races, takeovers, random faults (`chaos`), and what earlier
+releases stored (`released`, whose `generate` scripts say how it was made).
+"""
+
 import os
 from functools import partial
 

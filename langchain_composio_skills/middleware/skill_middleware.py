@@ -7,6 +7,8 @@
 | `after_model` | Queues the turn's steps, in the model's order |
 | `wrap_tool_call` | Has the host run our calls, in order and in batches: sign-in, approval, sending and paging |
 | `after_agent` | Gives the status |
+
+Each hook that is a node costs a step and a checkpoint. `after_model` must stay, as stored threads may wait at it.
 """
 
 from collections.abc import Awaitable, Callable
