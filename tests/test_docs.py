@@ -21,6 +21,11 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def run(page, edit=str):
     namespace = {"__name__": "example"}
     for block in blocks(page, "python"):
@@ -46,8 +51,8 @@ def test_the_readmes_example_posts(fake, apps, monkeypatch, agent):
     assert [message["text"] for message in apps.slack.posted] == ["deploy done"]
 
 
-def test_the_readmes_diagram_is_the_real_graph():
-    (diagram,) = blocks(README, "mermaid")
+def test_the_diagram_is_the_real_graph():
+    (diagram,) = blocks(ROOT / "docs" / "how-it-works.md", "mermaid")
     drawn = {
         (source, target)
         for source, targets in re.findall(r"(\w+) --> (.*)", diagram)
@@ -67,6 +72,12 @@ def test_the_api_page_has_every_export_option_and_limit():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+def test_links_to_sections_name_a_heading(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text(encoding="utf-8"))
+    assert [(path, name) for path, name in links if name not in anchors(page.parent / (path or page.name))] == []
 
 
 @pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
