@@ -1,6 +1,14 @@
 """The state of a walk through a list: its first request, and a smaller one in place of a request that failed.
 
 It is plain JSON of a fixed size, replaced rather than changed, so that a checkpoint of it can be resumed anywhere.
+
+A page is no bigger than the number of items wanted, unless the schema sets a minimum. Without `fetch`, a size of 50 or
+more that the model set is taken for a page size and not for the number wanted. If the schema does not say whether pages
+start at 0 or 1, the first request names no page and the second asks for page 1, so that none is skipped.
+
+A reply that is too large is asked for again at half the size, on any page, down to one item. Page numbers are worked
+out anew for that size, so no item is lost or doubled. That cannot be done where the caller chose a later page to start
+from. A request without `fetch` stays one request, and its list is then incomplete.
 """
 
 import re

@@ -5,7 +5,11 @@ a join). Even equal content is a repeat only where items have ids: two equal row
 
 Each style has a step that says whether there is another page, proof of the end, or neither. A short page is never proof
 by itself, since apps clamp sizes silently. Numbered styles ask until a page is empty. Where the schema leaves the style
-open, the first reply settles it.
+open, the first reply settles it: a tool that takes a cursor or a number is paged by number if no cursor comes.
+
+A first page counts as full at the size asked for, or at a multiple of 10 or 25. A total is steady if it held still over
+two pages. From a tool that takes a page, a record is kept as one if it is read without `fetch`, holds only short lists
+and says nothing about pages.
 """
 
 import re

@@ -2,6 +2,9 @@
 
 The outline is small whatever the budget. A model that cannot see everything should turn to SQL or ask for the fields
 it needs, and an arbitrary first part would only be paid for again on every later turn.
+
+A list's first line says how many items are shown, how many were fetched, and whether those are all. More than 60 bare
+ids, or more than 150 short values in one column, are shown as their first five. SQL and `read_result` reach them all.
 """
 
 import re
