@@ -2,6 +2,9 @@
 
 It runs on SQLite, and on PostgreSQL too if `COMPOSIO_SKILLS_POSTGRES` is the URL of a throwaway database. Times are by
 the clock, since a search that scans the table would cost the PostgreSQL server and not this process.
+
+The other users' entries are copies of what the task stores. PostgreSQL's statistics are brought up to date after the
+copying, and the two stores take turns.
 """
 
 import os
