@@ -45,6 +45,8 @@ _SPELT = {"date": "2000-01-01", "time": "01:01:01"}
 _NUMBERS = {"number", "boolean"}
 _FILL_IN = ("printf", "format", "concat")
 """These make a text even of null."""
+_PICK = ("nullif", "first_value", "last_value", "lag", "lead")
+"""These give a value of their first argument."""
 _KEEP_TEXT = ("trim", "ltrim", "rtrim", "lower", "upper", "substr", "substring", "cast as text")
 
 
@@ -126,6 +128,8 @@ class _Guards:
             self._equate(node.this, *tests) if node.this else self._truths(*tests)
         elif isinstance(node, exp.Is) and isinstance(node.expression, exp.Null):
             self._blank_as_null(node.this)
+        elif isinstance(node, exp.EQ) and "" in map(self._lineage.constant, node.iter_expressions()):
+            self._keep_blanks(*node.iter_expressions())
         elif isinstance(node, _EQUALITIES):
             self._equate(node.this, node.expression)
         elif isinstance(node, exp.In):
@@ -207,9 +211,14 @@ class _Guards:
     def _truths(self, *operands: Node) -> None:
         for operand in operands:
             if not self._lineage.kinds(operand) <= _NUMBERS:
-                if isinstance(bare(operand), exp.Column) and self._is_from_sheet(operand):
-                    self._wrap(operand, "coalesce(", ", '')")  # among numbers, a blank was loaded as null
+                self._keep_blanks(operand)
                 self._guard("truth", operand)
+
+    def _keep_blanks(self, *operands: Node) -> None:
+        """Among a sheet's numbers, a blank was loaded as null."""
+        for operand in operands:
+            if isinstance(bare(operand), exp.Column) and self._is_from_sheet(operand):
+                self._wrap(operand, "coalesce(", ", '')")
 
     def _compare(self, *operands: Node) -> None:
         """One side that is surely a number or a date says what the other is. Otherwise their values do."""
@@ -224,6 +233,10 @@ class _Guards:
             self._numbers(*operands)
         elif self._needs_order(*operands):
             self._guard("comparison", *operands, given=operands)
+        else:  # a column that is all blank today may be one of numbers tomorrow
+            for operand in operands:
+                if self._are_all(lambda values: all(map(cells.is_blank, values)), operand):
+                    self._blank_as_null(operand)
 
     def _equate(self, *given: Origin) -> None:
         """Text that is no number or date at all is simply unequal to one, so only an ambiguous cell is refused.
@@ -479,12 +492,16 @@ def _spelt_date(text: str) -> str | None:
 
 
 def _passed_on(node: Node) -> list[Node]:
-    """The parts whose text goes into a value, as opposed to those that are tested, counted or given a fallback."""
+    """The parts whose text goes into a value, as opposed to those that are tested or counted."""
     name = function_of(node)
     if isinstance(node, exp.Case):
         return [*(branch.args["true"] for branch in node.args["ifs"]), *filter(None, [node.args.get("default")])]
     if isinstance(node, exp.Subquery):
         return list(node.this.expressions[:1])
-    if isinstance(node, exp.DPipe) or name in (*_KEEP_TEXT, *_FILL_IN, "replace"):
+    if isinstance(node, exp.Window | exp.Filter):
+        return [node.this]
+    if isinstance(node, exp.DPipe) or name in (*_KEEP_TEXT, *_FILL_IN, *FALLBACKS, "replace"):
         return list(node.iter_expressions())
-    return node.expressions[1:] if name == "iif" else node.expressions[-1:] if name in FALLBACKS else []
+    if name in _PICK or (name in ("min", "max") and len(node.expressions) == 1):
+        return node.expressions[:1]
+    return node.expressions[1:] if name == "iif" else []

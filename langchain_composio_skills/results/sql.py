@@ -107,7 +107,7 @@ def query(
         asked = (statement.sql, guarded.sql, guarded.guards, statement.unbound, statement.names, values)
         loaded = {id: table.columns() for id, table in tables.items()}
         reply = _ask_worker(marshal.dumps((seconds, max_rows, max_bytes, loaded, (now, zone_file), asked)), seconds)
-        if not (isinstance(reply, dict) and reply["error"].startswith("no such column")):
+        if not (isinstance(reply, dict) and reply["error"].startswith(("no such column", "ambiguous column"))):
             break
     if isinstance(reply, dict):
         raise ResultError(_explain(reply, list(options), results))
@@ -238,4 +238,6 @@ def _explain(fault: dict[str, str], named: list[str], results: Mapping[str, Resu
     lines += [f"{id}({shape(as_table(results[id]), HINT_BYTES // len(described)) or 'empty'})" for id in described]
     listed = ", ".join(["…"] * (len(ids) > HINT_IDS) + ids[-HINT_IDS:]) or "none yet"
     hint = QUOTES_HINT if message.startswith("no such column") else ""
+    if hint and len(named) > 1 and any(line.endswith("(empty)") for line in lines[1:]):
+        hint += " In a join, write an empty table's columns as table.column."
     return "The query failed: " + fence("\n".join(lines)) + f"\nTables: {listed}.{hint}"
