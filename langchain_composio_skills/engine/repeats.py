@@ -68,7 +68,8 @@ def wanted_repeats(ledger: Ledger) -> set[str]:
     last_made: dict[str, int] = {}
     held: dict[str, list[str]] = defaultdict(list)
     for position, step in enumerate(ledger.steps.values()):
-        own = [request for request in ledger.requests_of(step) if step.write and request.id not in moved]
+        is_exact = step.memory is not None  # `once` has said what is meant
+        own = [r for r in ledger.requests_of(step) if step.write and not is_exact and r.id not in moved]
         if repeats := [request for request in own if request.outcome == "repeat" and request.id not in retries]:
             last_other = max(map(last_made.__getitem__, last_made.keys() - {r.identity for r in own}), default=-1)
             for request in repeats:

@@ -102,14 +102,18 @@ def mark_handled(engine: Engine, replay: Replay) -> None:
         if replay.baseline:
             engine.add_gap(shortfall("previewed", "This was a preview, so no baseline was taken."))
         return
-    task = engine.worker.journal.task
-    for step in (engine.ledger.steps[id_] for id_ in replay.steps if id_):
-        own = (r for r in engine.ledger.requests_of(step) if not was_overtaken(step, r))
-        if step.memory and (items := [item for request in own for item in request.items]):
-            marks = engine.once.marks(step.memory)
-            marks.mark(marks.taken(items).open, task)
+    task = "" if replay.baseline else engine.worker.journal.task  # a task sees its own items again when it is retried
+    writes = [step for id_ in replay.steps if id_ and (step := engine.ledger.steps[id_]).memory]
+    requests = [(step, request) for step in writes for request in engine.ledger.requests_of(step)]
+    left_to_others = {item for step, request in requests if was_overtaken(step, request) for item in request.items}
+    marks = {step: engine.once.marks(str(step.memory)) for step in writes}
+    # Items stay open for as long as any write may yet come back.
+    if requests and not left_to_others and not any(each.follow_pointers() for each in marks.values()):
+        for step in writes:
+            own = [item for request in engine.ledger.requests_of(step) for item in request.items]
+            marks[step].mark(marks[step].taken(own).open, task)
     for memory, items in replay.found.items():
-        engine.once.marks(memory).mark(items, task)
+        engine.once.marks(memory).mark((item for item in items if item not in left_to_others), task)
 
 
 def was_overtaken(step: Step, request: Request) -> bool:

@@ -238,13 +238,10 @@ class _Run:
         trial = self._prepared(transitions.new_step(asked, "r0", 0), spare, selection)
         if invalid := next((request for request in spare.requests.values() if request.outcome), None):
             raise Drift(invalid.error)
-        is_compared = trial.write and "once" not in step
-        lost = retries.compare(engine, self.replay, position, trial, spare.requests_of(trial)) if is_compared else None
+        lost = retries.compare(engine, self.replay, position, trial, spare.requests_of(trial)) if trial.write else None
         queued = self._prepared(engine.submit(asked), self.ledger, selection)
-        if is_compared:
-            retries.note_plan(engine, retries.name_of(self.replay, position), queued, lost)
-        elif queued.write:
-            transitions.name_in_recipe(queued, retries.name_of(self.replay, position), None)
+        if queued.write:
+            transitions.name_in_recipe(queued, retries.name_of(self.replay, position), lost)
         return queued
 
     def _file_name(self, sql: str) -> str:
@@ -381,7 +378,7 @@ def table_of(step: Step, engine: Engine) -> str:
         own = {f"{step.id}.{row['row']}": row["data"] for row in (result["items"] if result else ())}
         replies = [own[each.id] if each.id in own else _earlier_reply(step, each, engine) for each in requests]
         items = [
-            marked(reply, number, request.arguments if isinstance(step, Bulk) and not step.collect else {})
+            marked(reply, number, _row_of(step, request))
             for number, (request, reply) in enumerate(zip(requests, replies, strict=True), 1)
         ]
         table = listed(step.label, items)
@@ -391,6 +388,12 @@ def table_of(step: Step, engine: Engine) -> str:
         return step.id
     engine.results.keep(id_ := new_id(engine.records.thread), table)
     return id_
+
+
+def _row_of(step: Step, request: Request) -> Json:
+    if not isinstance(step, Bulk) or step.collect:
+        return {}
+    return ({step.once: request.items[0]} if step.once else {}) | request.arguments
 
 
 def _as_sheet_if_one(result: Result) -> Result:

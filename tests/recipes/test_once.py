@@ -13,6 +13,7 @@ from ..graph.harness import APPROVE, USER, Driver, HostDriver, answer
 from .samples import POST, posts, recipe, replaying
 
 LIST, APPEND = "FEED_LIST_ITEMS", "GOOGLESHEETS_SPREADSHEETS_VALUES_APPEND"
+TICKET = "DESK_CREATE_TICKET"
 READ = {"id": "feed", "tool": LIST, "columns": {"title": "string"}}
 EACH = {"id": "tell", "tool": POST, "sql": "select id, 'eng' as channel, title as text from feed", "once": "id"}
 ROWS = {"id": "log", "tool": APPEND, "sql": "select id, title, 'x' from feed", "once": "id", "collect": "values"}
@@ -237,18 +238,53 @@ def test_an_item_that_did_not_happen_comes_back_through_an_earlier_once(poller, 
     assert texts(apps) == ["a", "b", "c", "b"]
 
 
-@pytest.mark.parametrize("failing", ["DESK_CREATE_TICKET", POST])
-def test_replies_wait_for_a_later_write_that_has_once(poller, fake, store, apps, failing):
+@pytest.fixture
+def chain(fake):
+    """A ticket for each item, and a post of each ticket's key."""
     takes = {"properties": {"title": {"type": "string"}}}
-    fake.add_tool("DESK_CREATE_TICKET", lambda given: {"key": given["title"].upper()}, input_schema=takes, no_auth=True)
-    create = {"id": "made", "tool": "DESK_CREATE_TICKET", "sql": "select id, title from feed", "once": "id"}
-    create["columns"] = {"key": "string"}
-    job = poller(create, EACH | {"sql": "select key as id, 'eng' as channel, key as text from made"})
+    fake.add_tool(TICKET, lambda given: {"key": given["title"].upper()}, input_schema=takes, no_auth=True)
+    create = {"id": "made", "tool": TICKET, "sql": "select id, title from feed", "once": "id"}
+    return create, EACH | {"sql": "select _id as id, 'eng' as channel, key as text from made"}
+
+
+@pytest.mark.parametrize("failing", [TICKET, POST])
+def test_replies_wait_for_a_later_write_that_has_once(poller, chain, fake, apps, failing):
+    job = poller(*chain)
     fake.fail(failing, "refuse", after=1)
     assert [job.run({})["skill_status"] for _ in range(2)] == ["partial", "completed"]
     assert [step["items"] for step in job.run({})["skill_steps"] if "once" in step] == [[], []]
-    tickets = [each.arguments["title"] for each in fake.requests if each.target == create["tool"] and each.ran]
+    tickets = [each.arguments["title"] for each in fake.requests if each.target == TICKET and each.ran]
     assert (sorted(tickets), sorted(texts(apps))) == (["a", "b", "c"], ["A", "B", "C"])
+
+
+def test_replies_wait_for_as_long_as_a_later_write_is_in_doubt(poller, chain, fake, store, apps):
+    job, record = poller(*chain), UserRecord(store, USER)
+    fake.fail(POST, "drop", after=1)
+    assert [job.run({})["skill_status"] for _ in range(2)] == ["partial", "completed"]
+    record.settle(next(w["id"] for w in record.writes() if w["outcome"] == "unknown"), happened=False)
+    job.run({})
+    assert texts(apps) == ["A", "B", "C", "B"]
+
+
+def test_a_run_that_was_overtaken_marks_nothing_for_the_other(poller, chain, fake, apps):
+    steps = NEW, chain[0] | {"sql": "select id, title from new"}, chain[1]
+    paused = poller(*steps, writes="ask")
+    paused.run({})
+    fake.fail(POST, "refuse")
+    poller(*steps).run({})
+    paused.resume(APPROVE)
+    poller(*steps).run({})
+    assert texts(apps) == ["B", "C", "A"]
+
+
+def test_a_baseline_holds_for_a_run_of_the_same_task(poller, apps):
+    poller(NEW, DIGEST).run({"baseline": True, "skill_task_id": "monday"})
+    assert (poller(NEW, DIGEST).run({"skill_task_id": "monday"})["skill_status"], texts(apps)) == ("completed", [])
+
+
+def test_a_model_may_call_it_twice(fake, feed, chain, apps):
+    out = Driver(fake, [call("job"), call("job"), "Done."], recipes=[recipe(READ, *chain)], writes="allow").ask()
+    assert (out["skill_status"], texts(apps)) == ("completed", ["A", "B", "C"])
 
 
 def test_an_input_of_5_and_of_5_point_0_share_a_memory(poller, apps):

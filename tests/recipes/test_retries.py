@@ -50,9 +50,21 @@ def test_a_write_that_would_now_differ_stops_it(replay, fake, due, apps, turns):
     assert "an earlier attempt sent" in out["skill_reason"]
 
 
+def test_a_retry_says_so_if_rows_that_a_later_step_needed_have_left_the_list(replay, fake, due, apps):
+    tell = {"tool": POST, "sql": "select 'eng' as channel, payee as text from due"}
+    job = replay(recipe({"id": "due", "tool": DUE}, {"tool": PAY, "sql": "select * from due"}, tell))
+    job.run(MONDAY)
+    due.clear()
+    out = job.run(MONDAY)
+    assert (out["skill_status"], "Step 3 (SLACK_SEND_MESSAGE) lacks rows" in out["skill_reason"]) == ("partial", True)
+
+
 @pytest.mark.parametrize("order", [1, -1])
-def test_it_stops_where_changed_data_takes_another_branch(replay, fake, due, order):
+@pytest.mark.parametrize("once", [False, True])
+def test_it_stops_where_changed_data_takes_another_branch(replay, fake, due, order, once):
     branches = [{"tool": PAY, "sql": f"select * from due where amount {test} 100"} for test in ("<=", ">")]
+    if once:
+        branches[0] |= {"id": "small", "once": "n", "sql": "select 1 as n, * from due where amount <= 100"}
     job = replay(recipe({"id": "due", "tool": DUE}, *branches[::order], say("Paid")))
     job.run(MONDAY)
     due[0]["amount"] = 105
