@@ -218,7 +218,7 @@ def _composio_for(terminal: Terminal, fake: bool) -> Any:
     if fake:
         from langchain_composio_skills.testing import FakeComposio
 
-        terminal.line(("The apps are fakes, and forget everything when this command ends.", "dim"))
+        terminal.line(("The apps are fakes, which start afresh with each command.", "dim"))
         return FakeComposio().client()
     if not os.environ.get("COMPOSIO_API_KEY"):
         raise SetupError("No Composio API key. Set COMPOSIO_API_KEY, or add --fake to try the fake apps.")
