@@ -86,6 +86,8 @@ class Plans:
         if retry:
             asked = {key: query.get(key) for key in ("use_case", "known_fields", "expected_tools")}
             self.queries.append(plan.new_query(asked, query["number"], "tool_search"))
+        else:
+            query["reviewed"] = False  # that it is given up is news
         in_use = {slug for other in self.queries if other["stage"] in ("answered", "live") for slug in all_tools(other)}
         in_use.update(step.tool for step in self._ledger.call_steps())
         for slug in all_tools(query):

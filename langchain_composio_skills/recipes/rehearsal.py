@@ -83,23 +83,25 @@ def rehearse(recipe: Recipe, recording: Recording, zone: ZoneInfo) -> Rehearsed:
         made.update(() if rehearsal.stopped else rehearsal.made)
         if recording.writes and made.issuperset(recording.writes):
             break
-    finished, found = [each for each in rehearsals if not each.stopped], Rehearsed()
+    finished, rehearsed = [each for each in rehearsals if not each.stopped], Rehearsed()
     for each in sorted(rehearsals, key=lambda each: len(each.made)):
-        found.faults += each.faults.values()
-        found.tables |= each.tables
-        found.added_judging |= each.added_judging
+        rehearsed.faults += each.faults.values()
+        rehearsed.tables |= each.tables
+        rehearsed.added_judging |= each.added_judging
         # A wrong guess may stop the draft, which is no fault if another guess gets as far.
         if each.stopped and not (finished and made.issuperset(each.made)):
-            found.faults.append(each.stopped.removeprefix(f"The recipe {recipe.name} stopped. "))
+            rehearsed.faults.append(each.stopped.removeprefix(f"The recipe {recipe.name} stopped. "))
     if not finished:
-        return Rehearsed(found.faults)
+        return Rehearsed(rehearsed.faults)
     if unmade := [call for call in recording.writes if call not in made]:
         advice = f". If a step makes it, {_AGAIN}" if unmade[0].step.get("again") else ""
-        found.faults.append(f"The recipe leaves out {len(unmade)} of the run's writes. The first: {unmade[0]}{advice}")
+        rehearsed.faults.append(
+            f"The recipe leaves out {len(unmade)} of the run's writes. The first: {unmade[0]}{advice}"
+        )
     for name in sorted(recording.saved.difference(*(each.saved for each in finished))):
-        found.faults.append(f"The run saved the file {name}, and the recipe does not.")
-    found.answer = "\n".join(each.answer for each in finished if recipe.answer and each.answer != replay.NO_ROWS)
-    return found
+        rehearsed.faults.append(f"The run saved the file {name}, and the recipe does not.")
+    rehearsed.answer = "\n".join(each.answer for each in finished if recipe.answer and each.answer != replay.NO_ROWS)
+    return rehearsed
 
 
 def _rehearsals(recipe: Recipe, recording: Recording, zone: ZoneInfo) -> Iterator["_Rehearsal"]:

@@ -18,6 +18,8 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import PrivateAttr
 
+from langchain_composio_skills.turn.prompts import NOTHING_FOUND
+
 
 @dataclass(frozen=True)
 class Prompt:
@@ -118,6 +120,9 @@ class ScriptedModel(BaseChatModel):
         try:
             turn = self._script if callable(self._script) else next(self._script)
         except StopIteration:
+            # A script may end at a search that found nothing. The graph then stops, but a host's model is asked again.
+            if messages[-1].type == "tool" and NOTHING_FOUND in messages[-1].text:
+                return AIMessage("")
             raise AssertionError(
                 f"The script ran out: ScriptedModel has no turn {len(self._prompts)}. Add one, or see why it was "
                 f"asked for. Tools: {list(prompt.tools)}. The prompt ends: {prompt.text[-500:]!r}"

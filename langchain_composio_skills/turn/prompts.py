@@ -37,7 +37,8 @@ TAKE_OVER = (
 LEAVE_IT = "Look for no way round; tell the user what was done and what was not."
 
 PLAN_WITHDRAWN = "Query {number}: the first result did not match ({error}), so it was searched again."
-QUERY_DEAD = "Query {number} ({use_case}) found nothing usable: {error}"
+NOTHING_FOUND = "found nothing usable"
+QUERY_DEAD = "Query {number} ({use_case}) " + NOTHING_FOUND + ": {error}"
 OTHER_TOOLS = "More tools (load_tools): {tools}"
 REVIEW = (
     "The user must now sign in to {toolkits}. If the plan above does not fit their request, call report_mismatch. "

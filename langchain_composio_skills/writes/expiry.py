@@ -23,9 +23,11 @@ def expire_journal(store: BaseStore, *, older_than: timedelta) -> int:
     items = [(item.namespace[2], item) for item in walk_all(store, ([shelf] for shelf in TASK_SHELVES))]
     stored = {task for task, _ in items}
     # What lists a task for its user goes with it, and goes last.
-    items += [(task, item) for item in of_users if (task := _task_listed_by(item))]
-    kept |= {task for task, item in items if item.updated_at.replace(tzinfo=item.updated_at.tzinfo or UTC) > cutoff}
-    delete_items(store, (item for task, item in items if task not in kept))
+    listings = [(task, item) for item in of_users if (task := _task_listed_by(item))]
+    # A run that only gives a stored outcome lists its task again, and that does not make the task new.
+    dated = [*items, *(each for each in listings if each[0] not in stored)]
+    kept |= {task for task, item in dated if item.updated_at.replace(tzinfo=item.updated_at.tzinfo or UTC) > cutoff}
+    delete_items(store, (item for task, item in [*items, *listings] if task not in kept))
     return len(stored - kept)
 
 

@@ -244,7 +244,8 @@ def test_a_journal_of_format_1_mixes_with_new_entries_and_expires_with_them(agen
     assert sent() == [ANN, BOB]
 
     assert expire_journal(shared, older_than=timedelta(0)) == 1
-    assert {item.namespace[1] for item in shared.search(("composio_skills",))} == {"sessions"}
+    session, listing = sorted(shared.search(("composio_skills",)), key=lambda item: item.namespace)
+    assert list(session.namespace[1:]) in listing.value["shelves"]
 
 
 def test_a_journal_of_a_later_format_is_refused(agent, shared, sent):

@@ -211,7 +211,7 @@ def test_a_write_goes_back_to_the_gate_after_composios_question(engine, phases, 
 
 ENTRIES = [each for each in vars(steps).values() if isinstance(each, type) and issubclass(each, steps.Entry)]
 FIELDS = {name for entry in ENTRIES for name in entry.__annotations__}
-NOT_ENTRIES = {"self", "exchange", "job", "report"}
+NOT_ENTRIES = {"self", "exchange", "job", "rehearsed", "report"}
 """Variables whose attributes share a name with an entry's."""
 
 
