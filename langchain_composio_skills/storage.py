@@ -100,7 +100,9 @@ class Shelf:
         A search that fills its limit is made again with a larger one. Pages would lose items, because the stores
         order by the time of the last change, which has ties and moves while we read.
         """
-        items = self._call(lambda: self._store.search(self._namespace, limit=limit))
+        # By default a search renews lifetimes even where the store sets none, which is slow for PostgreSQL to plan.
+        renews = None if self._store.ttl_config else False
+        items = self._call(lambda: self._store.search(self._namespace, limit=limit, refresh_ttl=renews))
         return list(items) if len(items) < limit else self.walk(limit * 10)
 
     def _call(self, operation: Callable[[], R]) -> R:
@@ -132,10 +134,12 @@ class UserIndex:
         """The second label of each shelf whose first is `kind`."""
         return [name for first, name in self._shelves() if first == kind]
 
-    def delete_everything(self) -> None:
-        """The index goes last, so that a deletion which is cut off can be made again."""
-        delete_items(self._store, walk_all(self._store, self._shelves()))
+    def delete_everything(self) -> list[list[str]]:
+        """Gives the shelves that were listed. The index goes last, so a deletion that is cut off can be made again."""
+        shelves = self._shelves()
+        delete_items(self._store, walk_all(self._store, shelves))
         delete_items(self._store, self._own.walk())
+        return shelves
 
     def _shelves(self) -> list[list[str]]:
         return [labels for entry in self._entries.scan().values() for labels in entry["shelves"]]

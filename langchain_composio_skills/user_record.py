@@ -75,8 +75,8 @@ class UserRecord:
 
         End the user's runs first: with its journal gone, a task that is resumed or retried can repeat its writes.
         """
-        stash.drop_cached(set(self._index.names("notes")))
-        self._index.delete_everything()
+        shelves = self._index.delete_everything()
+        stash.drop_cached({task for kind, task in shelves if kind == "notes"})
 
     async def awrites(self, since: datetime | None = None) -> list[Write]:
         return await in_pool(self.writes, since)

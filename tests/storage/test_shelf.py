@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from uuid import uuid4
 
 from langgraph.store.memory import InMemoryStore
+from langgraph.store.postgres import PostgresStore
 
 from langchain_composio_skills.storage import Shelf
 
@@ -26,6 +27,16 @@ def test_a_walk_goes_past_its_first_limit(address):
         for number in range(25):
             shelf.put(str(number), {"number": number})
         assert sorted(item.value["number"] for item in shelf.walk(limit=2)) == list(range(25))
+
+
+def test_a_scan_renews_the_lifetimes_that_a_store_sets(postgres):
+    with PostgresStore.from_conn_string(postgres, ttl={"default_ttl": 60}) as store:
+        store.setup()
+        shelf = Shelf(store, "writes", "a")
+        shelf.put("sent", {})
+        store.conn.execute("UPDATE store SET expires_at = now() + interval '1 minute'")
+        shelf.scan()
+        assert store.conn.execute("SELECT 1 FROM store WHERE expires_at > now() + interval '59 minutes'").fetchone()
 
 
 def fill(store, threads=4, each=10):
