@@ -59,6 +59,7 @@ _WRITTEN_WITH = {
     )
     for mark, other, lakhs in ((".", ",", "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"), (",", ".", ""))
 }
+_ONES = str.maketrans("23456789", "11111111")
 THREE_DECIMALS = re.compile(r"(?<![0-9.])[1-9][0-9]{0,2}\.[0-9]{3}(?![0-9.])")
 """Plain decimals, unless the cells around them show that a point may group thousands."""
 POINT_MAY_GROUP = re.compile(r'(?:^|")[^\w"]{0,3}[0-9][0-9. ]*(?:,[0-9]+|\.[0-9]{3}\.[0-9]{3})[^"0-9.,]{0,4}(?:"|$)')
@@ -99,6 +100,30 @@ def are_numerals(cells: list[Any]) -> bool:
     """Whether they are all blank or plain numerals in text, which SQLite can read by itself."""
     are_texts = set(map(type, cells)) == {str}
     return are_texts and all(re.fullmatch(r"|-?0{1,18}(\.(00?|0{4,}))?", shape) for shape in _shapes(cells))
+
+
+def respelling(cells: list[Any]) -> list[tuple[str, str]] | None:
+    """The replacements, in order, that turn them all into numerals which SQLite reads as `amount` would, if any do.
+
+    A text's reading depends only on its marks and on which digits are zero, so one of each such pattern is tried.
+    """
+    if are_numerals(cells):
+        return []
+    if set(map(type, cells)) != {str}:
+        return None
+    patterns = set("\0".join(cells).translate(_ONES).split("\0")) - {""}
+    try:
+        values, currencies = zip(*map(amount, patterns), strict=True)
+    except Unreadable:
+        return None
+    if len(set(currencies) - {None}) > 1:
+        return None
+    for mark in ".,":
+        changes = dict.fromkeys(sorted(set("".join(patterns)) - {"0", "1", "-", mark}), "") | {mark: "."}
+        numerals = [each.translate(str.maketrans(changes)) for each in patterns]
+        if are_numerals(numerals) and repr(tuple(map(_numeral, numerals))) == repr(values):  # 5 is not 5.0
+            return [(old, new) for old, new in changes.items() if old != new]
+    return None
 
 
 def to_number(cell: Any, mark: Any) -> Any:

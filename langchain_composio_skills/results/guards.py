@@ -203,10 +203,13 @@ class _Guards:
         for operand in operands:
             if self._lineage.kinds(operand) <= _NUMBERS:
                 continue
-            if not lenient and self._are_all(cells.are_numerals, operand):
-                self._wrap(operand, "(nullif(", ", '') + 0)")
-            else:
+            changes = None if lenient else cells.respelling(self._straight_from_data(operand))
+            if changes is None:
                 self._guard("number", operand, lenient=lenient)
+                continue
+            for old, new in changes:
+                self._wrap(operand, "replace(", f", char({ord(old)}), '{new}')")
+            self._wrap(operand, "(nullif(", ", '') + 0)")
 
     def _truths(self, *operands: Node) -> None:
         for operand in operands:
@@ -386,6 +389,12 @@ class _Guards:
         """Whether they come straight from the data, and all of it there passes the test."""
         origins = (origin for operand in operands for origin in self._lineage.origins(operand))
         return all(isinstance(each, Place) and test(self._lineage.values(each)) for each in origins)
+
+    def _straight_from_data(self, node: Node) -> list[Any]:
+        """All the cells that it can be. Empty, if it can also be something that the statement makes."""
+        places = self._lineage.places(node)
+        is_straight = len(places) == len(self._lineage.origins(node))
+        return [cell for place in places for cell in self._lineage.values(place)] if is_straight else []
 
     def _is_from_sheet(self, node: Node) -> bool:
         return any(map(self._lineage.is_in_sheet, self._lineage.places(node)))

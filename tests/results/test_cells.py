@@ -59,6 +59,26 @@ def test_the_forms_that_have_one_reading():
     assert {text: cells.iso(text) for text in DATES} == DATES
 
 
+def test_amounts_of_one_style_are_left_to_sqlite():
+    assert cells.respelling(["$1,200", "-$3.50", ""]) == [("$", ""), (",", "")]
+    assert cells.respelling(["1.234,50 €", "7 €"]) == [(" ", ""), (".", ""), ("€", ""), (",", ".")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_column_is_respelt_only_if_each_cell_keeps_its_reading(seed):
+    chance, respelt = random.Random(seed), 0
+    figures = ["7", "0", "-3", "12.50", "12,50", "1,250", "0,250", "1.250", "1,234.50", "1.234,50", "1'234.5", "1e2"]
+    dresses = ["{}", "${}", "-${}", "(${})", "{} €", "kr. {}", "{}%", " {}", "\u2212{}", "CHF {}"]
+    for _ in range(150):
+        worn = chance.sample(dresses, chance.choice([1, 1, 2]))
+        column = [chance.choice(worn).format(each) for each in chance.sample(figures, 2)] + [""]
+        if cells.respelling(column):
+            respelt += 1
+            one_by_one = values("select (x || '') + 0 from t", column)
+            assert repr(values("select x + 0 from t", column)) == repr(one_by_one), column
+    assert respelt > 10
+
+
 @pytest.mark.parametrize(
     ("read", "texts"),
     [
