@@ -123,6 +123,7 @@ def trial(seed, bug_count):
     return out["skill_status"]
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize(
     "seeds", [range(16), pytest.param(range(16, 300), marks=pytest.mark.slow)], ids=["few", "many"]
 )
