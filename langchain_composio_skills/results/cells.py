@@ -111,7 +111,7 @@ def respelling(cells: list[Any]) -> list[tuple[str, str]] | None:
         return []
     if set(map(type, cells)) != {str}:
         return None
-    patterns = set("\0".join(cells).translate(_ONES).split("\0")) - {""}
+    patterns = _shapes(cells, _ONES) - {""}
     try:
         values, currencies = zip(*map(amount, patterns), strict=True)
     except Unreadable:
@@ -294,9 +294,9 @@ def is_placeholder(text: str) -> bool:
     return bool(_NO_VALUE.fullmatch(text.strip()))
 
 
-def _shapes(texts: Collection[str]) -> set[str]:
-    """The texts with every digit as 0, of which a column of numbers or dates has few."""
-    return set("\0".join(texts).translate(_ZEROS).split("\0")) if texts else set()
+def _shapes(texts: Collection[str], digits: dict[int, int] = _ZEROS) -> set[str]:
+    """The texts with every digit as 0, or as `digits` has it, of which a column of numbers or dates has few."""
+    return set("\0".join(texts).translate(digits).split("\0")) if texts else set()
 
 
 def sort_as_text(texts: Collection[str]) -> bool:

@@ -203,7 +203,8 @@ class _Guards:
         for operand in operands:
             if self._lineage.kinds(operand) <= _NUMBERS:
                 continue
-            changes = None if lenient else cells.respelling(self._straight_from_data(operand))
+            data = None if lenient else self._straight_from_data(operand)
+            changes = None if data is None else cells.respelling([cell for column in data for cell in column])
             if changes is None:
                 self._guard("number", operand, lenient=lenient)
                 continue
@@ -387,14 +388,14 @@ class _Guards:
 
     def _are_all(self, test: Callable[[list[Any]], bool], *operands: Origin) -> bool:
         """Whether they come straight from the data, and all of it there passes the test."""
-        origins = (origin for operand in operands for origin in self._lineage.origins(operand))
-        return all(isinstance(each, Place) and test(self._lineage.values(each)) for each in origins)
+        data = self._straight_from_data(*operands)
+        return data is not None and all(map(test, data))
 
-    def _straight_from_data(self, node: Node) -> list[Any]:
-        """All the cells that it can be. Empty, if it can also be something that the statement makes."""
-        places = self._lineage.places(node)
-        is_straight = len(places) == len(self._lineage.origins(node))
-        return [cell for place in places for cell in self._lineage.values(place)] if is_straight else []
+    def _straight_from_data(self, *operands: Origin) -> list[list[Any]] | None:
+        """The cells at each place that they come from. None if they can also be something that the statement makes."""
+        origins = [origin for operand in operands for origin in self._lineage.origins(operand)]
+        places = [each for each in origins if isinstance(each, Place)]
+        return list(map(self._lineage.values, places)) if len(places) == len(origins) else None
 
     def _is_from_sheet(self, node: Node) -> bool:
         return any(map(self._lineage.is_in_sheet, self._lineage.places(node)))
